@@ -1,0 +1,1 @@
+"""The `narcp` command, and its reports and plots."""

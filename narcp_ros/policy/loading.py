@@ -1,0 +1,43 @@
+"""Pilots by name."""
+
+from os import PathLike
+
+from narcp_ros.exceptions import check_choice
+from narcp_ros.policy.baselines import BASELINES
+from narcp_ros.policy.pilot import Pilot
+
+ENGINES = ("auto", "torch", "onnx", "int8", "cuda")
+VIEWS = ("joint", "composite")
+ACTIONS = ("discrete", "continuous")
+
+
+def load_pilot(
+    policy: str | PathLike[str] = "fast",
+    *,
+    engine: str = "auto",
+    view: str = "joint",
+    actions: str = "discrete",
+    sample: bool = False,
+    seed: int = 0,
+    threads: int = 2,
+) -> Pilot:
+    """Load a pilot, ready to decide.
+
+    Args:
+        policy: A shipped name, a bundle's folder, or classical, oracle, random or hold.
+            The last four have no model, and ignore the options that concern one.
+        engine: What runs the model. `auto` measures once and keeps the fastest faithful one.
+        view: `joint` reads three short prompts; `composite` reads one and ranks all joint actions.
+        actions: `continuous` reads smooth commands from the bundle's continuous head.
+        sample: Draw actions from the probabilities, to collect flights that PPO can learn from.
+        seed: For sampled and random actions.
+        threads: The most CPU threads that one decision uses.
+    """
+    check_choice("engine", engine, ENGINES)
+    check_choice("view", view, VIEWS)
+    check_choice("kind of actions", actions, ACTIONS)
+    if isinstance(policy, str) and policy in BASELINES:
+        return BASELINES[policy](policy, seed)
+    from narcp_ros.policy.model_pilot import load_model_pilot
+
+    return load_model_pilot(policy, engine, view, actions, sample, seed, threads)

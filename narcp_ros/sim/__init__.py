@@ -1,0 +1,1 @@
+"""Simulators: the built-in vehicle, and the interface that the others meet."""

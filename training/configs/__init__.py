@@ -1,0 +1,1 @@
+"""The committed training configs, as package data."""

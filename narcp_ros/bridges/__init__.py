@@ -1,0 +1,1 @@
+"""Frames and protocols of outside systems. Nothing here imports ROS."""

@@ -1,0 +1,1 @@
+"""The safety filter, which knows no model, and the reasons for overriding a pilot."""

@@ -127,13 +127,11 @@ class Parameters:
         return value
 
     def _convert(self, parameters: list[Parameter]) -> list[Parameter]:
-        def converted(parameter: Parameter) -> Parameter:
-            try:
-                return Parameter(
-                    parameter.name, value=self._checks[parameter.name](parameter.value)
-                )
-            except (KeyError, NarcpError):
-                return parameter  # not ours, or about to be refused
+        def converted(given: Parameter) -> Parameter:
+            declared = given.name in self._checks and self._node.get_parameter(given.name).type_
+            if declared == Parameter.Type.DOUBLE and given.type_ == Parameter.Type.INTEGER:
+                return Parameter(given.name, value=float(given.value))
+            return given
 
         return [converted(parameter) for parameter in parameters]
 

@@ -12,7 +12,7 @@ from rclpy.clock_type import ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
-from rclpy.utilities import remove_ros_args
+from rclpy.utilities import remove_ros_args, try_shutdown
 
 from narcp_ros.cli.common import run_guarded
 from narcp_ros.exceptions import NarcpError, first_line
@@ -83,7 +83,7 @@ def _run(make_node: Callable[[], NarcpNode], arguments: list[str]) -> None:
             for number in STOP_SIGNALS:
                 signal.signal(number, on_signal)
             _init(arguments)
-            ending.callback(rclpy.try_shutdown)
+            ending.callback(try_shutdown)
             node = make_node()
         except _StoppedWhileStarting:
             return

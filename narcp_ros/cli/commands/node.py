@@ -9,6 +9,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", nargs="?", default="policy", help=f"one of: {', '.join(nodes.node_names())}"
     )
+    # After a name, this takes the rest as it stands, with any `--` that ends ROS's arguments.
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.add_argument(
         "--ros-args",
         nargs=argparse.REMAINDER,
@@ -18,4 +20,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return nodes.start(args.name, ["--ros-args", *args.ros_args])
+    return nodes.start(args.name, args.rest or ["--ros-args", *args.ros_args])

@@ -1,0 +1,41 @@
+# The policy node's parameters, at their defaults. docs/ros.md and docs/safety.md describe them.
+/**:
+  ros__parameters:
+    # The pilot
+    policy: fast
+    engine: auto
+    view: joint
+    actions: discrete
+    sample: false
+    seed: 0
+    threads: 2
+    colour: red
+    standoff: 5.0
+    rate_hz: 10.0
+    enabled: true
+    decision_timeout: 0.25
+    fallback: hover
+
+    # The states
+    state_timeout: 0.5
+    fix_timeout: 1.5
+    target_source: auto
+    target_position_noise: 0.05
+    uav_twist_frame: body
+    target_twist_frame: body
+
+    # The safety filter
+    min_separation: 1.5
+    floor: 1.0
+    ceiling: 120.0
+    fence_radius: 0.0
+    fence_center: [0.0, 0.0]
+    max_speed: 6.0
+    max_climb: 2.0
+    max_yaw_rate: 1.5
+    max_acceleration: 5.0
+
+    # What the filter assumes of the vehicle. These fit the simulator; a real one is slower.
+    vehicle_lag: 0.3
+    vehicle_delay: 0.05
+    vehicle_braking: 5.0

@@ -1,0 +1,125 @@
+"""The policy node's /diagnostics and log lines: why it does what it does, in standard messages."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Mapping
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from std_msgs.msg import Header
+
+from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.nodes import qos
+from narcp_ros.nodes.control.controller import Outcome
+from narcp_ros.nodes.control.telemetry import Counts
+from narcp_ros.nodes.runner import NarcpNode
+from narcp_ros.policy.pilot import Pilot
+from narcp_ros.safety import boundaries
+from narcp_ros.safety.reasons import Fault, Mode, Reason
+
+REPORT_EVERY_S = 1.0
+REPEAT_LOG_S = 5.0  # a flapping fault must not flood the log
+LATENCY_WINDOW_S = 60.0
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+
+class Health:
+    def __init__(
+        self, node: NarcpNode, pilot: Pilot, estimator: Estimator, period_s: float
+    ) -> None:
+        self._node, self._pilot, self._estimator, self._period_s = node, pilot, estimator, period_s
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
+        self._latencies_ms: deque[float] = deque(maxlen=math.ceil(LATENCY_WINDOW_S / period_s))
+        self._overrides: Counter[Reason] = Counter()
+        self._reported: tuple[Mode, Reason] | None = None
+        self._reported_steady_s = -math.inf
+        self._reported_misses = 0
+        self._logged_steady_s: dict[object, float] = {}
+
+    def update(self, header: Header, outcome: Outcome, counts: Counts) -> None:
+        """Take note of a period. Reports once a second, and at once when something changes."""
+        if answer := outcome.timed:
+            self._latencies_ms.append(answer.total_ms)
+        self._overrides.update(outcome.overrides)
+        # Limits on speed and acceleration come and go in normal flight; they are only counted.
+        notable = outcome.fault or outcome.reason in boundaries.REASONS
+        state = (outcome.mode, outcome.reason if notable else Reason.NONE)
+        steady_s = time.monotonic()
+        changed = state != self._reported
+        if not changed and steady_s - self._reported_steady_s < REPORT_EVERY_S:
+            return
+        self._reported, self._reported_steady_s = state, steady_s
+        level, text = self._describe(outcome, state[1])
+        if changed:
+            self._log(state, level, text)
+        control = {
+            "mode": outcome.mode.name,
+            "reason": outcome.reason.name,
+            "policy": self._pilot.name,
+            "engine": self._pilot.engine,
+            **{f"overrides_{r.name.lower()}": count for r, count in self._overrides.items()},
+        }
+        rows = [self._row("control", level, text, control), self._states(), self._latency(counts)]
+        self._publisher.publish(DiagnosticArray(header=header, status=rows))
+
+    def _describe(self, outcome: Outcome, reason: Reason) -> tuple[bytes, str]:
+        if outcome.fault is None:
+            if reason is Reason.NONE:
+                return OK, f"Flying with {self._pilot.name}."
+            return WARN, f"The safety filter overrides the pilot: {reason.name.lower()}."
+        detail = outcome.fault.detail
+        if outcome.mode is Mode.FALLBACK:
+            return ERROR, f"The classical pilot flies. {detail}"
+        if outcome.mode is Mode.HOVER:
+            return ERROR, f"Hovering. {detail}"
+        return (OK if outcome.mode is Mode.STOPPED else WARN), detail
+
+    def _states(self) -> DiagnosticStatus:
+        now_s = self._node.now_s()
+        values: dict[str, object] = {"target_source": self._estimator.target_stream(now_s).topic}
+        for stream in self._estimator.streams:
+            if math.isfinite(stream.arrival_s):
+                values[f"{stream.topic} accepted"] = stream.accepted
+                values[f"{stream.topic} rejected"] = stream.rejected
+                values[f"{stream.topic} out_of_order"] = stream.out_of_order
+        warnings = self._estimator.warnings()
+        for warning in warnings:
+            self._log(warning, WARN, warning)
+        if isinstance(situation := self._estimator.situation(now_s), Fault):
+            return self._row("states", ERROR, situation.detail, values)
+        text = " ".join(warnings) or "Both states are fresh."
+        return self._row("states", WARN if warnings else OK, text, values)
+
+    def _latency(self, counts: Counts) -> DiagnosticStatus:
+        values: dict[str, object] = {**vars(counts), "deadline_ms": f"{1e3 * self._period_s:g}"}
+        if self._latencies_ms:
+            ordered = np.sort(np.fromiter(self._latencies_ms, float))
+            for percent in (50, 99):
+                values[f"p{percent}_ms"] = f"{ordered[len(ordered) * percent // 100]:.3f}"
+        misses = counts.missed_deadlines + counts.missed_periods
+        new_misses, self._reported_misses = misses - self._reported_misses, misses
+        if new_misses:
+            text = f"{new_misses} late periods; free the CPU, or lower rate_hz."
+            return self._row("latency", WARN, text, values)
+        return self._row("latency", OK, "On time.", values)
+
+    def _row(
+        self, name: str, level: bytes, text: str, values: Mapping[str, object]
+    ) -> DiagnosticStatus:
+        return DiagnosticStatus(
+            level=level,
+            name=f"{self._node.get_fully_qualified_name()}: {name}",
+            message=text,
+            hardware_id=self._node.get_namespace(),
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+
+    def _log(self, kind: object, level: bytes, text: str) -> None:
+        if time.monotonic() - self._logged_steady_s.get(kind, -math.inf) < REPEAT_LOG_S:
+            return
+        self._logged_steady_s[kind] = time.monotonic()
+        if level == OK:
+            self._node.get_logger().info(text)
+        else:
+            self._node.get_logger().warning(text)

@@ -1,0 +1,72 @@
+"""The policy node's parameters."""
+
+from dataclasses import fields
+from typing import Any
+
+from narcp_ros.estimation.estimator import TARGET_SOURCES, Sources
+from narcp_ros.estimation.odometry import TWIST_FRAMES
+from narcp_ros.nodes.parameters import Parameters
+from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
+from narcp_ros.safety.limits import Limits
+
+
+def pilot_options(params: Parameters) -> dict[str, Any]:
+    """The arguments of `load_pilot`."""
+    return {
+        "policy": params.text(
+            "policy",
+            "fast",
+            "A shipped policy, a bundle's folder, or a baseline such as classical.",
+        ),
+        "engine": params.text("engine", ENGINES[0], "What runs the model.", ENGINES),
+        "view": params.text("view", VIEWS[0], "Three short prompts, or one for all axes.", VIEWS),
+        "actions": params.text("actions", ACTIONS[0], "The kind of commands.", ACTIONS),
+        "sample": params.flag(
+            "sample", False, "Draw actions at random, to record flights for PPO."
+        ),
+        "seed": params.integer("seed", 0, "For sampled and random actions.", 0, 2**32 - 1),
+        "threads": params.integer("threads", 2, "The most CPU threads of one decision.", 1, 256),
+    }
+
+
+def sources(params: Parameters) -> Sources:
+    usual = Sources()
+
+    def twist_frame(whose: str) -> str:
+        about = f"The frame of the twist on {whose}/odom. ROS's convention is body."
+        return params.text(f"{whose}_twist_frame", TWIST_FRAMES[0], about, TWIST_FRAMES)
+
+    return Sources(
+        state_timeout=params.number(
+            "state_timeout", usual.state_timeout, "The oldest state to fly on (s).", 0.01, 60
+        ),
+        fix_timeout=params.number(
+            "fix_timeout", usual.fix_timeout, "The oldest target/fix to fly on (s).", 0.01, 60
+        ),
+        target_source=params.text(
+            "target_source",
+            usual.target_source,
+            "The target's topic. auto takes the first of odom, pose and fix that is heard.",
+            TARGET_SOURCES,
+        ),
+        target_position_noise=params.number(
+            "target_position_noise",
+            usual.target_position_noise,
+            "Standard deviation of the noise on target/pose and target/fix (m).",
+            1e-4,
+            100,
+        ),
+        uav_twist_frame=twist_frame("uav"),
+        target_twist_frame=twist_frame("target"),
+    )
+
+
+def limits(params: Parameters) -> Limits:
+    usual = Limits()
+    numbers = {
+        limit.name: params.number(limit.name, getattr(usual, limit.name), **limit.metadata)
+        for limit in fields(Limits)
+        if limit.metadata
+    }
+    x, y = params.numbers("fence_center", usual.fence_center, "The geofence's centre: x, y (m).")
+    return Limits(fence_center=(x, y), **numbers)

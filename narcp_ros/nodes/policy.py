@@ -1,0 +1,217 @@
+"""The policy node: two drones' states in, a filtered velocity command out, every period.
+
+Three threads share the work. The executor serves parameters, the service and /clock. The control
+thread reads the states and publishes. The model decides in a thread of its own.
+"""
+
+import gc
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Sequence
+
+from geometry_msgs.msg import PoseStamped, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import NavSatFix
+from std_msgs.msg import Float64, String
+from std_srvs.srv import SetBool
+
+from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.streams import Sample
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.nodes import qos
+from narcp_ros.nodes.control import settings
+from narcp_ros.nodes.control.controller import Controller, Outcome
+from narcp_ros.nodes.control.health import REPEAT_LOG_S, Health
+from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.control.pacing import Pacer
+from narcp_ros.nodes.control.telemetry import Counts, Telemetry
+from narcp_ros.nodes.convert import generated_messages, stamp_at, twist_from_command
+from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.policy.loading import load_pilot
+from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
+from narcp_ros.safety.reasons import Fault, Reason
+
+# Shares of a period
+STATE_WAIT = 0.25  # for a state that is only just late, rather than decide twice on the last
+DEADLINE = 0.8  # then the command goes out, with or without a new decision
+STATE_LOOKS = 5  # during that wait
+
+STANDOFF_RANGE_M = (0.001, 1e4)
+SWITCH_INTERVAL_S = 0.001  # Python's 5 ms would let another thread take half a period at 100 Hz
+DELIVERY_S = 0.5  # for the last command
+TARGET_TYPES = {"odom": Odometry, "pose": PoseStamped, "fix": NavSatFix}
+DISABLED = Fault(Reason.DISABLED, "Disabled; call narcp/enable with true to fly.")
+SHUTDOWN = Fault(Reason.SHUTDOWN, "Stopped, with a zero command.")
+
+
+class PolicyNode(NarcpNode):
+    def __init__(self) -> None:
+        super().__init__("policy")
+        params = self.params
+        options, sources = settings.pilot_options(params), settings.sources(params)
+        self._limits = settings.limits(params)
+        self._period_s = 1 / params.number("rate_hz", 10.0, "Commands per second.", 0.5, 1000)
+        decision_timeout_s = params.number(
+            "decision_timeout", 0.25, "A decision that takes longer is a fault (s).", 1e-4, 60
+        )
+        fallback = params.text(
+            "fallback", "hover", "What to do when the model fails.", ("hover", "classical")
+        )
+        self._colour = params.text("colour", DEFAULT_COLOUR, "The target's colour in the prompts.")
+        self._enabled = params.flag("enabled", True, "If false, commands are zero.", self._enable)
+        self._set_standoff(
+            params.number(
+                "standoff", 5.0, "The distance to keep (m).", *STANDOFF_RANGE_M, self._set_standoff
+            )
+        )
+        self._colour_checker = load_pilot("hold")
+        self._colour_checker.reset(self._colour)
+
+        pilot = load_pilot(**options)
+        self._controller = Controller(
+            pilot,
+            self._limits,
+            self._period_s,
+            min(decision_timeout_s, sources.state_timeout),
+            load_pilot(fallback) if fallback == "classical" else None,
+        )
+        self._estimator = Estimator(sources)
+        self._inputs = self._subscribe()
+        self._commands = self.create_publisher(TwistStamped, "uav/cmd_vel", qos.RELIABLE)
+        self._headings = self.create_publisher(Float64, "uav/cmd_heading", qos.RELIABLE)
+        self._frame = ""
+        self._heading_rad: float | None = None
+        self._counts = Counts()
+        self._health = Health(self, pilot, self._estimator, self._period_s)
+        messages = generated_messages()
+        self._telemetry = messages and Telemetry(self, messages, self._period_s, options["seed"])
+        if not messages:
+            self.get_logger().warning(
+                "narcp_ros.msg is not built, so telemetry is off: no narcp/decision, latency or "
+                "status. Control and /diagnostics work. Run `colcon build` and source it."
+            )
+        self.create_service(SetBool, "narcp/enable", self._on_enable)
+
+        # A full collection would walk all that was imported, and miss several periods.
+        gc.freeze()
+        self._pacer = Pacer(self._period_s, sources.state_timeout, self.now_s, self._is_simulated)
+        self._thread = threading.Thread(target=self._control, name="control", daemon=True)
+        self._thread.start()
+
+    def _subscribe(self) -> PolledInputs:
+        inputs, estimator = PolledInputs(self), self._estimator
+        inputs.add(Odometry, estimator.own.topic, qos.SENSOR, estimator.own.feed)
+        if "fix" in estimator.targets:
+            inputs.add(NavSatFix, "narcp/origin", qos.LATCHED, estimator.feed_origin)
+            inputs.add(NavSatFix, "uav/fix", qos.SENSOR, estimator.feed_own_fix)
+        for source, stream in estimator.targets.items():
+            inputs.add(TARGET_TYPES[source], stream.topic, qos.SENSOR, stream.feed)
+        # Only the first hears a value set before this node started; only the second hears a
+        # publisher that does not latch.
+        for profile in (qos.LATCHED, qos.RELIABLE):
+            inputs.add(Float64, "narcp/standoff", profile, self._on_standoff)
+            inputs.add(String, "narcp/colour", profile, self._on_colour)
+        return inputs
+
+    def _is_simulated(self) -> bool:
+        return bool(self.get_parameter("use_sim_time").value)
+
+    def _enable(self, enabled: bool) -> None:
+        self._enabled = enabled
+
+    def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        self.set_parameters([Parameter("enabled", value=request.data)])
+        response.success, response.message = True, "enabled" if request.data else "disabled"
+        return response
+
+    def _set_standoff(self, standoff_m: float) -> None:
+        self._standoff_m = standoff_m
+        if standoff_m <= self._limits.min_separation:
+            self.get_logger().warning(
+                f"The stand-off of {standoff_m:g} m is within min_separation, which wins.",
+                throttle_duration_sec=REPEAT_LOG_S,
+            )
+
+    def _on_standoff(self, message: Float64, _arrival_s: float) -> None:
+        low_m, high_m = STANDOFF_RANGE_M
+        if low_m <= message.data <= high_m:
+            self._set_standoff(message.data)
+        else:
+            self.get_logger().warning(
+                f"Ignoring {message.data:g} on narcp/standoff; send metres from {low_m:g} to "
+                f"{high_m:g}. Keeping {self._standoff_m:g} m.",
+                throttle_duration_sec=REPEAT_LOG_S,
+            )
+
+    def _on_colour(self, message: String, _arrival_s: float) -> None:
+        try:
+            self._colour_checker.reset(message.data)
+            self._colour = message.data
+        except NarcpError as error:
+            self.get_logger().warning(
+                f"Ignoring narcp/colour. {error}", throttle_duration_sec=REPEAT_LOG_S
+            )
+
+    def _control(self) -> None:
+        try:
+            while self._pacer.wait():
+                self._publish(self._run_period(), self._pacer.missed_periods)
+        except Exception as error:  # the node ends with a zero command, not in silence
+            self.stop(error)
+
+    def _run_period(self) -> Outcome:
+        deadline_s = time.monotonic() + DEADLINE * self._period_s
+        if fault := self._pacer.clock_fault:
+            self._inputs.poll(self.now_s(), self._is_simulated())
+            self._estimator.clear()
+            return self._controller.hover(fault)
+        self._read_states()
+        situation = self._estimator.situation(self.now_s()) if self._enabled else DISABLED
+        if isinstance(situation, Fault):
+            return self._controller.hover(situation)
+        budget_s = deadline_s - time.monotonic()
+        return self._controller.fly(situation, self._standoff_m, self._colour, budget_s)
+
+    def _read_states(self) -> None:
+        own, simulated = self._estimator.own, self._is_simulated()
+        before = own.accepted
+        give_up_s = time.monotonic() + STATE_WAIT * self._period_s
+        while True:
+            self._inputs.poll(now_s := self.now_s(), simulated)
+            if own.accepted > before or own.is_silent(now_s) or time.monotonic() >= give_up_s:
+                return
+            time.sleep(STATE_WAIT * self._period_s / STATE_LOOKS)
+
+    def _publish(self, outcome: Outcome, missed_periods: int = 0) -> None:
+        now_s = self.now_s()
+        if isinstance(own := self._estimator.own.newest(now_s), Sample):
+            self._frame = own.frame
+            turn_rad = outcome.command.yaw_rate * self._period_s
+            self._heading_rad = math.remainder(own.at(now_s).yaw + turn_rad, math.tau)
+        twist = twist_from_command(outcome.command, stamp_at(now_s), self._frame)
+        self._commands.publish(twist)
+        if self._heading_rad is not None:
+            self._headings.publish(Float64(data=self._heading_rad))
+        self._counts.add(outcome, missed_periods)
+        if self._telemetry:
+            self._telemetry.publish(twist.header, outcome, self._counts)
+        self._health.update(twist.header, outcome, self._counts)
+
+    def close(self) -> None:
+        self._pacer.stopped.set()
+        self._thread.join()
+        self._publish(self._controller.hover(SHUTDOWN))
+        self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))
+        if not self._controller.close():
+            # Python cannot end cleanly around a thread that is stuck in native code.
+            os._exit(1 if self.failure else 0)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    return run_node(PolicyNode, argv)

@@ -1,0 +1,59 @@
+"""What the safety filter enforces, and what it assumes of the vehicle."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.pursuit.actions import MAX_HORIZONTAL_MPS, MAX_VERTICAL_MPS, MAX_YAW_RATE_RADPS
+from narcp_ros.sim.vehicle import NOMINAL
+
+MARGIN_M = 0.1  # the filter aims to stop this far inside each boundary
+MIN_ROOM_M = 0.5  # between opposite boundaries
+
+
+def _limit(default: float, low: float, high: float, about: str) -> Any:
+    return field(default=default, metadata={"low": low, "high": high, "about": about})
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each field is also a parameter of the policy node. Places are in the odometry's frame."""
+
+    min_separation: float = _limit(1.5, 0, 1e3, "Least distance from the target (m).")
+    floor: float = _limit(1.0, -1e4, 1e4, "Lowest z (m).")
+    ceiling: float = _limit(120.0, -1e4, 1e4, "Highest z (m).")
+    fence_radius: float = _limit(0.0, 0, 1e5, "Radius of the geofence (m); 0 for none.")
+    fence_center: tuple[float, float] = (0.0, 0.0)
+    max_speed: float = _limit(MAX_HORIZONTAL_MPS, 0.1, 30, "Horizontal speed (m/s).")
+    max_climb: float = _limit(MAX_VERTICAL_MPS, 0.1, 10, "Vertical speed, either way (m/s).")
+    max_yaw_rate: float = _limit(MAX_YAW_RATE_RADPS, 0.01, 10, "Yaw rate (rad/s).")
+    max_acceleration: float = _limit(
+        NOMINAL.max_acceleration_mps2, 0.1, 100, "Acceleration that a pilot may ask for (m/s^2)."
+    )
+    vehicle_lag: float = _limit(
+        NOMINAL.velocity_lag_s, 0.02, 10, "Time constant of the vehicle's velocity, at most (s)."
+    )
+    vehicle_delay: float = _limit(0.05, 0, 2, "From a command to its first effect, at most (s).")
+    vehicle_braking: float = _limit(
+        NOMINAL.max_acceleration_mps2, 0.1, 100, "Deceleration that the vehicle can reach (m/s^2)."
+    )
+
+    def __post_init__(self) -> None:
+        for limit in fields(self):
+            value, bounds = getattr(self, limit.name), limit.metadata
+            if bounds and not bounds["low"] <= value <= bounds["high"]:
+                raise NarcpError(
+                    f"{limit.name} is {value}; set it from {bounds['low']:g} to {bounds['high']:g}."
+                )
+        if len(self.fence_center) != 2 or not all(map(math.isfinite, self.fence_center)):
+            raise NarcpError(f"fence_center is {self.fence_center}; set it to x and y in metres.")
+        if self.ceiling - self.floor < MIN_ROOM_M:
+            raise NarcpError(
+                f"The floor is {self.floor:g} m and the ceiling {self.ceiling:g} m; "
+                f"set the ceiling at least {MIN_ROOM_M} m above the floor."
+            )
+        if 0 < self.fence_radius < MIN_ROOM_M:
+            raise NarcpError(
+                f"fence_radius is {self.fence_radius:g}; set {MIN_ROOM_M} m or more, or 0 for none."
+            )

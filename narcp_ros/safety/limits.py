@@ -6,7 +6,7 @@ from typing import Any
 
 from narcp_ros.exceptions import NarcpError
 from narcp_ros.pursuit.actions import MAX_HORIZONTAL_MPS, MAX_VERTICAL_MPS, MAX_YAW_RATE_RADPS
-from narcp_ros.sim.vehicle import NOMINAL
+from narcp_ros.sim.vehicle import NOMINAL, Vehicle
 
 MARGIN_M = 0.1  # the filter aims to stop this far inside each boundary
 MIN_ROOM_M = 0.5  # between opposite boundaries
@@ -38,6 +38,15 @@ class Limits:
     vehicle_braking: float = _limit(
         NOMINAL.max_acceleration_mps2, 0.1, 100, "Deceleration that the vehicle can reach (m/s^2)."
     )
+
+    @staticmethod
+    def for_vehicle(vehicle: Vehicle) -> "Limits":
+        """The usual limits, braking in time for this vehicle."""
+        return Limits(
+            vehicle_lag=vehicle.velocity_lag_s,
+            vehicle_delay=max(vehicle.delay_s, Limits().vehicle_delay),
+            vehicle_braking=vehicle.max_acceleration_mps2,
+        )
 
     def __post_init__(self) -> None:
         for limit in fields(self):

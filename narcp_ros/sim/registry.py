@@ -1,14 +1,54 @@
-"""Simulators by name."""
+"""Simulators by name. Options ride in the name, so one string selects alike everywhere."""
 
-from narcp_ros.exceptions import check_choice
+from narcp_ros.exceptions import NarcpError, check_choice
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.sim.interface import Simulator
+from narcp_ros.sim.isaac.client import IsaacSimulator
+from narcp_ros.sim.isaac.process import find_interpreter
+from narcp_ros.sim.rotorpy import AIRFRAMES, RotorPySimulator
 from narcp_ros.sim.vehicle import NOMINAL, Vehicle
 
-SIMULATORS = ("builtin",)
+_OPTIONS: dict[str, tuple[str, ...]] = {
+    "builtin": (),
+    "rotorpy": AIRFRAMES,
+    "isaac": ("cpu", "viewer"),
+}
+SIMULATORS = tuple(_OPTIONS)
+SIMULATOR_HELP = (
+    "builtin, rotorpy[:hummingbird|:crazyflie], or isaac[:cpu][:viewer] with "
+    "NARCP_ISAAC_PYTHON set (default: builtin)"
+)
+
+
+def check_simulator(name: str, vehicle: Vehicle = NOMINAL) -> tuple[str, list[str]]:
+    """Refuse a choice that cannot work, starting nothing. Returns the simulator and its options."""
+    kind, *options = (part.strip() for part in name.lower().split(":"))
+    check_choice("simulator", kind, SIMULATORS)
+    if options and not _OPTIONS[kind]:
+        raise NarcpError(f"The simulator {kind} has no options; write {kind!r}, not {name!r}.")
+    for option in options:
+        check_choice(f"{kind} option", option, _OPTIONS[kind])
+    if kind == "rotorpy" and len(options) > 1:
+        raise NarcpError(f"{name!r} names several airframes; keep one.")
+    if kind != "builtin" and vehicle != NOMINAL:
+        raise NarcpError(
+            f"A vehicle file shapes only the built-in simulator, and {kind} has its own airframe; "
+            "drop the vehicle or choose builtin."
+        )
+    if kind == "isaac":
+        find_interpreter()
+    return kind, options
 
 
 def make_simulator(name: str = "builtin", vehicle: Vehicle = NOMINAL) -> Simulator:
-    """Start a simulator. `vehicle` shapes the built-in one; the others have their own airframes."""
-    check_choice("simulator", name, SIMULATORS)
+    """Start a simulator, which the caller must close.
+
+    `vehicle` shapes the built-in one; the others have their own airframes. Where it has no other
+    use, as it has in a trainer's look-ahead, pass it to `check_simulator` first.
+    """
+    kind, options = check_simulator(name)
+    if kind == "rotorpy":
+        return RotorPySimulator(*options)
+    if kind == "isaac":
+        return IsaacSimulator(gpu="cpu" not in options, viewer="viewer" in options)
     return BuiltinSimulator(vehicle)

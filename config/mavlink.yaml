@@ -1,0 +1,8 @@
+# The MAVLink bridge. docs/vehicle.md lists these and the parameters that all bridges share.
+/**:
+  ros__parameters:
+    connection: "udpin:127.0.0.1:14540"   # or udpout:HOST:PORT, tcp:HOST:PORT, /dev/NAME[,BAUD]
+    target_connection: ""                 # empty: the target is on the pursuer's connection
+    system_id: 1
+    target_system_id: 2                   # 0: something else publishes the target
+    telemetry_hz: 25.0

@@ -1,0 +1,6 @@
+# The MAVROS bridge. docs/vehicle.md lists these and the parameters that all bridges share.
+/**:
+  ros__parameters:
+    mavros_namespace: mavros
+    target_mavros_namespace: target/mavros   # "": something else publishes the target
+    telemetry_hz: 25.0

@@ -1,0 +1,84 @@
+"""MAVLink messages over a transport. pymavlink packs, unpacks and checks them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from narcp_ros.bridges.mavlink.transport import Peer, Transport
+from narcp_ros.exceptions import require
+
+mav: Any = require("pymavlink.dialects.v20.common", "mavlink")
+
+V1_START, V2_START = 0xFE, 0xFD
+_START = re.compile(b"[\xfd\xfe]")
+MAX_GARBAGE_BYTES = 8192  # in one call, so that a flood cannot starve the time-outs
+
+
+class Channel:
+    """Reads MAVLink 1 and 2, and writes MAVLink 2. Counts what is not MAVLink in `counts`."""
+
+    def __init__(self, transport: Transport, counts: Counter[str]) -> None:
+        self.transport, self._counts = transport, counts
+        self._codec = mav.MAVLink(None)
+        self._sequence: Counter[tuple[int, int]] = Counter()
+        self._rest = b""
+        counts["garbage_bytes"] += 0
+
+    def send(self, message: Any, system: int, component: int, peer: Peer = None) -> None:
+        codec = self._codec
+        codec.srcSystem, codec.srcComponent = system, component
+        codec.seq = self._sequence[system, component] % 256
+        self._sequence[system, component] += 1
+        self.transport.write(message.pack(codec), peer)
+
+    def receive(self, now_s: float) -> Iterator[tuple[Any, Peer]]:
+        garbage_before = self._counts["garbage_bytes"]
+        for data, peer in self.transport.read(now_s):
+            for message in self._split(self._rest + data):
+                yield message, peer
+            if self._counts["garbage_bytes"] - garbage_before > MAX_GARBAGE_BYTES:
+                return
+
+    def _split(self, data: bytes) -> Iterator[Any]:
+        """After a false start, look again from the next byte.
+
+        pymavlink's parser skips the whole length that garbage claims, good frames included.
+        """
+        self._rest, at = b"", 0
+        while found := _START.search(data, at):
+            start = found.start()
+            self._counts["garbage_bytes"] += start - at
+            end = start + _frame_length(data[start : start + 3])
+            if end > len(data) and self.transport.is_stream:
+                self._rest = data[start:]
+                return
+            message = self._decode(data, start, end)
+            if message is None:
+                self._counts["garbage_bytes"] += 1
+                at = start + 1
+            else:
+                at = end
+                if message.get_msgId() >= 0:
+                    yield message
+        self._counts["garbage_bytes"] += len(data) - at
+
+    def _decode(self, data: bytes, start: int, end: int) -> Any:
+        if end > len(data) or (data[start] == V2_START and data[start + 2] > 1):
+            return None
+        try:
+            message = self._codec.decode(bytearray(data[start:end]))
+        except mav.MAVError:
+            return None
+        # Another dialect's message has no checksum that we know, so trust only a clean end.
+        unknown = isinstance(message, mav.MAVLink_unknown)
+        return None if unknown and end < len(data) and not _START.match(data, end) else message
+
+
+def _frame_length(head: bytes) -> int:
+    """From a frame's first three bytes: start, payload length and, in MAVLink 2, flags."""
+    if len(head) < 3:
+        return 8
+    if head[0] == V1_START:
+        return 8 + head[1]
+    return 12 + head[1] + (13 if head[2] & mav.MAVLINK_IFLAG_SIGNED else 0)

@@ -1,0 +1,53 @@
+"""MAVROS's messages as samples, and setpoints as its messages. Any object with the fields will do.
+
+MAVROS has already turned NED into ENU, but each vehicle's `local_position` has its own origin. So
+the position comes from `global_position/global`, and the rest from `local_position/odom`.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from narcp_ros.bridges.firmware import VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample
+from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
+from narcp_ros.pursuit.state import Command
+
+FRAME_LOCAL_NED = 1  # for which MAVROS takes ENU
+# ATTITUDE, ATTITUDE_QUATERNION, LOCAL_POSITION_NED and GLOBAL_POSITION_INT feed those two topics.
+TELEMETRY_IDS = (30, 31, 32, 33)
+MAX_LEAD_S = 0.1  # MAVROS's time synchronisation may stamp a little ahead
+
+
+def sample_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Sample | None:
+    """A sample at the time of `fix`, or at the odometry's own position and time without one."""
+    if odometry is None:
+        return None
+    try:
+        state = state_from_odometry(odometry)
+    except InvalidState:
+        return None
+    stamp_s = stamp_seconds((fix or odometry).header.stamp)
+    since_s = stamp_s - stamp_seconds(odometry.header.stamp)
+    if abs(since_s) > ATTITUDE_TIMEOUT_S or stamp_s > ros_now_s + MAX_LEAD_S:
+        return None
+    if fix is not None:
+        yaw = math.remainder(state.yaw + state.yaw_rate * since_s, math.tau)
+        state = replace(state, position=fix_of(fix), yaw=yaw)
+    return Sample(state, now_s - max(0.0, ros_now_s - stamp_s), geodetic=fix is not None)
+
+
+def fix_of(message: Any) -> tuple[float, float, float]:
+    """From a NavSatFix or a home's GeoPoint. MAVROS gives both altitudes above the ellipsoid."""
+    return message.latitude, message.longitude, message.altitude
+
+
+def fill_position_target(message: Any, command: Command, heading: float | None) -> None:
+    """For `setpoint_raw/local`, which names its frame; `setpoint_velocity` leaves that to a
+    parameter of MAVROS, and takes no heading."""
+    message.coordinate_frame = FRAME_LOCAL_NED
+    message.velocity.x, message.velocity.y, message.velocity.z = map(float, command.velocity)
+    if heading is None:
+        message.type_mask, message.yaw_rate = VELOCITY_AND_YAW_RATE, float(command.yaw_rate)
+    else:
+        message.type_mask, message.yaw = VELOCITY_AND_YAW, heading

@@ -1,0 +1,199 @@
+"""The ROS side that the three bridge nodes share."""
+
+import importlib
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.clock import Clock
+from rclpy.clock_type import ClockType
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.validate_topic_name import validate_topic_name
+from sensor_msgs.msg import NavSatFix, NavSatStatus
+from std_msgs.msg import Float64
+from std_srvs.srv import SetBool
+
+from narcp_ros.bridges.bridge import ROLES, Bridge, Role
+from narcp_ros.bridges.engagement import BRAKE_S, Phase, Reason, Rules
+from narcp_ros.bridges.geodesy import enu_to_geodetic
+from narcp_ros.bridges.telemetry import SharedFrame
+from narcp_ros.exceptions import NarcpError, first_line
+from narcp_ros.nodes import convert, qos
+from narcp_ros.nodes.runner import NarcpNode
+from narcp_ros.pursuit.state import State
+
+TICK_S = 0.02
+STATUS_S = 1.0
+CALM_REASONS = (Reason.NOT_ENABLED, Reason.REQUESTED, Reason.CONFIRMED, Reason.SHUTDOWN)
+HANDED_BACK = (Reason.MODE_CHANGED, Reason.LONG_HOVER, Reason.DISARMED)
+
+
+class BridgeNode(NarcpNode):
+    """A subclass builds a `Bridge` from `frame`, `rules` and `publish`, and calls `start`."""
+
+    def __init__(self) -> None:
+        super().__init__("bridge")
+        params, default = self.params, Rules()
+        number = params.number
+        self.rules = Rules(
+            number("command_timeout", default.command_timeout_s, "Stop after s of none", 0.05, 5),
+            number("link_timeout", default.link_timeout_s, "Stop when the state is s old", 0.05, 5),
+            number("resume_timeout", default.resume_timeout_s, "Longest fault to resume, s", 0, 60),
+            number(
+                "hover_timeout", default.hover_timeout_s, "Hand over after s; 0: never", 0, 3600
+            ),
+            number("engage_height", default.engage_height_m, "Enable above this, m", -1000, 1000),
+        )
+        about = "global: from fixes; local: the estimators share an origin, as in motion capture"
+        self.geodetic = params.text("positions", "global", about, ("global", "local")) == "global"
+        about = "The frame's zero as [latitude, longitude, altitude]; zeros: the pursuer's home"
+        origin = params.numbers("origin", (0.0, 0.0, 0.0), about)
+        self.frame = SharedFrame(origin if any(origin) else None)
+        self._frame_id = params.text("frame_id", "map", "The name of the shared ENU frame")
+        about = "Send the command's yaw rate, or the heading on uav/cmd_heading"
+        self._by_heading = params.text("yaw_control", "rate", about, ("rate", "heading")) != "rate"
+        about = "Publish uav/fix, which a target on target/fix needs; set geoid_height too"
+        publish_fix = params.flag("publish_fix", False, about)
+        about = "Added to the altitude in uav/fix: sea level above the ellipsoid, m (MAVROS: 0)"
+        self._geoid_m = number("geoid_height", 0.0, about, -120, 120)
+        self._fix = (
+            self.create_publisher(NavSatFix, "uav/fix", qos.RELIABLE) if publish_fix else None
+        )
+        self._odometry: dict[Role, Any] = {}
+        self._policy_is_flying = False
+        self._reported: tuple[object, ...] = ()
+        self._reported_at_s = -math.inf
+
+    def start(self, bridge: Bridge, has_target: bool) -> None:
+        self.bridge = bridge
+        for role in ROLES if has_target else ROLES[:1]:
+            self._odometry[role] = self.create_publisher(Odometry, f"{role}/odom", qos.RELIABLE)
+        self._status = self.create_publisher(DiagnosticStatus, "bridge/status", qos.LATCHED)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
+        # Best effort: a command that had to be sent again is too old to fly.
+        self.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, qos.SENSOR)
+        if self._by_heading:
+            self.create_subscription(Float64, "uav/cmd_heading", self._on_heading, qos.SENSOR)
+        if messages := convert.generated_messages():
+            self.create_subscription(messages.Status, "narcp/status", self._on_status, qos.SENSOR)
+        self.create_service(SetBool, "bridge/enable", partial(self._on_switch, False))
+        self.create_service(SetBool, "bridge/engage", partial(self._on_switch, True))
+        self.every(TICK_S, self._tick)
+
+    def every(self, period_s: float, action: Callable[[], None]) -> None:
+        """A timer that a paused ROS clock does not stop."""
+        self.create_timer(period_s, action, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def prefix(self, name: str, default: str, about: str) -> str:
+        """A parameter that holds the start of some topics' names, or nothing."""
+        value = self.params.text(name, default, about).rstrip("/")
+        try:
+            validate_topic_name(f"{value}/topic")
+        except InvalidTopicNameException as error:
+            raise NarcpError(
+                f"The parameter {name} is {value!r:.80}; set it to a ROS name, such as /drone_2."
+            ) from error
+        return value
+
+    def poll(self, now_s: float) -> None:
+        """Read what does not come through ROS."""
+
+    def link_status(self) -> dict[str, str]:
+        return {}
+
+    def publish(self, role: Role, state: State, time_s: float) -> None:
+        stamp = convert.stamp_at(max(0.0, self.now_s() - (time.monotonic() - time_s)))
+        body = "base_link" if role == "uav" else "target"
+        message = convert.odometry_from_state(state, stamp, self._frame_id, body)
+        self._odometry[role].publish(message)
+        if self._fix and role == "uav" and self.frame.origin:
+            fix = NavSatFix(status=NavSatStatus(status=NavSatStatus.STATUS_FIX))
+            fix.header.stamp, fix.header.frame_id = stamp, body
+            place = enu_to_geodetic(state.position, self.frame.origin)
+            fix.latitude, fix.longitude, fix.altitude = place.tolist()
+            fix.altitude += self._geoid_m
+            self._fix.publish(fix)
+
+    def close(self) -> None:
+        self.bridge.engagement.disable(time.monotonic(), False, Reason.SHUTDOWN)
+        for _ in range(round(BRAKE_S / TICK_S)):
+            self._tick()
+            time.sleep(TICK_S)
+
+    def _tick(self) -> None:
+        now_s = time.monotonic()
+        self.poll(now_s)
+        self.bridge.step(now_s)
+        self._report(now_s)
+
+    def _on_command(self, message: TwistStamped) -> None:
+        now_s, stamp_s = time.monotonic(), convert.stamp_seconds(message.header.stamp)
+        late = stamp_s > 0 and self.now_s() - stamp_s > self.rules.command_timeout_s
+        if late or message.header.frame_id not in ("", self._frame_id):
+            self.bridge.engagement.refuse_command()
+        else:
+            command = convert.command_from_twist(message)
+            self.bridge.engagement.command(command, now_s, self._policy_is_flying)
+        if not self._by_heading:  # otherwise the next tick sends it, with its heading
+            self._tick()
+
+    def _on_heading(self, message: Float64) -> None:
+        self.bridge.engagement.heading(message.data, time.monotonic())
+
+    def _on_status(self, message: Any) -> None:
+        self._policy_is_flying = message.mode in (message.MODE_POLICY, message.MODE_FALLBACK)
+
+    def _on_switch(self, change_mode: bool, request: Any, response: Any) -> Any:
+        engagement = self.bridge.engagement
+        try:
+            (engagement.enable if request.data else engagement.disable)(
+                time.monotonic(), change_mode
+            )
+        except NarcpError as error:
+            response.success, response.message = False, str(error)
+        else:
+            response.success = True
+            response.message = f"The bridge is {engagement.phase.value}; watch bridge/status."
+        self._tick()
+        return response
+
+    def _report(self, now_s: float) -> None:
+        engagement = self.bridge.engagement
+        phase, reason = engagement.phase, engagement.reason
+        # Before the first flight, what is missing says more than "not enabled".
+        obstacle = engagement.obstacle(now_s) if reason is Reason.NOT_ENABLED else None
+        changed = (phase, reason, obstacle) != self._reported
+        if not changed and now_s - self._reported_at_s < STATUS_S:
+            return
+        self._reported, self._reported_at_s = (phase, reason, obstacle), now_s
+        if obstacle or reason in HANDED_BACK or phase is Phase.WAITING:
+            level = DiagnosticStatus.WARN
+        else:
+            level = DiagnosticStatus.OK if reason in CALM_REASONS else DiagnosticStatus.ERROR
+        values = {**self.bridge.status(now_s), **self.link_status()}
+        status = DiagnosticStatus(
+            level=level,
+            name=f"{self.get_fully_qualified_name()}: autopilot",
+            message=f"{phase.value}: {(obstacle or reason).value}",
+            hardware_id=values["firmware"],
+            values=[KeyValue(key=key, value=value) for key, value in values.items()],
+        )
+        if changed:
+            self.get_logger().info(status.message)
+        self._status.publish(status)
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = convert.stamp_at(self.now_s())
+        self._diagnostics.publish(array)
+
+
+def require_messages(module: str, fix: str) -> Any:
+    """Import a ROS interface package that is not ours."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise NarcpError(f"Cannot import {module} ({first_line(error)}); {fix}.") from error

@@ -5,16 +5,21 @@ from setuptools import find_packages, setup
 setup(
     packages=[
         *find_packages(include=["narcp_ros*"]),
+        "narcp_ros.config",
         *find_packages("training", include=["narcp_training*"]),
         "narcp_training.configs",
     ],
     package_dir={
         "narcp_ros": "narcp_ros",
+        "narcp_ros.config": "config",
         "narcp_training": "training/narcp_training",
         "narcp_training.configs": "training/configs",
     },
     package_data={
-        "narcp_ros": ["py.typed", "policies/*/*", "policy/engines/*.[ch]"],
-        "narcp_training.configs": ["*.yaml", "*/*.yaml"],
+        "": ["*.c", "*.h", "*.css", "*.html", "*.js", "*.urdf", "**/*.urdf", "*.yaml"],
+        "narcp_ros": ["py.typed", "policies/*/*"],
+        "narcp_training.configs": ["*/*.yaml"],
     },
+    # colcon would otherwise share build/ with setuptools.
+    options={"build": {"build_base": "build/python"}},
 )

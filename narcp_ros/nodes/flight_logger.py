@@ -1,0 +1,67 @@
+"""Writes the sim node's log: the truth, the commands' arrivals and the policy's own timing."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+
+from narcp_ros.flight.log import LogWriter, Row
+from narcp_ros.nodes import qos
+from narcp_ros.nodes.convert import generated_messages
+from narcp_ros.pursuit.scenarios import STEP_S
+from narcp_ros.sim.world import World
+
+COUNTS = ("periods", "fresh_decisions", "missed_deadlines")
+
+
+class FlightLogger:
+    def __init__(self, node: Node, path: Path) -> None:
+        self._writer = LogWriter(path)
+        self._row = Row()
+        self._rows = 0
+        self._started_wall_s: float | None = None
+        self._prefix = f"{node.get_namespace().rstrip('/')}/policy: "
+        if messages := generated_messages():
+            node.create_subscription(
+                messages.Latency, "narcp/latency", self._on_latency, qos.RELIABLE
+            )
+        else:
+            node.create_subscription(
+                DiagnosticArray, "/diagnostics", self._on_diagnostics, qos.RELIABLE
+            )
+
+    def command_arrived(self, episode_time_s: float) -> None:
+        self._row.command_times_s.append(episode_time_s)
+
+    def stepped(self, world: World) -> None:
+        """Call after each step of a running episode."""
+        if self._started_wall_s is None:
+            self._started_wall_s = time.monotonic() - world.time_s
+        if world.time_s < (self._rows + 1) * STEP_S - 1e-6:
+            return
+        row, self._row = self._row, Row()
+        row.time_s, row.wall_s = world.time_s, time.monotonic() - self._started_wall_s
+        row.own, row.target = (s.to_array()[0].tolist() for s in (world.own, world.target))
+        row.standoff_m = float(world.standoff_m[0])
+        self._writer.write(row)
+        self._rows += 1
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _on_latency(self, message: Any) -> None:
+        if self._started_wall_s is None:
+            return
+        if message.decided:
+            self._row.latency_ms.append(message.total_ms)
+        if message.state_age_ms:
+            self._row.state_age_ms.append(message.state_age_ms)
+        self._row.counts = {name: getattr(message, name) for name in COUNTS}
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for status in message.status:
+            if status.name == f"{self._prefix}latency" and self._started_wall_s is not None:
+                self._row.reported = {pair.key: pair.value for pair in status.values}
+                self._row.counts = {name: int(self._row.reported[name]) for name in COUNTS}

@@ -1,0 +1,161 @@
+"""The simulator node: one episode of a scenario, as odometry out and velocity commands in."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.clock import Clock as RosClock
+from rclpy.clock_type import ClockType
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Float64, String
+
+from narcp_ros.bridges.rehearsal import stand_in_firmware
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.flight.episode import LiveEpisode, draw_episode
+from narcp_ros.flight.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP, physics_of
+from narcp_ros.nodes import qos
+from narcp_ros.nodes.convert import command_from_twist, odometry_from_state, stamp_at
+from narcp_ros.nodes.flight_logger import FlightLogger
+from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.stand_in import StandInLink
+from narcp_ros.pursuit.scenarios import SCENARIOS, STEP_S
+from narcp_ros.sim.registry import make_simulator
+from narcp_ros.sim.vehicle import NOMINAL
+from narcp_ros.sim.vehicle_file import read_vehicle
+
+DRONES = ("uav", "target")
+ENGAGE_S = 60.0
+MAX_CATCH_UP_S = 0.25  # of simulation in one callback, so that commands are still heard
+
+
+class SimNode(NarcpNode):
+    def __init__(self) -> None:
+        super().__init__("sim")
+        with ExitStack() as resources:
+            self._set_up(resources)
+            self._resources = resources.pop_all()
+
+    def _set_up(self, resources: ExitStack) -> None:
+        number, text = self.params.number, self.params.text
+        name = text("sim", "builtin", SIM_HELP)
+        scenario = text("scenario", "straight", "What the target does", list(SCENARIOS))
+        seed = self.params.integer("seed", 0, "Picks the episode", 0, MAX_SEED)
+        standoff_m = number("standoff", 0.0, "Metres; 0 takes the scenario's", 0, MAX_STANDOFF_M)
+        vehicle = text("vehicle", "", "A vehicle file for the built-in simulator")
+        rate_hz = number("rate_hz", 50.0, "Steps and states a second", 10, 1000)
+        timeout_s = number("command_timeout", 0.5, "Hover after this silence (s)", 0.01, 10)
+        seconds = number("seconds", 0.0, "Exit after flying so long; 0 never", 0, MAX_SECONDS)
+        log = text("log", "", "A new file for the true states, as JSON Lines")
+        own_clock = self.params.flag("publish_clock", False, "Set the pace, and publish /clock")
+        port = self.params.integer("mavlink_port", 14540, "The bridge's, on loopback", 1, 65535)
+        self._engage = self.params.flag("engage", False, "Engage the bridge of sim:=mavlink")
+
+        drawn = draw_episode(scenario, seed, standoff_m or None)
+        simulator = make_simulator(
+            physics_of(name), read_vehicle(Path(vehicle)) if vehicle else NOMINAL
+        )
+        resources.enter_context(closing(simulator))
+        # A whole number of steps makes one of the benchmark's, so scores fall on its grid.
+        step_s = STEP_S / round(STEP_S * rate_hz)
+        self._seconds = seconds and STEP_S * max(1, math.ceil(seconds / STEP_S - 1e-6))
+        self._episode = LiveEpisode(simulator, drawn, step_s, timeout_s, seed)
+        self._autopilot = None
+        if firmware := stand_in_firmware(name):
+            self._autopilot = resources.enter_context(closing(StandInLink(self, firmware, port)))
+        self._first_command_s: float | None = None
+        self._flight_log = None
+        if log:
+            self._flight_log = resources.enter_context(closing(FlightLogger(self, Path(log))))
+
+        self._odometry = {
+            drone: self.create_publisher(Odometry, f"{drone}/odom", qos.RELIABLE)
+            for drone in (() if self._autopilot else DRONES)  # else the bridge publishes them
+        }
+        self._standoff = self.create_publisher(Float64, "narcp/standoff", qos.LATCHED)
+        self._standoff_m: float | None = None
+        self._colour = self.create_publisher(String, "narcp/colour", qos.LATCHED)
+        self._colour.publish(String(data=drawn.colours[0]))
+        self._sim_clock = self.create_publisher(Clock, "/clock", 10) if own_clock else None
+        self.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, qos.RELIABLE)
+
+        # Simulated time starts at the wall's, where rqt_plot looks for it.
+        self._origin_s, self._origin_steady_s = time.time(), time.monotonic()
+        self.create_timer(step_s, self._tick, clock=RosClock(clock_type=ClockType.STEADY_TIME))
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _elapsed_s(self) -> float:
+        if self._sim_clock:
+            return self._episode.time_s
+        return time.monotonic() - self._origin_steady_s
+
+    def _on_command(self, message: TwistStamped) -> None:
+        episode, arrived_s = self._episode, self._elapsed_s()
+        if self._first_command_s is None:
+            self._first_command_s = arrived_s
+        if not self._autopilot:
+            episode.receive(command_from_twist(message), arrived_s)
+        if self._flight_log and episode.started_s is not None:
+            self._flight_log.command_arrived(arrived_s - episode.started_s)
+
+    def _tick(self) -> None:
+        episode = self._episode
+        if self._sim_clock:  # one step a tick: as fast as real time, or as the simulator allows
+            self._step()
+            self._sim_clock.publish(Clock(clock=stamp_at(self._origin_s + episode.time_s)))
+        else:
+            elapsed_s = self._elapsed_s()
+            self._origin_s = time.time() - elapsed_s  # follows a wall clock that is set
+            until_s = min(elapsed_s, episode.time_s + MAX_CATCH_UP_S)
+            while episode.time_s + episode.step_s <= until_s and not self.stopping:
+                self._step()
+        if self._autopilot:
+            self._exchange(self._autopilot)
+        else:
+            self._publish_states()
+        self._publish_standoff()
+
+    def _exchange(self, autopilot: StandInLink) -> None:
+        command = autopilot.exchange(*self._episode.sensed())
+        if autopilot.flying or self._episode.started_s is not None:
+            self._episode.receive(command, self._elapsed_s())
+        elif self._engage and self._first_command_s is not None:
+            autopilot.engage()
+            if self._elapsed_s() - self._first_command_s > ENGAGE_S:
+                self.stop(NarcpError(f"The bridge did not engage. {autopilot.reason}"))
+
+    def _step(self) -> None:
+        episode = self._episode
+        waiting = episode.started_s is None
+        episode.step()
+        if episode.started_s is None:
+            return
+        if waiting:
+            self.get_logger().info("A pilot is flying: the episode starts.")
+        if self._flight_log:
+            self._flight_log.stepped(episode.world)
+        if 0 < self._seconds <= episode.world.time_s + 1e-6:
+            self.stop()
+
+    def _publish_states(self) -> None:
+        for drone, news in zip(DRONES, self._episode.deliver(), strict=True):
+            if news:
+                stamp = stamp_at(self._origin_s + news[0])
+                message = odometry_from_state(news[1], stamp, "map", f"{drone}/base_link")
+                self._odometry[drone].publish(message)
+
+    def _publish_standoff(self) -> None:
+        # Only on change, so that a stand-off that the user sets in flight stays.
+        standoff_m = float(self._episode.world.standoff_m[0])
+        if standoff_m != self._standoff_m:
+            self._standoff_m = standoff_m
+            self._standoff.publish(Float64(data=standoff_m))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_node(SimNode, argv)

@@ -44,13 +44,15 @@ cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${CMAKE_INSTALL_PREFIX}" NORMALIZE insi
 if(inside_checkout OR AMENT_CMAKE_SYMLINK_INSTALL)
   set(init_file "${PROJECT_BINARY_DIR}/use_checkout.py")
   configure_file(scripts/cmake/use_checkout.py.in "${init_file}" @ONLY)
-  foreach(folder launch config)
-    install(CODE "
-      set(share [[${CMAKE_INSTALL_PREFIX}/share/${PROJECT_NAME}]])
-      file(MAKE_DIRECTORY \"\${share}\")
-      file(REMOVE_RECURSE \"\${share}/${folder}\")
-      file(CREATE_LINK [[${PROJECT_SOURCE_DIR}/${folder}]] \"\${share}/${folder}\" SYMBOLIC)")
-  endforeach()
+  # One link for each file: `ros2 launch` does not look inside a linked folder.
+  file(GLOB shared RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS launch/*.py config/*)
+  install(CODE "
+    set(share [[${CMAKE_INSTALL_PREFIX}/share/${PROJECT_NAME}]])
+    file(REMOVE_RECURSE \"\${share}/launch\" \"\${share}/config\")
+    file(MAKE_DIRECTORY \"\${share}/launch\" \"\${share}/config\")
+    foreach(file ${shared})
+      file(CREATE_LINK \"${PROJECT_SOURCE_DIR}/\${file}\" \"\${share}/\${file}\" SYMBOLIC)
+    endforeach()")
 else()
   set(init_file "${PROJECT_SOURCE_DIR}/narcp_ros/__init__.py")
   install(DIRECTORY narcp_ros/ DESTINATION "${package_dir}" PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,51 @@
+"""Tell what a recording holds, and what of it is used and dropped."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from narcp_ros.cli.common import add_json_argument, emit
+from narcp_ros.recordings import read_recording
+from narcp_ros.recordings.log import printable
+from narcp_ros.recordings.source import SOURCE_HELP
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recording", help=SOURCE_HELP)
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    summary = read_recording(args.recording).summary()
+    emit(args, summary, "\n".join(map(printable, _lines(summary))))
+
+
+def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    for log in summary["logs"]:
+        yield f"{log['path']}: {log['format']}"
+        found = [
+            f"{name} ({item['type']}): {item['count']:,}" for name, item in log["found"].items()
+        ]
+        for label, rows in (
+            ("found", found),
+            ("used", [f"{role}: {name}" for role, name in log["used"].items()]),
+            ("dropped", [f"{why}: {n:,}" for why, n in log["dropped"].items()] or ["nothing"]),
+            ("notes", log["notes"]),
+        ):
+            for index, row in enumerate(rows):
+                yield f"  {'' if index else label:9}{row}"
+    yield (
+        f"A {summary['kind']}: {summary['episodes']} episode(s), {summary['seconds']:.1f} s, "
+        f"{summary['steps']:,} steps, {summary['commands']:,} commands."
+    )
+    for pilot in summary["pilots"]:
+        yield f"Flown by {pilot['policy']}{', sampled' * pilot['sampled']} (engine: {pilot['engine']})."
+    if scores := summary["scores"]:
+        sampled = summary["sampled_decisions"]
+        yield f"General {scores['general']:.1f}%, precise {scores['precise']:.1f}%."
+        yield (
+            f"In training: {sampled:,} steps for PPO, {summary['steps'] - sampled:,} for the "
+            "all-candidate update."
+        )
+    else:
+        yield "In training and `narcp eval --target-path`, it is a path for the target."

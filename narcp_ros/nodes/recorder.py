@@ -1,0 +1,103 @@
+"""Records a flight as a rosbag2. It is a process of its own, so it never delays a command."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.clock import Clock
+from rclpy.clock_type import ClockType
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import NavSatFix
+from std_msgs.msg import Float64, String
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.nodes.convert import generated_messages
+from narcp_ros.nodes.qos import LATCHED
+from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.recordings.writer import BagWriter
+
+FLUSH_S = 0.5
+# A reliable reader that falls behind can hold its publisher up; a best-effort one cannot.
+LISTENING = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+SETTINGS = {"narcp/standoff": Float64, "narcp/colour": String}
+TOPICS = {
+    "uav/odom": Odometry,
+    "uav/fix": NavSatFix,
+    "target/odom": Odometry,
+    "target/pose": PoseStamped,
+    "target/fix": NavSatFix,
+    "uav/cmd_vel": TwistStamped,
+    "uav/cmd_heading": Float64,
+    "/diagnostics": DiagnosticArray,
+    **SETTINGS,
+}
+
+
+class Recorder(NarcpNode):
+    def __init__(self) -> None:
+        super().__init__("recorder")
+        directory = self.params.text("directory", "", "A new or empty folder for the bag.")
+        if not directory:
+            raise NarcpError("The recorder needs a folder; add `--ros-args -p directory:=DIR`.")
+        self._folder = Path(directory).expanduser()
+        self._bag = BagWriter(self._folder, "choose another directory")
+        topics: dict[str, Any] = dict(TOPICS)
+        if messages := generated_messages():
+            for name in ("Decision", "Latency", "Status"):
+                topics[f"narcp/{name.lower()}"] = getattr(messages, name)
+        else:
+            self.get_logger().warning(
+                "narcp_ros.msg is not built, so decisions, latency and status are not recorded."
+            )
+        self._heard: set[str] = set()
+        for topic, kind in topics.items():
+            # The name before any remapping, so that every recording reads alike.
+            name = self.resolve_topic_name(topic, only_expand=True)
+            type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+            self.create_subscription(
+                kind, topic, partial(self._write, name, type_name), LISTENING, raw=True
+            )
+            if topic in SETTINGS:
+                self.create_subscription(
+                    kind, topic, partial(self._write_first, name, type_name), LATCHED, raw=True
+                )
+        self.create_timer(FLUSH_S, self._flush, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._flush()
+
+    def _write(self, topic: str, type_name: str, data: bytes) -> None:
+        self._heard.add(topic)
+        try:
+            self._bag.write(topic, type_name, self.get_clock().now().nanoseconds, data)
+        except OSError as error:
+            raise self._cannot_write(error) from error
+
+    def _write_first(self, topic: str, type_name: str, data: bytes) -> None:
+        """A setting that was published before the recorder started."""
+        if topic not in self._heard:
+            self._write(topic, type_name, data)
+
+    def _flush(self) -> None:
+        try:
+            self._bag.flush()
+        except OSError as error:
+            raise self._cannot_write(error) from error
+
+    def _cannot_write(self, error: OSError) -> NarcpError:
+        return NarcpError(
+            f"Cannot write to {self._folder} ({error.strerror}), so the recording ends here; "
+            "what it holds can be read. Check the disk's free space."
+        )
+
+    def close(self) -> None:
+        try:
+            self._bag.close()
+        except OSError as error:
+            raise self._cannot_write(error) from error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_node(Recorder, argv)

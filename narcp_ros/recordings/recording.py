@@ -1,0 +1,113 @@
+"""A recording once it is read: unbroken episodes of pursuit, or one vehicle's stretches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.pursuit.observation import Observation, true_errors
+from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR, STEP_S, TargetPath
+from narcp_ros.pursuit.scores import rates
+from narcp_ros.pursuit.state import Floats
+from narcp_ros.recordings.decisions import Decisions
+from narcp_ros.recordings.log import Log, Series
+from narcp_ros.recordings.tracks import Stretch
+
+MIN_PATH_S = 2.0
+
+
+@dataclass(frozen=True)
+class Episode:
+    """T steps of a pursuit: a pilot's own decisions, or states resampled every 0.1 s."""
+
+    time_s: Floats
+    seen: Observation
+    decisions: Decisions | None = None
+
+    @property
+    def colour(self) -> str:
+        return (self.decisions and self.decisions.flyer.colour) or DEFAULT_COLOUR
+
+    @property
+    def errors(self) -> Floats:
+        """As the benchmark scores them, shape (T, 3)."""
+        return true_errors(self.seen.own, self.seen.target, self.seen.standoff_m)
+
+
+@dataclass(frozen=True)
+class Recording:
+    logs: list[Log]  # one, or the pursuer's and the target's
+    own: list[Stretch]  # of the pursuer, or of the only vehicle
+    target: list[Stretch]
+    episodes: list[Episode]  # empty for a single vehicle
+    commands: Series | None
+
+    @property
+    def name(self) -> str:
+        return " and ".join(str(log.path) for log in self.logs)
+
+    def pursuit(self) -> list[Episode]:
+        """The episodes, for a use that needs two vehicles."""
+        if not self.episodes:
+            raise NarcpError(
+                f"{self.name} holds one vehicle, not a pursuit; add the other with "
+                ",target=ITS_LOG or ,own_topic=A,target_topic=B."
+            )
+        return self.episodes
+
+    def target_paths(self) -> list[TargetPath]:
+        """The target's stretches, or the only vehicle's, for a simulated target to fly again."""
+        paths = []
+        for stretch in self.target or self.own:
+            if stretch.end_s - stretch.start_s >= MIN_PATH_S:
+                time_s = grid(stretch.start_s, stretch.end_s)
+                paths.append(TargetPath(np.arange(len(time_s)) * STEP_S, stretch.at(time_s)))
+        if not paths:
+            raise NarcpError(
+                f"{self.name} has no unbroken {MIN_PATH_S:g} s of flight to use as a target's "
+                "path; `narcp inspect` shows what splits it."
+            )
+        return paths
+
+    def scores(self) -> dict[str, float]:
+        """The benchmark's rates over every step, from the recorded states."""
+        errors = np.concatenate([episode.errors for episode in self.pursuit()])
+        return {name: float(value) for name, value in rates(errors).items()}
+
+    def summary(self) -> dict[str, Any]:
+        """What was found, used and dropped, as JSON."""
+        spans = [(e.time_s[0], e.time_s[-1]) for e in self.episodes]
+        spans = spans or [(stretch.start_s, stretch.end_s) for stretch in self.own]
+        decided = [episode.decisions for episode in self.episodes if episode.decisions]
+        flyers = {(d.flyer.policy, d.flyer.engine, d.flyer.sampled): None for d in decided}
+        return {
+            "kind": "pursuit" if self.episodes else "single vehicle",
+            "episodes": len(spans),
+            "seconds": float(sum(end_s - start_s for start_s, end_s in spans)),
+            "steps": sum(len(e.seen) for e in self.episodes)
+            or sum(len(grid(*span)) for span in spans),
+            "decisions": sum(len(run.seen) for run in decided),
+            "sampled_decisions": sum(len(run.seen) for run in decided if run.flyer.sampled),
+            "pilots": [dict(zip(("policy", "engine", "sampled"), f, strict=True)) for f in flyers],
+            "commands": len(self.commands.time_s) if self.commands else 0,
+            "scores": self.scores() if self.episodes else None,
+            "logs": [
+                {
+                    "path": str(log.path),
+                    "format": log.format,
+                    "found": {n: {"type": t, "count": c} for n, (t, c) in log.found.items()},
+                    "used": log.used,
+                    "dropped": dict(log.dropped),
+                    "notes": log.notes,
+                    "warnings": log.warnings,
+                }
+                for log in self.logs
+            ],
+        }
+
+
+def grid(start_s: float, end_s: float) -> Floats:
+    """Times a step apart, from the start to at most the end."""
+    count = int((end_s - start_s) / STEP_S + 1e-4) + 1
+    return np.minimum(start_s + STEP_S * np.arange(count, dtype=float), end_s)

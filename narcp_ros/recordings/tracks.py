@@ -1,0 +1,185 @@
+"""Checking one vehicle's samples, splitting them into unbroken stretches, and resampling."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from narcp_ros.pursuit.state import Floats, Ints, Rows, States, wrap
+from narcp_ros.recordings.log import Bools, Log, Series, Track
+
+GAP_S = 0.5  # a longer silence splits a track; a slow log may miss two samples
+MAX_PERIOD_S = 2.0
+MAX_LATE_SHARE = 0.01
+MAX_POSITION_M = 1e8
+MAX_SPEED_MPS = 1e3
+JUMP_M = 1.0  # of position that the velocity does not explain
+JUMP_MPS2 = 5.0  # allowed on top, for manoeuvres between samples
+DIFFERENCE_S = 0.05  # rates that a log lacks are taken over this much time to either side
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Valid samples in order of time, with no gap or reset among them."""
+
+    track: Track
+
+    @property
+    def start_s(self) -> float:
+        return float(self.track.time_s[0])
+
+    @property
+    def end_s(self) -> float:
+        return float(self.track.time_s[-1])
+
+    def at(self, time_s: Floats) -> States:
+        """The states at these times, by linear interpolation."""
+        # Only nearby samples are touched, so that many short requests cost no more than one long.
+        margin_s = MAX_PERIOD_S * 3 + DIFFERENCE_S
+        span = np.searchsorted(
+            self.track.time_s, [time_s.min() - margin_s, time_s.max() + margin_s]
+        )
+        track = take(self.track, slice(*span))
+
+        def value(samples: Floats, at_s: Floats = time_s) -> Floats:
+            columns = samples.reshape(len(samples), -1).T
+            return np.column_stack([np.interp(at_s, track.time_s, axis) for axis in columns])
+
+        def rate(logged: Floats | None, samples: Floats) -> Floats:
+            if logged is not None:
+                return value(logged)
+            before_s = np.maximum(time_s - DIFFERENCE_S, self.start_s)
+            after_s = np.minimum(time_s + DIFFERENCE_S, self.end_s)
+            change = value(samples, after_s) - value(samples, before_s)
+            slope: Floats = change / (after_s - before_s)[:, None]
+            return slope
+
+        yaw = np.zeros(len(track.time_s)) if track.yaw is None else np.unwrap(track.yaw)
+        return States(
+            value(track.position),
+            rate(track.velocity, track.position),
+            wrap(value(yaw)[:, 0]),
+            rate(track.yaw_rate, yaw)[:, 0],
+        )
+
+
+def take(track: Track, rows: Rows) -> Track:
+    arrays = {name: v[rows] for name, v in vars(track).items() if isinstance(v, np.ndarray)}
+    return replace(track, **arrays)  # type: ignore[arg-type]
+
+
+def split_track(track: Track, log: Log) -> list[Stretch]:
+    """Drop and count what is invalid, and split the rest at gaps and estimator resets."""
+    track = _valid_samples(track, log)
+    dt_s = np.diff(track.time_s)
+    period_s = float(np.median(dt_s))
+    if period_s > MAX_PERIOD_S:
+        raise log.error(
+            f"the samples of {track.name} are {period_s:.3g} s apart, and a flight needs one at "
+            f"least every {MAX_PERIOD_S:g} s; check the time unit."
+        )
+    gaps = dt_s > max(GAP_S, 3 * period_s) + 1e-6
+    if track.velocity is not None and not _velocity_fits(track, track.velocity, gaps, period_s):
+        log.warnings.append(
+            f"the velocities of {track.name} disagree with its positions (another frame or "
+            "unit?), so they are derived from the positions"
+        )
+        track = replace(track, velocity=None)
+    resets = _jumps(track, dt_s)
+    if track.estimate is not None:
+        resets |= np.diff(track.estimate) != 0
+    for count, what in ((gaps.sum(), "gap"), ((resets & ~gaps).sum(), "estimator reset")):
+        if count:
+            log.notes.append(f"{track.name}: split at {count} {what}{'s' * int(count > 1)}")
+    parts = runs(gaps | resets)
+    log.drop(f"{track.name}: alone between gaps", sum(r.stop - r.start == 1 for r in parts))
+    return [Stretch(take(track, rows)) for rows in parts if rows.stop - rows.start > 1]
+
+
+def runs(breaks: Bools) -> list[slice]:
+    """The rows between breaks, where `breaks[i]` parts row i from row i + 1."""
+    edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(breaks) + 1]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def clean_series(name: str, series: Series, valid: Bools, log: Log) -> Series | None:
+    rows = np.flatnonzero(valid & np.isfinite(series.time_s))
+    log.drop(f"{name}: invalid", len(valid) - len(rows))
+    rows = rows[np.argsort(series.time_s[rows], kind="stable")]
+    return Series(series.time_s[rows], series.values[rows]) if len(rows) else None
+
+
+def in_order(name: str, time_s: Floats, log: Log) -> Ints:
+    """The rows whose stamps advance. A link may reorder a few samples; more is an error."""
+    behind_s = np.maximum.accumulate(time_s)[:-1] - time_s[1:]
+    late = behind_s > 0
+    if late.any():
+        worst = int(behind_s.argmax())
+        where = (
+            f"the stamps of {name} run backwards, by {behind_s[worst]:.3g} s at sample {worst + 2}"
+        )
+        if late.mean() > MAX_LATE_SHARE or behind_s[worst] > GAP_S:
+            raise log.error(f"{where}; if the clock was restarted, split the recording there.")
+        log.warnings.append(f"{where}; dropped {late.sum()} late samples")
+    log.drop(f"{name}: out of order", late.sum())
+    log.drop(f"{name}: repeated stamp", (behind_s == 0).sum())
+    return np.flatnonzero(np.concatenate([[True], behind_s < 0]))
+
+
+def _valid_samples(track: Track, log: Log) -> Track:
+    # NaN fails every comparison.
+    valid = np.isfinite(track.time_s) & (np.abs(track.position) < MAX_POSITION_M).all(axis=1)
+    if track.velocity is not None:
+        valid &= (np.abs(track.velocity) < MAX_SPEED_MPS).all(axis=1)
+    for angles in (track.yaw, track.yaw_rate):
+        if angles is not None:
+            valid &= np.abs(angles) < MAX_POSITION_M
+    log.drop(f"{track.name}: invalid", (~valid).sum())
+    rows = np.flatnonzero(valid)
+    if len(rows) > 1:
+        moved = np.zeros(len(rows) - 1, dtype=bool)
+        repeated = np.flatnonzero(np.diff(track.time_s[rows]) == 0)
+        step_m = track.position[rows[repeated + 1]] - track.position[rows[repeated]]
+        moved[repeated] = step_m.any(axis=1)
+        if moved.mean() > 0.25:
+            raise log.error(
+                f"{track.name} has different positions at the same stamp; give each vehicle its "
+                "own topic or columns, and keep the stamps' fractions of a second."
+            )
+        rows = rows[in_order(track.name, track.time_s[rows], log)]
+    if len(rows) < 2:
+        raise log.error(
+            f"only {len(rows)} of the {len(valid)} samples of {track.name} are valid; a flight "
+            "needs a valid position estimate, finite numbers and unit quaternions."
+        )
+    return track if len(rows) == len(valid) else take(track, rows)
+
+
+def _velocity_fits(track: Track, velocity: Floats, gaps: Bools, period_s: float) -> bool:
+    """Compare the velocity's integral with the distance moved, a second at a time."""
+    count = max(1, round(1 / period_s))
+    starts = np.arange(0, len(gaps) - count + 1, count)
+    if not len(starts):
+        return True
+    steps_m = 0.5 * (velocity[1:] + velocity[:-1]) * np.diff(track.time_s)[:, None]
+    used = slice(starts[-1] + count)
+    whole = ~gaps[used].reshape(-1, count).any(axis=1)
+    told_m = steps_m[used].reshape(-1, count, 3).sum(axis=1)[whole]
+    moved_m = (track.position[starts + count] - track.position[starts])[whole]
+    size_m = np.maximum(np.linalg.norm(moved_m, axis=1), np.linalg.norm(told_m, axis=1))
+    moving = size_m > 0.5
+    wrong = np.linalg.norm(moved_m - told_m, axis=1)[moving] > 0.4 * size_m[moving]
+    return bool(wrong.sum() < 3 or wrong.mean() < 0.5)
+
+
+def _jumps(track: Track, dt_s: Floats) -> Bools:
+    """Resets that the log does not announce: steps that the motion around them can't explain."""
+    step_m = np.diff(track.position, axis=0)
+    if track.velocity is not None:
+        velocity = 0.5 * (track.velocity[1:] + track.velocity[:-1])
+    else:
+        around = np.pad(step_m / dt_s[:, None], ((2, 2), (0, 0)), mode="reflect")
+        velocity = np.median(np.lib.stride_tricks.sliding_window_view(around, 5, axis=0), axis=2)
+    step_m -= velocity * dt_s[:, None]
+    jumps: Bools = np.linalg.norm(step_m, axis=1) > JUMP_M + JUMP_MPS2 * dt_s**2
+    return jumps

@@ -1,0 +1,62 @@
+"""Recorded flights as training data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from narcp_ros.pursuit.observation import Observation
+from narcp_ros.pursuit.scenarios import STEP_S, TargetPath
+from narcp_ros.pursuit.state import Floats, Ints
+from narcp_ros.recordings import Episode, read_recording
+
+
+@dataclass(frozen=True)
+class RecordedEpisode:
+    """T consecutive steps of about 0.1 s.
+
+    The last three fields are set only where our own policy sampled its actions, which is what
+    PPO's ratio needs. Every other episode is for the all-candidate update.
+    """
+
+    seen: Observation
+    colour: str
+    indices: Ints | None = None  # (T, 3), the candidates that were drawn
+    probabilities: Floats | None = None  # (T, 3, candidates), that they were drawn from
+    candidates: tuple[tuple[str, ...], ...] | None = None  # the words on each axis
+
+
+@dataclass(frozen=True)
+class Recorded:
+    episodes: list[RecordedEpisode]  # from pursuits
+    target_paths: list[TargetPath]  # from single vehicles' logs
+
+
+def load_recordings(paths: Sequence[str]) -> Recorded:
+    """Read each `PATH[,key=value...]`."""
+    recorded = Recorded([], [])
+    for path in paths:
+        recording = read_recording(path)
+        if recording.episodes:
+            recorded.episodes.extend(map(_for_training, recording.episodes))
+        else:
+            recorded.target_paths.extend(recording.target_paths())
+    return recorded
+
+
+def _for_training(episode: Episode) -> RecordedEpisode:
+    # A flight at 50 Hz gives every fifth decision, so that a discount means the same.
+    period_s = float(np.median(np.diff(episode.time_s))) if len(episode.time_s) > 1 else STEP_S
+    rows = np.arange(0, len(episode.time_s), max(1, round(STEP_S / max(period_s, 1e-3))))
+    seen, run = episode.seen.take(rows), episode.decisions
+    if (
+        run is None
+        or not run.flyer.sampled
+        or run.flyer.view != "joint"  # only there is the policy the product of the three axes
+        or run.indices is None
+        or run.probabilities is None
+    ):
+        return RecordedEpisode(seen, episode.colour)
+    return RecordedEpisode(
+        seen, episode.colour, run.indices[rows], run.probabilities[rows], run.flyer.candidates
+    )

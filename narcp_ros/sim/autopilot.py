@@ -134,7 +134,8 @@ class Autopilot:
         spin -= self._disturbance[:, 3]
         roll = -gain * aim[:, 1] - damping * roll_rate
         pitch = gain * aim[:, 0] - damping * pitch_rate
-        return np.clip(np.column_stack([roll, pitch, spin]), -MAX_TURN_RADPS2, MAX_TURN_RADPS2)
+        turn: Floats = np.column_stack([roll, pitch, spin]).clip(-MAX_TURN_RADPS2, MAX_TURN_RADPS2)
+        return turn
 
 
 def _within_limits(acceleration_mps2: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...autopilot import PERIOD_S, Airframe, Autopilot, to_body
+from ...autopilot import PERIOD_S, Airframe, Autopilot
 from .protocol import STATES_COLUMNS
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ class Flight:
             commands[TARGETS, :3] = path_velocity + PATH_GAIN_PER_S * astray_m
             thrust_n, torques_nm = self._autopilot.update(bodies, commands, PERIOD_S, feed_mps2)
             drag_n = scene.mass_kg * AIR_DRAG_PER_S * (wind_mps - bodies.velocity)
-            forces_n = to_body(bodies.rotation, drag_n)
-            forces_n[:, 2] += thrust_n
-            scene.push(forces_n, torques_nm)
+            forces_n = thrust_n[:, None] * bodies.rotation[:, :, 2] + drag_n
+            scene.push(forces_n, np.einsum("nij,nj->ni", bodies.rotation, torques_nm))
         return scene.bodies().to_states().reshape(-1, STATES_COLUMNS)

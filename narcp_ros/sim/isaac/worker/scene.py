@@ -123,7 +123,10 @@ class Scene:
         return Bodies(roots[:, 0:3] - self._offsets, roots[:, 7:10], rotation, body_rates)
 
     def push(self, forces_n: Floats, torques_nm: Floats) -> None:
-        """Advance one period under body-frame forces and torques, each of shape (2N, 3)."""
+        """Advance one period under forces and torques on the bodies, each of shape (2N, 3).
+
+        They are in the world frame: just after `place`, Isaac Gym may still hold the old axes.
+        """
         gym, unwrap = self._gym, gymtorch.unwrap_tensor
         if self._placed:
             gym.set_actor_root_state_tensor_indexed(
@@ -133,7 +136,7 @@ class Scene:
         self._forces.copy_(torch.from_numpy(forces_n))
         self._torques.copy_(torch.from_numpy(torques_nm))
         gym.apply_rigid_body_force_tensors(
-            self._sim, unwrap(self._forces), unwrap(self._torques), gymapi.LOCAL_SPACE
+            self._sim, unwrap(self._forces), unwrap(self._torques), gymapi.ENV_SPACE
         )
         self._simulate()
 

@@ -40,7 +40,7 @@ class Bridge:
 
     def report_sample(self, role: Role, sample: Sample | None) -> None:
         """Pass on a sample. None counts a message that gave none."""
-        state = sample and self.frame.place(sample)
+        state = None if sample is None else self.frame.place(sample)
         if sample is None or state is None:
             self.counts["unusable_states"] += 1
             return

@@ -23,6 +23,7 @@ class Channel:
         self._codec = mav.MAVLink(None)
         self._sequence: Counter[tuple[int, int]] = Counter()
         self._rest = b""
+        self._senders: set[bytes] = set()  # system and component
         counts["garbage_bytes"] += 0
 
     def send(self, message: Any, system: int, component: int, peer: Peer = None) -> None:
@@ -70,9 +71,13 @@ class Channel:
             message = self._codec.decode(bytearray(data[start:end]))
         except mav.MAVError:
             return None
-        # Another dialect's message has no checksum that we know, so trust only a clean end.
-        unknown = isinstance(message, mav.MAVLink_unknown)
-        return None if unknown and end < len(data) and not _START.match(data, end) else message
+        at = start + (5 if data[start] == V2_START else 3)
+        sender = data[at : at + 2]
+        if isinstance(message, mav.MAVLink_unknown):
+            # Another dialect's checksum cannot be checked, so only a known sender is believed.
+            return message if sender in self._senders else None
+        self._senders.add(sender)
+        return message
 
 
 def _frame_length(head: bytes) -> int:

@@ -190,7 +190,9 @@ class MavlinkClient:
             mav.MAV_STATE_ACTIVE,
             3,
         )
-        self._send(remote, heartbeat)
+        own = self._own
+        if remote is own or (remote.channel, remote.peer) != (own.channel, own.peer):
+            self._send(remote, heartbeat)
         if self._now_s - remote.heard_s <= MODE_REPORT_TIMEOUT_S:
             self._send(remote, mav.MAVLink_timesync_message(0, int(self._now_s * 1e9)))
             rate_hz = self._options.telemetry_hz

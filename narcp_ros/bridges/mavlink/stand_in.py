@@ -91,7 +91,9 @@ class StandIn:
         self.received: Counter[str] = Counter()
         self.setpoint_at_s = -math.inf
         self._channel = Channel(Udp(("127.0.0.1", port), listen=False), self.received)
-        own_origin, target_origin = enu_to_geodetic([PURSUER_ORIGIN_M, TARGET_ORIGIN_M], FIELD)
+        own_origin, target_origin = enu_to_geodetic(
+            np.array([PURSUER_ORIGIN_M, TARGET_ORIGIN_M]), FIELD
+        )
         mode, intervals_s = behaviour.piloted_mode, behaviour.intervals_s
         self._own = _Craft(1, own_origin, np.array(FIELD), -300.0, mode, dict(intervals_s))
         self._target = _Craft(2, target_origin, target_origin, -70.0, mode, dict(intervals_s))

@@ -1,0 +1,2 @@
+bool position
+bool velocity

@@ -1,0 +1,3 @@
+bool connected
+bool armed
+string mode

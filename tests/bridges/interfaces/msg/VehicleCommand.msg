@@ -1,0 +1,9 @@
+uint32 command
+float32 param1
+float32 param2
+float32 param3
+uint8 target_system
+uint8 target_component
+uint8 source_system
+uint16 source_component
+bool from_external

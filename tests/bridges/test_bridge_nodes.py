@@ -1,0 +1,166 @@
+"""The three bridge nodes as real processes, over real DDS."""
+
+import importlib.util
+import json
+import math
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from ros_support import wait_for
+from sensor_msgs.msg import NavSatFix
+from std_msgs.msg import Float64
+from std_srvs.srv import SetBool
+
+from narcp_ros.bridges.mavlink.stand_in import FIELD
+from narcp_ros.bridges.rehearsal import free_port
+from narcp_ros.flight.processes import config_file
+from narcp_ros.nodes import convert, qos
+from narcp_ros.nodes.stand_in import StandInLink
+from narcp_ros.pursuit.state import Command, State
+
+HERE = Path(__file__).parent
+COMMAND = Command((1.0, 2.0, 0.5), 0.25)
+PATIENT = {"command_timeout": 3, "link_timeout": 5, "resume_timeout": 60}  # for a loaded machine
+
+
+@pytest.fixture(scope="session")
+def interfaces(pytestconfig):
+    """Search paths with mavros_msgs and px4_msgs: those installed, or ours under their names."""
+    if all(map(importlib.util.find_spec, ("mavros_msgs", "px4_msgs"))):
+        return {}
+    folder = pytestconfig.cache.mkdir("autopilot_test_msgs")
+    prefixes = os.pathsep.join(filter(None, [os.environ.get("AMENT_PREFIX_PATH"), sys.prefix]))
+    environment = {**os.environ, "AMENT_PREFIX_PATH": prefixes, "CMAKE_PREFIX_PATH": prefixes}
+    options = f"-DCMAKE_INSTALL_PREFIX={folder}", f"-DPython3_EXECUTABLE={sys.executable}"
+    build = ["--build", folder / "build", "--target", "install", "--parallel", "2"]
+    for arguments in (["-S", HERE / "interfaces", "-B", folder / "build", *options], build):
+        done = subprocess.run(
+            [shutil.which("cmake"), *arguments], env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+    python = next(folder.glob("**/*-packages/autopilot_test_msgs")).parent
+    for package, kind in (("mavros_msgs", "msg"), ("mavros_msgs", "srv"), ("px4_msgs", "msg")):
+        (python / package).mkdir(exist_ok=True)
+        (python / package / f"{kind}.py").write_text(f"from autopilot_test_msgs.{kind} import *\n")
+    return {"PYTHONPATH": python, "LD_LIBRARY_PATH": folder / "lib"}
+
+
+class Operator:
+    """Starts a bridge from its shipped file, and plays the policy and the person at the keys."""
+
+    def __init__(self, ros, name, **parameters):
+        self._ros = ros
+        self.child = ros.start(name, files=[config_file(f"{name}.yaml")], **PATIENT, **parameters)
+        self.statuses = ros.listen(DiagnosticStatus, "bridge/status", qos.LATCHED)
+        commands = ros.publisher(TwistStamped, "uav/cmd_vel")
+        message = convert.twist_from_command(COMMAND, convert.stamp_at(0))
+        self.policy = ros.repeat(lambda: commands.publish(message), 10)
+
+    def wait(self, **wanted):
+        def reached():
+            assert self.child.process.poll() in (None, 0)
+            values = {pair.key: pair.value for s in self.statuses[-1:] for pair in s.values}
+            return wanted.items() <= values.items()
+
+        wait_for(reached, f"the status {wanted}")
+
+    def engage(self, on=True):
+        return self._ros.call(SetBool, "bridge/engage", data=on)
+
+
+def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
+    """Check both states, engage, and hand back. Returns what the autopilot was sent."""
+    for variable, path in interfaces.items():
+        monkeypatch.setenv(variable, str(path), prepend=os.pathsep)
+    autopilot = ros.run([sys.executable, HERE / "fake_autopilot.py", name], "autopilot")
+
+    def sent():
+        return [json.loads(line) for line in autopilot.output.split("\n")[:-1] if line[:1] == "{"]
+
+    operator = Operator(ros, name, **parameters)
+    for role, position in (("uav", (0, 0, 30)), ("target", (78.851, 0, 32))):
+        state = convert.state_from_odometry(ros.listen(Odometry, f"{role}/odom").next())
+        np.testing.assert_allclose(state.position, position, atol=0.01)
+        np.testing.assert_allclose(state.velocity, (2, 0, 0), atol=1e-5)
+        assert state.yaw_rate == pytest.approx(0.2, abs=1e-5)
+        assert state.yaw == pytest.approx(math.pi / 2, abs=0.11)
+    operator.wait(phase="disabled", obstacle="none")
+    assert sent() == []
+    assert operator.engage().success
+    operator.wait(phase="flying")
+    wait_for(lambda: sum(m["kind"] == "setpoint" and any(m["velocity"]) for m in sent()) > 2)
+    operator.engage(False)
+    operator.wait(phase="disabled", reason="requested")
+    assert operator.child.stop(signal.SIGINT) == 0
+    messages = sent()
+    moving = [m for m in messages if m["kind"] == "setpoint" and any(m["velocity"])]
+    return messages, moving[-1], [m for m in messages if m["kind"] == "mode"]
+
+
+def test_mavros(ros, monkeypatch, interfaces):
+    headings = ros.publisher(Float64, "uav/cmd_heading")
+    ros.repeat(lambda: headings.publish(Float64(data=1.5)), 20)
+    messages, last, modes = fly_with_fake(
+        ros, monkeypatch, interfaces, "mavros", yaw_control="heading"
+    )
+    assert list(dict.fromkeys(m["custom_mode"] for m in modes)) == ["GUIDED", "BRAKE"]
+    assert (last["velocity"], last["coordinate_frame"]) == ([1, 2, 0.5], 1), "MAVROS takes ENU"
+    assert {(m["type_mask"], m["yaw"]) for m in messages if "yaw" in m} == {(2503, 1.5), (1479, 0)}
+
+
+def test_px4_dds(ros, monkeypatch, interfaces):
+    messages, last, modes = fly_with_fake(ros, monkeypatch, interfaces, "px4_dds")
+    fields = ("command", "param1", "param2", "param3", "target_system", "from_external")
+    requests = list(dict.fromkeys(tuple(m[field] for field in fields) for m in modes))
+    assert requests == [(176, 1, 6, 0, 5, True), (176, 1, 4, 3, 5, True)]
+    before = messages[: messages.index(modes[0])]
+    assert {(m["kind"], m["velocity"], m["position"]) for m in before} == {
+        ("keep_alive", True, False)
+    }
+    assert (last["velocity"], last["yawspeed"]) == ([2, 1, -0.5], -0.25)
+    assert np.isnan([*last["position"], *last["acceleration"], last["yaw"]]).all()
+
+
+def test_mavlink_flies_stops_without_commands_recovers_and_brakes_on_exit(ros):
+    port, flown = free_port(), []
+    link = StandInLink(ros.node, "ardupilot", port)
+    own, target = State((0, 0, 30)), State((5, 0, 30))
+    exchanges = ros.repeat(lambda: flown.append(link.exchange(own, target)), 25)
+    operator = Operator(
+        ros, "mavlink", connection=f"udpin:127.0.0.1:{port}", publish_fix=True, geoid_height=47
+    )
+    fix = ros.listen(NavSatFix, "uav/fix").next()
+    assert (fix.latitude, fix.altitude) == pytest.approx((FIELD[0], FIELD[2] + 30 + 47))
+    wait_for(lambda: link.engage() or link.flying, "the bridge to engage")
+    wait_for(lambda: flown[-1] == COMMAND, "the command")
+    operator.policy.cancel()
+    operator.wait(phase="interrupted", reason="no_commands")
+    assert operator.statuses[-1].level == DiagnosticStatus.ERROR
+    wait_for(lambda: flown[-1] == Command(), "a hover")
+    assert "policy node" in operator.engage().message
+    operator.policy.reset()
+    wait_for(lambda: flown[-1] == COMMAND, "recovery")
+    assert operator.child.stop(signal.SIGINT) == 0
+    operator.wait(phase="disabled", reason="shutdown")
+    wait_for(lambda: flown[-1] == Command(), "a hover")
+    exchanges.cancel()
+    link.close()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [({"connection": "COM3"}, "udpin:HOST:PORT"), ({"target_system_id": 1}, "system id 1")],
+)
+def test_bad_parameters_give_one_line(ros, parameters, words):
+    child = ros.start("mavlink", **parameters)
+    assert child.process.wait(60) == 2
+    assert words in child.output and len(child.output.splitlines()) == 1

@@ -1,0 +1,211 @@
+import math
+
+import numpy as np
+import pytest
+
+from narcp_ros.bridges.bridge import Bridge
+from narcp_ros.bridges.engagement import HOVER, Phase, Reason, Rules
+from narcp_ros.bridges.firmware import ARDUPILOT, PX4, firmware_with_mode
+from narcp_ros.bridges.telemetry import Sample, SharedFrame, VehicleClock
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.pursuit.state import Command, State
+
+FORWARD = Command((2.0, 0.0, 0.0), 0.1)
+
+
+class Bench:
+    """A healthy vehicle that never changes mode by itself, and records what it is sent."""
+
+    def __init__(self, firmware=PX4, mode="POSCTL"):
+        self.firmware, self.mode, self.armed, self.height_m = firmware, mode, True, 10.0
+        self.command, self.chosen, self.reports_mode, self.reports_state = (
+            FORWARD,
+            False,
+            True,
+            True,
+        )
+        self.setpoints, self.requests, self.now_s = [], [], 0.0
+        self.bridge = Bridge(self, SharedFrame(), Rules(), lambda *report: None)
+        self.engagement = self.bridge.engagement
+        self.run(0.1)
+
+    def send_setpoint(self, command, heading):
+        self.setpoints.append((self.now_s, command, heading))
+
+    def request_mode(self, mode):
+        self.requests.append((self.now_s, mode))
+
+    def run(self, seconds):
+        for _ in range(round(seconds / 0.05)):
+            self.now_s += 0.05
+            if self.reports_mode:
+                self.bridge.report_mode(self.firmware, self.mode, self.armed, self.now_s)
+            if self.reports_state:
+                sample = Sample(State((0, 0, self.height_m)), self.now_s, geodetic=False)
+                self.bridge.report_sample("uav", sample)
+            if self.command:
+                self.engagement.command(self.command, self.now_s, self.chosen)
+            self.bridge.step(self.now_s)
+        return self.engagement.phase, self.engagement.reason
+
+    def enable(self, change_mode=False):
+        self.engagement.enable(self.now_s, change_mode)
+        self.run(0.1)
+        return self
+
+
+def flying():
+    return Bench(mode="OFFBOARD").enable()
+
+
+def test_enable_streams_zeros_until_the_pilot_picks_the_mode():
+    bench = Bench().enable()
+    assert bench.run(20)[0] is Phase.WAITING
+    assert {command for _, command, _ in bench.setpoints} == {HOVER}
+    bench.mode = "OFFBOARD"
+    assert bench.run(0.1) == (Phase.FLYING, Reason.CONFIRMED)
+    assert bench.setpoints[-1][1] == FORWARD
+    bench.engagement.disable(bench.now_s, change_mode=False)
+    bench.run(5)
+    assert bench.setpoints[-1][1] == HOVER and bench.requests == []
+
+
+def test_engage_streams_for_a_second_first_and_gives_up_after_three_tries():
+    bench = Bench().enable(change_mode=True)
+    assert bench.run(6) == (Phase.DISABLED, Reason.MODE_REFUSED)
+    assert [mode for _, mode in bench.requests] == ["OFFBOARD"] * 3
+    assert bench.requests[0][0] - bench.setpoints[0][0] >= 1.0
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"mode": "RTL"}, Reason.MODE_CHANGED), ({"reports_mode": False}, Reason.NO_LINK)],
+)
+def test_a_request_is_not_repeated_over_the_pilots_head(change, reason):
+    bench = Bench(ARDUPILOT, "LOITER")
+    bench.engagement.enable(bench.now_s, change_mode=True)
+    bench.bridge.step(bench.now_s + 0.01)
+    vars(bench).update(change)
+    assert bench.run(5) == (Phase.DISABLED, reason)
+    assert len(bench.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"armed": False}, "disarmed"),
+        ({"height_m": 0.2}, "take off"),
+        ({"command": None}, "policy node"),
+        ({"reports_state": False}, "stale"),
+        ({"reports_mode": False}, "silent"),
+    ],
+)
+def test_enabling_is_refused_with_the_cause(change, words):
+    bench = Bench()
+    vars(bench).update(change)
+    bench.run(4)
+    with pytest.raises(NarcpError, match=words):
+        bench.enable(change_mode=True)
+    bench.run(3)
+    assert bench.setpoints == bench.requests == []
+
+
+@pytest.mark.parametrize("number", [math.nan, math.inf, 1e39])
+def test_a_broken_command_is_a_hover_and_no_sign_of_life(number):
+    bench = flying()
+    bench.command, sent = Command((0.0, number, 0.0)), len(bench.setpoints)
+    assert bench.run(1) == (Phase.INTERRUPTED, Reason.NO_COMMANDS)
+    assert {command for _, command, _ in bench.setpoints[sent:]} == {HOVER}
+
+
+def test_after_a_long_gap_the_stream_waits_for_word_of_the_mode():
+    bench = flying()
+    bench.reports_mode = bench.reports_state = False
+    bench.run(2)
+    bench.reports_state = True
+    assert bench.run(0.3)[0] is Phase.INTERRUPTED
+    bench.reports_mode = True
+    assert bench.run(0.1)[0] is Phase.FLYING
+
+
+def test_a_policy_that_chooses_to_stand_still_keeps_the_vehicle():
+    bench = flying()
+    bench.command, bench.chosen = HOVER, True
+    assert bench.run(30)[0] is Phase.FLYING
+    bench.chosen = False
+    assert bench.run(10.5) == (Phase.HANDING_OVER, Reason.LONG_HOVER)
+    assert bench.requests[0][1] == "AUTO.LOITER"
+
+
+def test_a_hover_never_turns_to_a_heading():
+    bench = flying()
+    bench.engagement.heading(1.0, bench.now_s)
+    bench.run(0.05)
+    bench.command = HOVER
+    bench.run(0.05)
+    assert [setpoint[1:] for setpoint in bench.setpoints[-2:]] == [(FORWARD, 1.0), (HOVER, None)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_whatever_happens_motion_needs_the_mode_and_fresh_inputs(seed):
+    rng, bench = np.random.default_rng(seed), flying()
+    choices = {
+        "mode": ["OFFBOARD"] * 4 + ["POSCTL"],
+        "armed": [True] * 5 + [False],
+        "command": [FORWARD] * 3 + [HOVER, None],
+        "reports_state": [True] * 3 + [False],
+    }
+    alive_s, moved = bench.now_s, 0
+    for _ in range(3000):
+        name = rng.choice(list(choices))
+        if rng.random() < 0.1:
+            setattr(bench, name, choices[name][rng.integers(len(choices[name]))])
+        if rng.random() < 0.05 and not bench.engagement.obstacle(bench.now_s):
+            bench.engagement.enable(bench.now_s, change_mode=False)
+        bench.setpoints.clear()
+        bench.requests.clear()
+        bench.run(0.05)
+        alive_s = bench.now_s if bench.command else alive_s
+        if any(command != HOVER for _, command, _ in bench.setpoints):
+            moved += 1
+            assert bench.mode == "OFFBOARD" and bench.armed
+            assert bench.now_s - min(alive_s, bench.bridge.vehicle.state_at_s) <= 0.4 + 1e-6
+        assert all(mode == "AUTO.LOITER" for _, mode in bench.requests)
+    assert moved > 100
+
+
+def test_the_frame_follows_home_until_it_is_flown_in_and_again_after_landing():
+    bench = Bench(mode="OFFBOARD")
+    frame = bench.bridge.frame
+    frame.offer_home((1, 1, 0))
+    frame.offer_home((2, 2, 0))
+    bench.enable().engagement.disable(bench.now_s, change_mode=False)
+    bench.run(1)
+    frame.offer_home((3, 3, 0))
+    assert frame.origin == (2, 2, 0)
+    bench.armed = False
+    bench.run(0.1)
+    frame.offer_home((3, 3, 0))
+    assert frame.origin == (3, 3, 0)
+
+
+def test_a_given_origin_is_checked_and_kept():
+    frame = SharedFrame([5.0, 6.0, 7.0])
+    frame.offer_home((1, 1, 0))
+    assert frame.origin == (5, 6, 7)
+    with pytest.raises(NarcpError, match="latitude"):
+        SharedFrame([151.2, -33.9, 0.0])
+
+
+def test_the_clock_dates_queued_reordered_and_frozen_messages_and_follows_a_restart():
+    clock = VehicleClock()
+    assert clock.measured_at(50.0, now_s=10.0) == 10.0
+    assert clock.measured_at(50.2, now_s=10.9) == pytest.approx(10.2)
+    assert clock.measured_at(50.1, now_s=11.0) == pytest.approx(10.1)
+    assert clock.measured_at(50.2, now_s=30.0) == pytest.approx(10.2)
+    assert clock.measured_at(1.0, now_s=31.0) == 31.0
+
+
+def test_mode_names_give_the_firmware_away():
+    found = map(firmware_with_mode, ["POSCTL", "LOITER", "ACRO", ""])
+    assert list(found) == [PX4, ARDUPILOT, None, None]

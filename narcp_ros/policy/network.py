@@ -1,0 +1,70 @@
+"""Loading a causal language model, cut to its first layers, with or without an adapter."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from peft import PeftModel
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from narcp_ros.exceptions import NarcpError, first_line
+from narcp_ros.policy.base_model import Base, locate
+
+
+def load_base(base: Base, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]:
+    """The model and its tokenizer. Only matrices take `dtype`; norms and biases stay fp32."""
+    folder = locate(base)
+    # Otherwise every layer that we leave out is listed as a surprise.
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        config = AutoConfig.from_pretrained(folder)
+        _cut(config, base)
+        if base.random_seed is None:
+            model = AutoModelForCausalLM.from_pretrained(
+                folder, config=config, dtype=dtype, use_safetensors=True
+            )
+        else:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(base.random_seed)
+                model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)  # type: ignore[no-untyped-call]
+            for weight in model.parameters():  # the same weights whichever dtype is asked for
+                weight.data = weight.data.bfloat16().to(dtype)
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    except NarcpError:
+        raise
+    except Exception as error:  # a damaged file fails in whichever library reads it
+        raise NarcpError(
+            f"Cannot load the base model in {folder} ({first_line(error)}); "
+            "it must be a whole causal language model: download it again."
+        ) from None
+    for weight in model.parameters():
+        if weight.ndim < 2:
+            weight.data = weight.data.float()
+    return model.eval().requires_grad_(False), tokenizer
+
+
+def _cut(config: Any, base: Base) -> None:
+    if base.layers is None:
+        return
+    if base.layers > config.num_hidden_layers:
+        raise NarcpError(
+            f"{base.name} has {config.num_hidden_layers} layers, not {base.layers}; keep fewer."
+        )
+    config.num_hidden_layers = base.layers
+    if getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[: base.layers]
+
+
+def load_merged(base: Base, adapter_folder: Path) -> tuple[Any, Any]:
+    """The model in fp32 with the adapter merged into its weights, and its tokenizer."""
+    model, tokenizer = load_base(base)
+    try:
+        merged = PeftModel.from_pretrained(model, str(adapter_folder)).merge_and_unload()
+    except Exception as error:  # PEFT has no error type of its own
+        raise NarcpError(
+            f"The adapter in {adapter_folder} does not fit {base.name} ({first_line(error)}); "
+            "restore the bundle, or use the base model that it was trained on."
+        ) from None
+    return merged.eval().requires_grad_(False), tokenizer

@@ -1,0 +1,202 @@
+"""Scores candidate phrases after prompts. Rollouts, updates and the torch engine all use it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.packing import Tokens, pack, shared_length
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A prompt with each of its candidates appended, as tokens."""
+
+    sequences: list[Tokens]
+    start: int  # the candidates' tokens begin here
+    word_counts: list[int]
+
+
+@dataclass(frozen=True)
+class Scores:
+    log_probs: Tensor  # (questions, candidates): log softmax of log P(candidate) / words
+    hidden: Tensor  # (questions, width): the model's final state at the end of the prompt
+
+
+def ask(
+    tokenizer: Any, prompts: Sequence[str], candidates: Sequence[Sequence[str]]
+) -> list[Question]:
+    """Tokenise each prompt joined to its candidates, since tokens can merge across the join."""
+    texts = [
+        text
+        for prompt, phrases in zip(prompts, candidates, strict=True)
+        for text in (prompt, *(f"{prompt} {phrase}" for phrase in phrases))
+    ]
+    encoded = (tuple(one.ids) for one in tokenizer.backend_tokenizer.encode_batch_fast(texts))
+    questions = []
+    for prompt, phrases in zip(prompts, candidates, strict=True):
+        alone, sequences = next(encoded), [next(encoded) for _ in phrases]
+        # What the first and last in order share with the prompt, all do.
+        start = min(shared_length(alone, min(sequences)), shared_length(alone, max(sequences)))
+        if start == 0 or min(map(len, sequences)) == start:
+            raise NarcpError(f"{prompt!r} or one of its candidates has no token; reword it.")
+        questions.append(Question(sequences, start, [len(phrase.split()) for phrase in phrases]))
+    return questions
+
+
+class Scorer:
+    """Candidate scoring over any causal model from transformers, with or without an adapter."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self.model = model.get_base_model() if hasattr(model, "peft_config") else model
+        self._head = self.model.get_output_embeddings()
+        self._bf16 = self._head.weight.dtype == torch.bfloat16
+        mlps = [module for name, module in self.model.named_modules() if name.endswith(".mlp")]
+        self._last_mlp = mlps[-1] if mlps else None
+        self.packs = self._packing_is_exact()
+        if not self.packs:
+            logger.warning("This model cannot read packed prompts: scoring one row a candidate.")
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self._head.weight.device)
+
+    def score(self, prompts: Sequence[str], candidates: Sequence[Sequence[str]]) -> Scores:
+        """Every prompt needs the same number of candidates."""
+        return self.answer(ask(self.tokenizer, prompts, candidates))
+
+    def answer(self, questions: Sequence[Question], plain: bool = False) -> Scores:
+        totals, hidden = self.log_likelihoods(questions, exact=False, plain=plain)
+        words = torch.tensor([question.word_counts for question in questions], device=self.device)
+        return Scores((totals / words).log_softmax(dim=1), hidden)
+
+    def log_likelihoods(
+        self, questions: Sequence[Question], exact: bool = True, plain: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """log P(candidate | prompt), and the hidden state at the end of each prompt.
+
+        Args:
+            exact: False allows a constant for each question, which saves a softmax over the
+                vocabulary where it would cancel.
+            plain: One row for each candidate with full logits, as TWOSOME scores.
+        """
+        return self._plain(questions) if plain or not self.packs else self._packed(questions, exact)
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._bf16)
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+    def _packed(self, questions: Sequence[Question], exact: bool) -> tuple[Tensor, Tensor]:
+        # bf16 kernels are compiled for each shape, so keep the shapes few.
+        packed = pack((s[:-1] for q in questions for s in q.sequences), 16 if self._bf16 else 1)
+        slots: dict[int, int] = {}  # a packed token whose output is read, to its row in `hidden`
+        edges: dict[tuple[int, int, bool], int] = {}  # (slot, next token, normalised) to its row
+        edge_of, owner_of, roots = [], [], []
+        count = len(questions[0].sequences)
+        for number, question in enumerate(questions):
+            root_cancels = not exact and len(set(question.word_counts)) == 1
+            for index, sequence in enumerate(question.sequences):
+                path = packed.paths[sequence[:-1]]
+                for depth in range(question.start, len(sequence)):
+                    slot = slots.setdefault(path[depth - 1], len(slots))
+                    normalised = depth > question.start or not root_cancels
+                    edge_of.append(
+                        edges.setdefault((slot, sequence[depth], normalised), len(edges))
+                    )
+                    owner_of.append(number * count + index)
+            roots.append(slots[path[question.start - 1]])
+
+        read = self._tensor(list(slots))
+        mask = torch.where(self._tensor(packed.visible)[:, None], 0.0, -torch.inf)
+        with self._autocast(), self._last_mlp_only_at(read):
+            output = self.model.base_model(
+                # In fp32, which keeps the residual stream in fp32 under autocast.
+                inputs_embeds=self.model.get_input_embeddings()(
+                    self._tensor(packed.tokens)
+                ).float(),
+                attention_mask=mask,
+                position_ids=self._tensor(packed.positions),
+                use_cache=False,
+            )
+        hidden = output.last_hidden_state.flatten(0, 1)[read].float()
+        edge_log_probs = self._token_log_probs(hidden, *self._tensor(list(edges)).T)
+        totals = hidden.new_zeros(len(questions) * count)
+        totals = totals.index_add(0, self._tensor(owner_of), edge_log_probs[edge_of])
+        return totals.view(-1, count), hidden[roots]
+
+    def _token_log_probs(
+        self, hidden: Tensor, slots: Tensor, tokens: Tensor, normalised: Tensor
+    ) -> Tensor:
+        logits = (hidden[slots] * self._head.weight[tokens].float()).sum(dim=1)
+        if self._head.bias is not None:
+            logits = logits + self._head.bias[tokens]
+        (which,) = normalised.nonzero(as_tuple=True)
+        if len(which):
+            needed, place = slots[which].unique(return_inverse=True)
+            normalisers = []
+            for part in hidden[needed].split(128):  # a row of logits is as long as the vocabulary
+                padding = -len(part) % 16 if self._bf16 else 0
+                with self._autocast():
+                    everything = self._head(torch.nn.functional.pad(part, (0, 0, 0, padding)))
+                normalisers.append(everything[: len(part)].float().logsumexp(dim=1))
+            logits = logits.index_add(0, which, -torch.cat(normalisers)[place])
+        return logits
+
+    @contextmanager
+    def _last_mlp_only_at(self, read: Tensor) -> Iterator[None]:
+        """Nothing reads the last layer's other outputs, so its MLP skips them."""
+        # Gradient checkpointing runs the layer again later, when the hooks would be gone.
+        if self._last_mlp is None or self.model.is_activation_checkpointing:
+            yield
+            return
+        shapes = []
+        padded = torch.nn.functional.pad(read, (0, -len(read) % 16 if self._bf16 else 0))
+
+        def select(_module: Any, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            shapes.append(inputs[0].shape)
+            return (inputs[0].flatten(0, 1)[padded][None], *inputs[1:])
+
+        def scatter(_module: Any, _inputs: Any, output: Tensor) -> Tensor:
+            whole = output.new_zeros(shapes[0]).flatten(0, 1)
+            return whole.index_copy(0, read, output[0, : len(read)]).view(shapes[0])
+
+        with (
+            self._last_mlp.register_forward_pre_hook(select),
+            self._last_mlp.register_forward_hook(scatter),
+        ):
+            yield
+
+    def _plain(self, questions: Sequence[Question]) -> tuple[Tensor, Tensor]:
+        rows = [(sequence, q.start) for q in questions for sequence in q.sequences]
+        width = max(len(sequence) for sequence, _ in rows)
+        tokens = self._tensor([[*s, *[0] * (width - len(s))] for s, _ in rows])
+        scored = self._tensor([[start <= i < len(s) for i in range(1, width)] for s, start in rows])
+        with self._autocast():
+            output = self.model(input_ids=tokens, use_cache=False, output_hidden_states=True)
+        log_probs = output.logits[:, :-1].float().log_softmax(dim=2)
+        totals = (log_probs.gather(2, tokens[:, 1:, None])[..., 0] * scored).sum(dim=1)
+        count = len(questions[0].sequences)
+        last = output.hidden_states[-1][::count]
+        hidden = last[torch.arange(len(questions)), [q.start - 1 for q in questions]]
+        return totals.view(-1, count), hidden.float()
+
+    @torch.no_grad()
+    def _packing_is_exact(self) -> bool:
+        """Recurrent models, ALiBi and capped logits do not survive packing: try it and see."""
+        questions = ask(self.tokenizer, ["Gap 12", "Gap 34 or so"], [["go on", "stop it now"]] * 2)
+        try:
+            packed = self._packed(questions, exact=True)[0]
+        except (RuntimeError, TypeError, ValueError, AttributeError, IndexError):
+            return False
+        tolerance = 0.05 if self._bf16 else 1e-3
+        return torch.allclose(packed, self._plain(questions)[0], rtol=tolerance, atol=tolerance)

@@ -1,0 +1,42 @@
+"""A vehicle's lags and delay as a YAML file."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+import yaml
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.files import write_text
+from narcp_ros.schema import Strict, validate
+from narcp_ros.sim.vehicle import NOMINAL, Vehicle
+from narcp_ros.yaml_file import read_yaml
+
+
+class VehicleSettings(Strict):
+    velocity_lag_s: float = NOMINAL.velocity_lag_s
+    yaw_lag_s: float = NOMINAL.yaw_lag_s
+    max_acceleration_mps2: float = NOMINAL.max_acceleration_mps2
+    delay_s: float = NOMINAL.delay_s
+
+    def build(self) -> Vehicle:
+        return Vehicle(**self.model_dump(include=set(VehicleSettings.model_fields)))
+
+
+class _VehicleFile(VehicleSettings):
+    format_version: Literal[1] = 1
+
+
+def read_vehicle(path: Path | str) -> Vehicle:
+    """Keys that the file leaves out keep the nominal vehicle's values."""
+    data = {str(key).strip().lower(): value for key, value in read_yaml(path).items()}
+    settings = validate(_VehicleFile, data, path)
+    try:
+        return settings.build()
+    except NarcpError as error:
+        raise NarcpError(f"{path}: {error}") from None
+
+
+def write_vehicle(path: Path | str, vehicle: Vehicle) -> None:
+    fields = {name: round(float(value), 4) for name, value in asdict(vehicle).items()}
+    write_text(Path(path), yaml.safe_dump({"format_version": 1, **fields}, sort_keys=False))

@@ -1,0 +1,112 @@
+"""Train a pursuit policy with NAR-CP. With no arguments: the paper's PPO on the `fast` model."""
+
+import argparse
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from narcp_ros.cli.common import Parser, add_json_argument, emit, run_guarded, whole_number
+from narcp_ros.exceptions import NarcpError, require
+from narcp_ros.sim.vehicle_file import read_vehicle
+from narcp_training.config import Config, load_config, setting
+
+if TYPE_CHECKING:
+    from narcp_training.trainer import Progress
+
+RUNS = Path("runs")
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="narcp-train", description=__doc__)
+    add = parser.add_argument
+    add("--config", metavar="FILE", help="YAML, or a committed config's name (default: fast)")
+    add("--out", metavar="DIR", type=Path, help="the run's folder (default: a new one in runs/)")
+    add("--resume", action="store_true", help="continue the run in --out, or the newest in runs/")
+    add("--seed", metavar="K", type=whole_number(0))
+    add("--recordings", metavar="PATH", nargs="+", help="recorded flights to learn from")
+    add("--init", metavar="POLICY", help="start from this bundle")
+    add("--vehicle", metavar="FILE", help="lags and delay, as `narcp fit` writes them")
+    add("--set", metavar="KEY=VALUE", action="append", default=[], help="change one config key")
+    add_json_argument(parser)
+    return parser
+
+
+def _out(args: argparse.Namespace) -> Path:
+    if args.out:
+        return Path(args.out)
+    if not args.resume:
+        return RUNS / time.strftime("train-%Y%m%d-%H%M%S")
+    if not (earlier := sorted(RUNS.glob("train-*"))):
+        raise NarcpError(f"There is no run to resume in {RUNS}; name its folder with --out.")
+    return earlier[-1]
+
+
+def _config(args: argparse.Namespace, out: Path) -> Config:
+    changes: list[dict[str, Any]] = [setting(text) for text in args.set]
+    changes += [{key: vars(args)[key]} for key in ("seed", "init") if vars(args)[key] is not None]
+    if args.recordings:
+        changes.append({"recordings": {"paths": args.recordings}})
+    if args.vehicle:
+        changes.append({"vehicle": asdict(read_vehicle(args.vehicle))})
+    saved = out / "config.yaml"
+    return load_config(
+        args.config or (saved if args.resume and saved.exists() else "fast"), changes
+    )
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator["Progress"]:
+    """A bar on a terminal; in a log, a line for each tenth of the run."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = [
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    ]
+    with progress.Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        task, shown = bar.add_task(f"{title}: preparing", total=None), -1
+
+        def update(record: dict[str, float], total: int) -> None:
+            nonlocal shown
+            text = f"{title}: reward {record['reward']:.2f}, {record['states_per_s']:.0f} states/s"
+            bar.update(task, completed=record["states"], total=total, description=text)
+            if not console.is_terminal and shown < (tenth := int(10 * record["states"] / total)):
+                print(f"{text}, {record['states']}/{total} states", file=sys.stderr)
+                shown = tenth
+
+        yield update
+
+
+def _run(argv: Sequence[str] | None) -> None:
+    args = _parser().parse_args(argv)
+    logging.basicConfig(format="narcp-train: %(message)s")
+    out = _out(args)
+    config = _config(args, out)
+    trainer = require("narcp_training.trainer", "train")
+    with progress_bar(config.update) as on_round:
+        position = trainer.train(config, out, args.resume, on_round)
+    policy = out / "policy" if config.model.kind == "language" else None
+    result = {
+        **position.model_dump(include={"states", "simulated_states", "seconds"}),
+        "update": "+".join(position.updates_used) or "none",
+        "states_per_s": position.states / max(position.seconds, 1e-9),
+        "policy": policy and str(policy),
+    }
+    text = (
+        f"Trained on {position.states} states ({result['update']}) in {position.seconds:.0f} s, "
+        f"{result['states_per_s']:.0f} a second. Reward curve: {out / 'reward.png'}"
+    )
+    emit(args, result, text + (f"\nScore it: narcp eval --policy {policy}" if policy else ""))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_guarded("narcp-train", lambda: _run(argv))

@@ -1,0 +1,212 @@
+"""Every training setting. The defaults train the shipped `fast` policy; see configs/fast.yaml."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.base_model import Base
+from narcp_ros.policy.language import Language
+from narcp_ros.schema import Strict, validate
+from narcp_ros.sim.vehicle_file import VehicleSettings
+from narcp_ros.yaml_file import parse_yaml, read_yaml
+
+CONFIGS = Path(str(files("narcp_training.configs")))
+MAX_EXTENDS = 8
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=0)]
+Seconds = Annotated[float, Field(gt=0, le=5)]
+
+
+class ModelConfig(Strict):
+    kind: Literal["language", "mlp"] = "language"  # mlp: the control, on the prompts' numbers
+    base: Base = Base()
+    view: Literal["joint", "composite"] = "joint"  # composite: one whole prompt, as in TWOSOME
+    lora_rank: PositiveInt = 16
+    lora_alpha: PositiveFloat = 32
+    precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
+    gradient_checkpointing: bool = False
+    logit_scale: PositiveFloat = 0.08  # of the base model's logits at the start
+    priming_updates: Count = 0  # teach the action words, all equally likely, before any reward
+
+
+class RewardConfig(Strict):
+    dense: Weight = 1.0  # of phi(s') - phi(s)
+    sparse: Weight = 0.0  # paid for a step that ends in the precise zone; never normalised
+    normalise: bool = True  # NAR
+    min_std: Weight = 0.0  # a floor on NAR's sigma
+    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.3, 0.6, 0.55)  # turn, climb, speed
+    power: PositiveFloat = 1.0  # phi = -|error| ** power
+    axis_weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
+
+
+class PpoConfig(Strict):
+    clip: PositiveFloat = 0.2
+    gamma: Share = 0.5
+    gae_lambda: Share = 0.95
+    entropy: tuple[Weight, Weight] = (0.4, 0.08)  # the weight at the start and at the end
+    normalise_advantages: bool = False
+    critic_learning_rate: PositiveFloat = 3e-3
+
+
+class AllCandidateConfig(Strict):
+    temperature: PositiveFloat = 0.25
+
+
+class ConsistencyConfig(Strict):
+    weight: Weight = 0.1  # 0 turns CP off
+    top_k: int = Field(default=4, ge=2)
+    # Top-k says nothing of other actions. To fly the composite view, also compare on
+    neighbours: Count = 0  # this many that differ from the best on one axis,
+    random: Count = 0  # and this many of any kind.
+
+
+class OptimiserConfig(Strict):
+    learning_rate: PositiveFloat = 1e-3
+    warmup_updates: Count = 20
+    final_share: Share = 0.05  # of the learning rate, reached by a cosine
+    max_gradient_norm: PositiveFloat = 1.0
+    batch_states: PositiveInt = 16
+    epochs: PositiveInt = 1
+
+
+class Randomise(Strict):
+    """Upper ends of what is drawn anew for each round of episodes."""
+
+    lag_factor: float = Field(default=1.0, ge=1, le=5)  # from its inverse up to this
+    position_noise_m: Weight = 0.0
+    velocity_noise_mps: Weight = 0.0
+    delay_s: Weight = 0.0
+    lost_share: Share = 0.0
+    gust_mps: Weight = 0.0
+
+
+class RolloutConfig(Strict):
+    scenario: str = "straight"
+    environments: int = Field(default=16, ge=1, le=4096)
+    steps: PositiveInt = 4  # of each environment between two updates of the policy
+    collections: PositiveInt = 6  # of `steps` in a round; each round starts new episodes
+    near_share: Share = 0.55  # of starts: close to the goal, already moving
+    wide_share: Share = 0.2  # up to 200 m away, on any side; the rest are the scenario's own
+    colours: tuple[str, ...] = Field(
+        default=(
+            "red",
+            "blue",
+            "green",
+            "black",
+            "white",
+            "yellow",
+            "crimson",
+            "teal",
+            "dark grey",
+        ),
+        min_length=1,
+    )
+    randomise: Randomise = Randomise()
+
+    @model_validator(mode="after")
+    def _check(self) -> RolloutConfig:
+        if self.near_share + self.wide_share > 1:
+            raise ValueError("near_share and wide_share must add up to 1 at most")
+        return self
+
+
+class RecordingsConfig(Strict):
+    paths: tuple[str, ...] = ()
+    share: Share = 1.0  # of the states; the rest are simulated
+
+
+class ContinuousConfig(Strict):
+    states: Count = 0  # to fit the continuous head on, after the policy; 0 fits none
+    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 0.6, 0.55)
+    width: PositiveInt = 64
+    updates: PositiveInt = 3000
+
+
+class Config(Strict):
+    format_version: Literal[1] = 1
+    seed: Count = 0
+    states: Count = 10_000  # the budget; rounded up to whole rounds
+    update: Literal["ppo", "all_candidate"] = "ppo"
+    init: str | None = None  # a bundle to start from; its base, LoRA size and language are kept
+    sim: str = "builtin"
+    vehicle: VehicleSettings = VehicleSettings()  # of the look-ahead and the built-in simulator
+    model: ModelConfig = ModelConfig()
+    language: Language = Language()
+    reward: RewardConfig = RewardConfig()
+    ppo: PpoConfig = PpoConfig()
+    all_candidate: AllCandidateConfig = AllCandidateConfig()
+    consistency: ConsistencyConfig = ConsistencyConfig()
+    optimiser: OptimiserConfig = OptimiserConfig()
+    rollout: RolloutConfig = RolloutConfig()
+    recordings: RecordingsConfig = RecordingsConfig()
+    continuous: ContinuousConfig = ContinuousConfig()
+
+    @model_validator(mode="after")
+    def _check(self) -> Config:
+        self.vehicle.build()
+        has_sub_prompts = self.model.kind == "language" and self.model.view == "joint"
+        if not has_sub_prompts and (self.consistency.weight or self.continuous.states):
+            raise ValueError(
+                "an mlp or a composite view needs consistency.weight and continuous.states at 0"
+            )
+        if self.update == "all_candidate" and self.reward.sparse:
+            raise ValueError("the sparse reward is known only for the action taken: use ppo")
+        compared = self.consistency.top_k + self.consistency.neighbours + self.consistency.random
+        if compared > len(self.language.turn.words) ** 3:
+            raise ValueError("consistency compares more joint actions than there are")
+        return self
+
+
+def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        both_nested = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = merge(under[key], value) if both_nested else value
+    return merged
+
+
+def _read_extended(name: str | Path, beside: Path, depth: int = 0) -> dict[str, Any]:
+    path = beside / name
+    if not path.is_file() and (CONFIGS / f"{name}.yaml").is_file():
+        path = CONFIGS / f"{name}.yaml"
+    if depth > MAX_EXTENDS:
+        raise NarcpError(f"{path}: `extends` goes round in a circle; remove one.")
+    data = read_yaml(path)
+    parent = data.pop("extends", None)
+    return merge(_read_extended(str(parent), path.parent, depth + 1), data) if parent else data
+
+
+def setting(text: str) -> dict[str, Any]:
+    """`a.b=1` as {"a": {"b": 1}}."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise NarcpError(f"--set {text!r} has no value; write it as key=value, like states=2000.")
+    nested = parse_yaml(value, f"--set {key}")
+    for part in reversed(key.strip().split(".")):
+        nested = {part: nested}
+    return dict(nested)
+
+
+def load_config(name: str | Path = "fast", changes: Sequence[dict[str, Any]] = ()) -> Config:
+    """Read a file or a committed config's name. Keys that it leaves out keep their defaults."""
+    data = merge(Config().model_dump(mode="json"), _read_extended(name, Path()))
+    for change in changes:
+        data = merge(data, change)
+    return validate(Config, data, name)
+
+
+def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    """The dotted keys whose values differ, each with both values."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif old != new:
+        yield f"{key} (was {old}, now {new})"

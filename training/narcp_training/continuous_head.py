@@ -1,0 +1,79 @@
+"""Fits the continuous head to the look-ahead reward, with the language model frozen."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from narcp_ros.policy.joint import score_axes
+from narcp_ros.policy.lookahead import errors_ahead
+from narcp_ros.pursuit.observation import Observation
+from narcp_ros.pursuit.state import Floats
+from narcp_training.config import Config
+from narcp_training.models import LanguagePolicy
+from narcp_training.rollouts import Experience
+
+GRID = 9  # values tried on each axis; the error is nearly linear between them
+BATCH = 256
+
+
+def best_actions(seen: Observation, values: Floats, config: Config) -> Floats:
+    """On each axis, the value in the candidates' range with the best reward. Shape (N, 3)."""
+    best = np.empty((len(seen), 3))
+    for axis, lookahead_s in enumerate(config.continuous.lookahead_s):
+        tried = np.linspace(values[axis].min(), values[axis].max(), GRID)
+        errors = errors_ahead(seen, axis, tried, lookahead_s, config.vehicle.build())
+        fine = np.linspace(tried[0], tried[-1], 100 * (GRID - 1) + 1)
+        blend = np.array([np.interp(fine, tried, one_hot) for one_hot in np.eye(GRID)])
+        best[:, axis] = fine[np.abs(errors @ blend).argmin(axis=1)]
+    return best
+
+
+def fit_head(
+    policy: LanguagePolicy, experience: Iterable[Experience], config: Config
+) -> dict[str, Tensor]:
+    """The weights that `narcp_ros.policy.continuous.ContinuousHead` reads."""
+    writer, features, wanted = policy.writer, [], []
+    with torch.no_grad():
+        for part in experience:
+            prompts = writer.prompts(part.seen, part.colours)
+            features.append(score_axes(policy.scorer, writer, prompts).hidden.cpu())
+            wanted.append(torch.tensor(best_actions(part.seen, writer.values, config)).float())
+    hidden, target = torch.cat(features).transpose(0, 1), torch.cat(wanted).T[:, :, None]
+    mean, spread = hidden.mean(dim=1, keepdim=True), hidden.std(dim=1, keepdim=True) + 1e-3
+    hidden = (hidden - mean) / spread
+    low, high = (torch.tensor(end(writer.values, axis=1)).view(3, 1, 1) for end in (np.min, np.max))
+
+    rng, width = torch.Generator().manual_seed(config.seed), config.continuous.width
+    weights = [
+        torch.randn(3, hidden.shape[2], width, generator=rng) * 0.3 / hidden.shape[2] ** 0.5,
+        torch.zeros(3, 1, width),
+        torch.zeros(3, width, 1),
+        torch.zeros(3, 1, 1),
+    ]
+    inner, inner_bias, outer, outer_bias = (weight.requires_grad_() for weight in weights)
+    optimiser = torch.optim.AdamW(weights, 2e-3, weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, config.continuous.updates)
+    for _ in range(config.continuous.updates):
+        rows = torch.randint(hidden.shape[1], (BATCH,), generator=rng)
+        actions = (hidden[:, rows] @ inner + inner_bias).tanh() @ outer + outer_bias
+        goal = target[:, rows]
+        # The head's output is clipped in flight, so overshooting a saturated goal costs nothing.
+        excused = ((goal >= high - 1e-6) & (actions > goal)) | (
+            (goal <= low + 1e-6) & (actions < goal)
+        )
+        loss = torch.nn.functional.smooth_l1_loss(
+            torch.where(excused, goal, actions), goal, beta=0.1
+        )
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        schedule.step()
+    folded = {
+        "inner": inner / spread.transpose(1, 2),
+        "inner_bias": inner_bias - (mean / spread) @ inner,
+        "outer": outer,
+        "outer_bias": outer_bias,
+    }
+    return {name: weight.detach().contiguous() for name, weight in folded.items()}

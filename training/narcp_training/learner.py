@@ -1,0 +1,197 @@
+"""The NAR-CP update: from a piece of experience to new weights."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.joint import divergence
+from narcp_ros.pursuit.actions import AXES
+from narcp_ros.pursuit.observation import Observation, concatenate
+from narcp_ros.pursuit.state import Floats, Ints
+from narcp_training import losses
+from narcp_training.config import Config
+from narcp_training.models import Critic, LanguagePolicy, Policy
+from narcp_training.rewards import joint_rewards
+from narcp_training.rollouts import Experience, Taken
+
+CRITIC_STEPS = 4
+PRIMING_STATES = 4
+PRIMING_RATE = 1e-3
+
+
+class Diverged(NarcpError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Training diverged (the loss is not finite) and its last good checkpoint is kept; "
+            "start a new run with a lower optimiser.learning_rate."
+        )
+
+
+class Learner:
+    """Holds the policy, the critic and their optimisers.
+
+    With several processes, all fly the same episodes and each runs the model on its share of
+    every batch, so the result is that of one process.
+    """
+
+    def __init__(self, config: Config, policy: Policy, accelerator: Accelerator) -> None:
+        self.config, self.policy, self.critic = config, policy, Critic()
+        self._accelerator = accelerator
+        self._weights = [weight for weight in policy.parameters() if weight.requires_grad]
+        self.optimiser = self._new_optimiser()
+        self.critic_optimiser = torch.optim.Adam(
+            self.critic.parameters(), config.ppo.critic_learning_rate
+        )
+        self.updates = 0
+
+    def _new_optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(
+            self._weights, PRIMING_RATE, betas=(0.9, 0.98), weight_decay=0.0, fused=True
+        )
+
+    def _mine(self, rows: Ints) -> Ints:
+        return rows[self._accelerator.process_index :: self._accelerator.num_processes]
+
+    def _summed(self, tensor: Tensor) -> Tensor:
+        if self._accelerator.num_processes == 1:
+            return tensor
+        total: Tensor = self._accelerator.reduce(tensor.to(self._accelerator.device), "sum")
+        return total
+
+    @torch.no_grad()
+    def behaviour(self, seen: Observation, colours: Sequence[str]) -> Floats:
+        rows = self._mine(np.arange(len(seen)))
+        log_probs = torch.zeros(len(seen), len(self.policy.writer.phrases))
+        if len(rows):
+            log_probs[rows] = self.policy(seen.take(rows), [colours[i] for i in rows]).cpu()
+        log_probs = self._summed(log_probs).cpu()
+        if log_probs.isnan().any():
+            raise Diverged
+        return log_probs.double().numpy()
+
+    def check_finite(self) -> None:
+        if not all(weight.isfinite().all() for weight in self._weights):
+            raise Diverged
+
+    def prime(self, seen: Observation, rng: np.random.Generator) -> None:
+        """Before any reward: see `LanguagePolicy.priming_loss`. Every process does the same."""
+        assert isinstance(self.policy, LanguagePolicy)
+        count, optimiser = self.config.model.priming_updates, self._new_optimiser()
+        for update in range(count):
+            optimiser.param_groups[0]["lr"] = PRIMING_RATE * min(1.0, 2 - 2 * update / count)
+            some = seen.take(rng.integers(len(seen), size=PRIMING_STATES))
+            colours = [str(rng.choice(self.config.rollout.colours))] * PRIMING_STATES
+            loss = self.policy.priming_loss(some, colours, rng)
+            self._step(optimiser, loss / self._accelerator.num_processes)
+
+    def learn(
+        self, experience: Experience, progress: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """Update on one collection. `progress` runs from 0 to 1 over the run."""
+        config, seen = self.config, experience.seen
+        values, vehicle = self.policy.writer.values, config.vehicle.build()
+        rewards, normalised = joint_rewards(seen, values, config.reward, vehicle)
+        taken = experience.taken if config.update == "ppo" else None
+        advantage = self._advantages(seen, taken, rewards) if taken else None
+        start, end = config.ppo.entropy
+        entropy_weight = start + (end - start) * progress
+        sums: defaultdict[str, float] = defaultdict(float)
+
+        def learn_from(batch: Ints, noise: Tensor) -> Tensor:
+            some, colours = seen.take(batch), [experience.colours[i] for i in batch]
+            log_probs = self.policy(some, colours).cpu()
+            report = _describe(log_probs.detach(), normalised[batch], values.shape[1])
+            if taken and advantage is not None:
+                now = log_probs[np.arange(len(batch)), taken.actions.ravel()[batch]]
+                log_ratio = now - torch.tensor(taken.log_probs.ravel()[batch]).float()
+                loss = losses.clipped_ppo(log_ratio, advantage[batch], config.ppo.clip)
+                loss = loss - entropy_weight * losses.entropy(log_probs)
+                report["clipped_share"] = (log_ratio.expm1().abs() > config.ppo.clip).float()
+            else:
+                temperature = config.all_candidate.temperature
+                loss = losses.all_candidate(log_probs, rewards[batch], temperature)
+            if config.consistency.weight:
+                report["consistency"] = self._consistency(some, colours, log_probs.detach(), noise)
+                loss = loss + config.consistency.weight * report["consistency"]
+            for name, per_state in {**report, "loss": loss}.items():
+                sums[name] += per_state.sum().item()
+            return loss.sum()
+
+        for _ in range(config.optimiser.epochs):
+            batches = math.ceil(len(seen) / config.optimiser.batch_states)
+            for batch in np.array_split(rng.permutation(len(seen)), batches):
+                noise = torch.tensor(rng.random((len(batch), rewards.shape[1])))
+                mine = self._mine(np.arange(len(batch)))
+                loss = learn_from(batch[mine], noise[mine]) / len(batch) if len(mine) else None
+                self.optimiser.param_groups[0]["lr"] = self._learning_rate(progress)
+                self._step(self.optimiser, loss)
+                self.updates += 1
+        share = len(seen) * config.optimiser.epochs / self._accelerator.num_processes
+        return {name: total / share for name, total in sums.items()}
+
+    def _consistency(
+        self, seen: Observation, colours: Sequence[str], teacher: Tensor, noise: Tensor
+    ) -> Tensor:
+        assert isinstance(self.policy, LanguagePolicy)
+        joint_indices = self.policy.writer.joint_indices
+        actions = losses.compared_actions(teacher, joint_indices, self.config.consistency, noise)
+        composite = self.policy.composite(seen, colours, actions).cpu()
+        return divergence(teacher.gather(1, actions), composite)
+
+    def _advantages(self, seen: Observation, taken: Taken, rewards: Tensor) -> Tensor:
+        """GAE for the actions taken. The critic then learns from the same steps."""
+        config = self.config
+        reward = rewards[np.arange(len(seen)), taken.actions.ravel()].view(taken.actions.shape)
+        reward = reward + config.reward.sparse * torch.tensor(taken.precise).float()
+        with torch.no_grad():
+            values = self.critic(concatenate([seen, taken.last])).view(-1, len(taken.last))
+        advantage = losses.advantages(reward, values, config.ppo.gamma, config.ppo.gae_lambda)
+        returns = (advantage + values[:-1]).flatten()
+        for _ in range(CRITIC_STEPS):
+            self.critic_optimiser.zero_grad()
+            (self.critic(seen) - returns).square().mean().backward()
+            self.critic_optimiser.step()
+        if config.ppo.normalise_advantages:
+            advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        return advantage.flatten()
+
+    def _learning_rate(self, progress: float) -> float:
+        config = self.config.optimiser
+        warm = min(1.0, (self.updates + 1) / (config.warmup_updates + 1))
+        cosine = (1 + math.cos(math.pi * progress)) / 2
+        return (
+            config.learning_rate * warm * (config.final_share + (1 - config.final_share) * cosine)
+        )
+
+    def _step(self, optimiser: torch.optim.Optimizer, loss: Tensor | None) -> None:
+        optimiser.zero_grad()
+        if loss is not None:
+            self._accelerator.backward(loss)
+        for weight in self._weights:
+            gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            weight.grad = self._summed(gradient).to(weight.device)
+        norm = torch.nn.utils.clip_grad_norm_(
+            self._weights, self.config.optimiser.max_gradient_norm
+        )
+        if not norm.isfinite():
+            raise Diverged
+        optimiser.step()
+
+
+def _describe(log_probs: Tensor, normalised: Tensor, candidates: int) -> dict[str, Tensor]:
+    """For each state: the policy's expected normalised reward, and each axis's entropy."""
+    cube = log_probs.view(-1, candidates, candidates, candidates)
+    report = {"reward": (log_probs.exp() * normalised).sum(dim=1)}
+    for index, axis in enumerate(AXES):
+        others = [other + 1 for other in range(3) if other != index]
+        marginal = cube.logsumexp(dim=others)
+        report[f"entropy_{axis}"] = losses.entropy(marginal)
+        reward = normalised.view(cube.shape).mean(dim=others)  # the other axes' average to zero
+        report[f"reward_{axis}"] = (marginal.exp() * reward).sum(dim=1)
+    return report

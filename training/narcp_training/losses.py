@@ -1,0 +1,51 @@
+"""The terms of the NAR-CP loss. Policies are log-probabilities over joint actions, (N, A)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from narcp_ros.pursuit.state import Ints
+from narcp_training.config import ConsistencyConfig
+
+
+def advantages(rewards: Tensor, values: Tensor, gamma: float, gae_lambda: float) -> Tensor:
+    """GAE from rewards (T, N) and values (T + 1, N).
+
+    A pursuit never terminates, it is only cut off, so the last value is always bootstrapped.
+    """
+    errors = rewards + gamma * values[1:] - values[:-1]
+    result = errors.clone()
+    for step in reversed(range(len(rewards) - 1)):
+        result[step] += gamma * gae_lambda * result[step + 1]
+    return result
+
+
+def clipped_ppo(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    ratio = log_ratio.exp()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+def all_candidate(log_probs: Tensor, rewards: Tensor, temperature: float) -> Tensor:
+    """Cross-entropy to softmax(reward / temperature). It needs no sampled action."""
+    return -((rewards / temperature).softmax(dim=1) * log_probs).sum(dim=1)
+
+
+def entropy(log_probs: Tensor) -> Tensor:
+    return -(log_probs.exp() * log_probs).sum(dim=-1)
+
+
+def compared_actions(
+    log_probs: Tensor, joint_indices: Ints, config: ConsistencyConfig, noise: Tensor
+) -> Tensor:
+    """The joint actions that consistency compares: the top k, then any extra ones, all distinct.
+
+    Args:
+        noise: Uniform in [0, 1), shaped like `log_probs`; it draws the extra actions.
+    """
+    chosen = log_probs.topk(config.top_k).indices
+    best = joint_indices[chosen[:, 0].cpu().numpy()]
+    one_away = np.count_nonzero(joint_indices[None] != best[:, None], axis=2) == 1
+    for count, bonus in ((config.neighbours, torch.tensor(one_away)), (config.random, 0.0)):
+        priority = (noise + bonus).to(chosen.device).scatter(1, chosen, -1.0)
+        chosen = torch.cat([chosen, priority.topk(count).indices], dim=1)
+    return chosen

@@ -1,0 +1,175 @@
+"""What is trained: the language policy, the MLP that controls for it, and the critic."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from torch import Tensor, nn
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.bundle import Bundle
+from narcp_ros.policy.joint import outer_sum, score_axes, score_composite
+from narcp_ros.policy.language import Writer
+from narcp_ros.policy.network import load_base
+from narcp_ros.policy.scorer import Scorer, ask
+from narcp_ros.pursuit.observation import Observation
+from narcp_training.config import Config, ModelConfig
+
+
+def _mlp(*widths: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.SiLU()]
+    return nn.Sequential(*layers[:-1])
+
+
+class Critic(nn.Module):
+    """The value of a numeric state."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.net = _mlp(10, 64, 64, 1)
+
+    def forward(self, seen: Observation) -> Tensor:
+        signed = np.arcsinh(np.column_stack([10 * seen.errors, 3 * seen.rates]))
+        features = np.column_stack([signed, np.abs(signed[:, :3]), np.log(seen.standoff_m)])
+        value: Tensor = self.net(torch.tensor(features).float())
+        return value[:, 0]
+
+
+class MlpPolicy(nn.Module):
+    """Three small networks, each on the two numbers that its prompt would show."""
+
+    def __init__(self, writer: Writer) -> None:
+        super().__init__()
+        self.writer = writer
+        self.nets = nn.ModuleList(_mlp(2, 64, 64, writer.values.shape[1]) for _ in range(3))
+
+    def forward(self, seen: Observation, colours: Sequence[str]) -> Tensor:
+        numbers = torch.tensor(np.arcsinh(self.writer.numbers(seen) / 3)).float()
+        logits = [net(numbers[:, axis::3]) for axis, net in enumerate(self.nets)]
+        return outer_sum(torch.stack(logits, dim=1).log_softmax(dim=2))
+
+
+class LanguagePolicy(nn.Module):
+    """A base model with a LoRA adapter, as a distribution over joint actions."""
+
+    def __init__(self, config: Config, device: torch.device, start: Bundle | None) -> None:
+        super().__init__()
+        self.writer = Writer(config.language)
+        self.view = config.model.view
+        model, tokenizer = load_base(config.model.base, _dtype(config.model, device))
+        self.adapted: Any
+        if start:
+            self.adapted = PeftModel.from_pretrained(model, str(start.folder), is_trainable=True)
+        else:
+            norm_name = _soften(model, config.model.logit_scale)
+            lora = LoraConfig(
+                r=config.model.lora_rank,
+                lora_alpha=config.model.lora_alpha,  # type: ignore[arg-type]
+                target_modules="all-linear",
+                modules_to_save=[norm_name] if norm_name else None,
+                task_type="CAUSAL_LM",
+                fan_in_fan_out=any(type(part).__name__ == "Conv1D" for part in model.modules()),
+            )
+            self.adapted = get_peft_model(model, lora)
+        self.adapted.to(device).eval()  # no dropout: rollout and update must agree
+        for module in self.adapted.modules():
+            if hasattr(module, "cast_input_dtype_enabled"):
+                module.cast_input_dtype_enabled = False  # autocast would only cast it back
+        self.scorer = Scorer(self.adapted, tokenizer)
+        if config.model.gradient_checkpointing:
+            model.activation_checkpointing_enable()
+            for module in model.modules():
+                if getattr(module, "gradient_checkpointing", False):
+                    module.training = True  # of the layer alone, which leaves dropout off
+
+    def forward(self, seen: Observation, colours: Sequence[str]) -> Tensor:
+        """Log-probabilities of all joint actions, shape (N, K ** 3)."""
+        if self.view == "composite":
+            return self.composite(seen, colours)
+        prompts = self.writer.prompts(seen, colours)
+        return outer_sum(score_axes(self.scorer, self.writer, prompts).log_probs)
+
+    def composite(
+        self, seen: Observation, colours: Sequence[str], actions: Tensor | None = None
+    ) -> Tensor:
+        prompts = self.writer.composite_prompts(seen, colours)
+        return score_composite(self.scorer, self.writer, prompts, actions)
+
+    def priming_loss(
+        self, seen: Observation, colours: Sequence[str], rng: np.random.Generator
+    ) -> Tensor:
+        """Makes the action words the likely next tokens, all equally, whatever the state.
+
+        A model cut to its first layers starts almost certain of one word, and PPO would never
+        try the others.
+        """
+        prompts, words = self.writer.prompts(seen, colours), self.writer.words
+        texts = [text for three in prompts for text in three]
+        candidates: list[Sequence[str]] = list(words * len(prompts))
+        for text in self.writer.composite_prompts(seen, colours):
+            shuffled = [rng.permutation(axis).tolist() for axis in words]
+            texts.append(text)
+            candidates.append([" ".join(phrase) for phrase in zip(*shuffled, strict=True)])
+        questions = ask(self.scorer.tokenizer, texts, candidates)
+        return -self.scorer.log_likelihoods(questions)[0].mean()
+
+    def check_language(self, seen: Observation, colours: Sequence[str]) -> None:
+        """Refuse candidates that tokenise alike, and prompts that overflow the model."""
+        writer, colour = self.writer, [max(colours, key=len)]
+        one = seen.take([0])
+        texts = [*writer.prompts(one, colour)[0], *writer.composite_prompts(one, colour)]
+        candidates = [*writer.words, writer.phrases]
+        limit = getattr(self.scorer.model.config, "max_position_embeddings", None)
+        questions = ask(self.scorer.tokenizer, texts, candidates)
+        for text, phrases, question in zip(texts, candidates, questions, strict=True):
+            first_with: dict[tuple[int, ...], str] = {}
+            for phrase, tokens in zip(phrases, question.sequences, strict=True):
+                if first_with.setdefault(tokens, phrase) != phrase:
+                    raise NarcpError(
+                        f"The candidates {first_with[tokens]!r} and {phrase!r} tokenise alike; "
+                        "change one of them."
+                    )
+                if limit and len(tokens) > limit:
+                    raise NarcpError(
+                        f"The prompt {text[:40]!r} takes {len(tokens)} tokens with its candidate, "
+                        f"and the model holds {limit}; shorten it."
+                    )
+
+
+def _soften(model: Any, scale: float) -> str | None:
+    """Scale the logits through the final norm, and name it so that the adapter saves it.
+
+    A model cut to its first layers starts almost certain of one word: PPO would never try the
+    others, and each step would swing the logits too far.
+    """
+    if scale == 1:
+        return None
+    norms = [
+        (name, module)
+        for name, module in model.named_modules()
+        if "norm" in type(module).__name__.lower() and not any(map(str.isdigit, name.split(".")))
+    ]
+    if not norms:
+        raise NarcpError("This model has no final norm to scale; set model.logit_scale to 1.")
+    name, norm = norms[-1]
+    for weight in norm.parameters():
+        weight.data *= scale
+    return str(name)
+
+
+def _dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
+    if config.precision != "auto":
+        return torch.bfloat16 if config.precision == "bf16" else torch.float32
+    if device.type == "cuda":
+        pays = torch.cuda.is_bf16_supported()
+    else:
+        pays = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if pays else torch.float32
+
+
+Policy = LanguagePolicy | MlpPolicy

@@ -1,0 +1,97 @@
+"""Writes a trained policy as a bundle."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from narcp_ros.files import atomic_path, write_json
+from narcp_ros.policy.bundle import (
+    ADAPTER_FILES,
+    HEAD_FILE,
+    MANIFEST,
+    Manifest,
+    Probe,
+    Provenance,
+    sha256_of,
+)
+from narcp_ros.policy.joint import score_axes
+from narcp_ros.policy.language import Writer
+from narcp_ros.policy.network import load_merged
+from narcp_ros.policy.scorer import Scorer
+from narcp_ros.pursuit.observation import Observation
+from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
+from narcp_training.checkpoint import Position
+from narcp_training.config import Config
+from narcp_training.losses import entropy
+from narcp_training.models import LanguagePolicy
+
+PROBES = 4
+
+
+def current_commit() -> str | None:
+    """The trainer's commit, if it runs from a checkout."""
+    command = ["git", "log", "-1", "--format=%H", "--", Path(__file__).parent.name]
+    try:
+        found = subprocess.run(
+            command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=10
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return found.stdout.strip() or None
+
+
+def write_bundle(
+    folder: Path,
+    policy: LanguagePolicy,
+    config: Config,
+    position: Position,
+    commit: str | None,
+    head: dict[str, Tensor] | None,
+    probe_candidates: Observation,
+) -> None:
+    with atomic_path(folder) as draft:
+        policy.adapted.save_pretrained(draft, save_embedding_layers=False)
+        (draft / "README.md").unlink(missing_ok=True)  # PEFT's empty model card
+        adapter = json.loads((draft / ADAPTER_FILES[0]).read_text())
+        adapter["base_model_name_or_path"] = config.model.base.name  # not this machine's cache
+        adapter["target_modules"] = sorted(adapter["target_modules"])
+        write_json(draft / ADAPTER_FILES[0], adapter)
+        if head:
+            save_file(head, draft / HEAD_FILE)
+        manifest = Manifest(
+            base=config.model.base,
+            language=config.language,
+            training=Provenance(
+                update="+".join(position.updates_used) or "none",
+                consistency=config.consistency.weight > 0 and position.states > 0,
+                seed=config.seed,
+                states_seen=position.states,
+                commit=commit,
+                config=config.model_dump(mode="json", exclude={"language"}),
+            ),
+            probes=_probes(draft, config, probe_candidates),
+            sha256={path.name: sha256_of(path) for path in sorted(draft.iterdir())},
+        )
+        write_json(draft / MANIFEST, manifest.model_dump(mode="json"))
+
+
+@torch.no_grad()
+def _probes(folder: Path, config: Config, seen: Observation) -> tuple[Probe, ...]:
+    """Answers of the saved adapter as a user loads it, where it is least sure: most telling."""
+    writer, scorer = Writer(config.language), Scorer(*load_merged(config.model.base, folder))
+    prompts = writer.prompts(seen, [DEFAULT_COLOUR] * len(seen))
+    log_probs = score_axes(scorer, writer, prompts).log_probs
+    return tuple(
+        Probe(
+            own=seen.own.to_array()[row].tolist(),
+            target=seen.target.to_array()[row].tolist(),
+            standoff_m=seen.standoff_m[row],
+            probabilities=np.round(log_probs[row].exp().double().numpy(), 6).tolist(),
+        )
+        for row in entropy(log_probs).sum(dim=1).argsort(descending=True)[:PROBES].tolist()
+    )

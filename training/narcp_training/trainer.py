@@ -1,0 +1,194 @@
+"""A training run: rounds of episodes, a checkpoint after each, and the bundle at the end."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.bundle import ADAPTER_FILES, Bundle, open_bundle
+from narcp_ros.policy.language import Writer
+from narcp_ros.pursuit.observation import Observation, observe
+from narcp_ros.pursuit.scenarios import Episodes, TargetPath, get_scenario
+from narcp_ros.pursuit.scores import TASKS
+from narcp_ros.sim.interface import Simulator
+from narcp_ros.sim.registry import make_simulator
+from narcp_ros.sim.world import World
+from narcp_training.checkpoint import CHECKPOINT, Position, restore, save_checkpoint
+from narcp_training.config import Config
+from narcp_training.continuous_head import fit_head
+from narcp_training.learner import Learner
+from narcp_training.metrics import MetricsLog
+from narcp_training.models import LanguagePolicy, MlpPolicy, Policy
+from narcp_training.publish import current_commit, write_bundle
+from narcp_training.rollouts import Experience, RecordedFlights, SimulatedFlights
+from narcp_training.run_folder import check_run_folder, claim
+from narcp_training.starts import training_episodes
+
+Progress = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
+_ROUND, _PRIMING, _HEAD, _PROBES = range(4)  # independent streams of random numbers
+
+
+class Run:
+    """One config's learner and sources of experience."""
+
+    def __init__(self, config: Config, accelerator: Accelerator, start: Bundle | None) -> None:
+        self.config = config
+        self._scenario = get_scenario(config.rollout.scenario)
+        writer = Writer(config.language)
+        self._recorded: RecordedFlights | None = None
+        self._target_paths: list[TargetPath] = []
+        if config.recordings.paths:
+            self._read_recordings(writer)
+        torch.manual_seed(config.seed)
+        self.policy: Policy
+        if config.model.kind == "mlp":
+            self.policy = MlpPolicy(writer)
+        else:
+            self.policy = LanguagePolicy(config, accelerator.device, start)
+            self.policy.check_language(self.some_states(_PROBES), config.rollout.colours)
+        self.learner = Learner(config, self.policy, accelerator)
+        self._simulator: Simulator = make_simulator(config.sim, config.vehicle.build())
+        rollout = config.rollout
+        self.round_states = rollout.environments * rollout.steps * rollout.collections
+        self.rounds = math.ceil(config.states / self.round_states)
+
+    def _read_recordings(self, writer: Writer) -> None:
+        from narcp_training.recordings import load_recordings
+
+        recorded = load_recordings(self.config.recordings.paths)
+        self._target_paths = recorded.target_paths
+        if recorded.episodes:
+            steps, ppo = self.config.rollout.steps, self.config.update == "ppo"
+            self._recorded = RecordedFlights(recorded.episodes, writer, steps, ppo)
+
+    def close(self) -> None:
+        self._simulator.close()
+
+    def rng(self, stream: int, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.config.seed, stream, number])
+
+    def _episodes(self, count: int, rng: np.random.Generator) -> Episodes:
+        scenario = self._scenario
+        if self._target_paths and rng.random() < self.config.recordings.share:
+            path = self._target_paths[rng.integers(len(self._target_paths))]
+            scenario = replace(scenario, path=path)
+        return training_episodes(scenario, self.config.rollout, count, rng)
+
+    def some_states(self, stream: int) -> Observation:
+        starts = self._episodes(32, self.rng(stream))
+        return observe(starts.own, starts.target, starts.standoff_m(0.0))
+
+    def _collections(
+        self, number: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Experience, bool]]:
+        """A round's experience, each piece with whether it was simulated."""
+        rollout, flights = self.config.rollout, None
+        share = self.config.recordings.share
+        if self._target_paths:  # they are recordings too, flown in the simulator
+            share /= 2
+        for index in range(number * rollout.collections, (number + 1) * rollout.collections):
+            colour = str(rng.choice(rollout.colours))
+            if self._recorded and math.floor((index + 1) * share) > math.floor(index * share):
+                yield self._recorded.collect(rollout.environments, colour, rng), False
+                continue
+            if flights is None:
+                episodes = self._episodes(rollout.environments, rng)
+                world = World(self._simulator, episodes, int(rng.integers(2**32)))
+                flights = SimulatedFlights(world, self.policy.writer)
+            yield flights.collect(self.learner.behaviour, rollout.steps, colour, rng), True
+
+    def train_round(self, position: Position) -> tuple[Position, dict[str, float]]:
+        started, rng = time.perf_counter(), self.rng(_ROUND, position.rounds)
+        reports, simulated_states, used = [], 0, set(position.updates_used)
+        for index, (experience, simulated) in enumerate(self._collections(position.rounds, rng)):
+            progress = (position.rounds + index / self.config.rollout.collections) / self.rounds
+            report = self.learner.learn(experience, progress, rng)
+            if simulated and experience.taken:
+                simulated_states += len(experience.seen)
+                errors, task = experience.taken.errors_after, TASKS["integrated"]
+                report["general"] = 100 * float((errors <= task.general).mean())
+                report["precise"] = 100 * float(experience.taken.precise.mean())
+            used.add(self.config.update if experience.taken else "all_candidate")
+            reports.append(report)
+        seconds = time.perf_counter() - started
+        position = Position(
+            config=position.config,
+            rounds=position.rounds + 1,
+            updates=self.learner.updates,
+            states=position.states + self.round_states,
+            simulated_states=position.simulated_states + simulated_states,
+            seconds=position.seconds + seconds,
+            updates_used=tuple(sorted(used)),
+        )
+        names = dict.fromkeys(name for report in reports for name in report)
+        means = {name: float(np.mean([r[name] for r in reports if name in r])) for name in names}
+        counts = position.model_dump(include={"states", "simulated_states", "updates", "seconds"})
+        return position, {**counts, "states_per_s": self.round_states / seconds, **means}
+
+    def head_experience(self) -> Iterator[Experience]:
+        for number in range(math.ceil(self.config.continuous.states / self.round_states)):
+            yield from (part for part, _ in self._collections(number, self.rng(_HEAD, number)))
+
+
+def _adopt(config: Config, start: Bundle) -> Config:
+    """The config with what the bundle fixes: its base, LoRA size and language."""
+    adapter = json.loads((start.folder / ADAPTER_FILES[0]).read_text())
+    fixed = {
+        "base": start.manifest.base,
+        "lora_rank": adapter["r"],
+        "lora_alpha": float(adapter["lora_alpha"]),
+        "priming_updates": 0,
+    }
+    model = config.model.model_copy(update=fixed)
+    return config.model_copy(update={"model": model, "language": start.manifest.language})
+
+
+def train(
+    config: Config, out: Path, resume: bool = False, on_round: Progress | None = None
+) -> Position:
+    """Train into the folder `out`. A language policy's bundle lands in `out/policy`."""
+    start = open_bundle(config.init) if config.init else None
+    config = _adopt(config, start) if start else config
+    position = check_run_folder(out, config, resume)
+    accelerator, commit = Accelerator(), current_commit()
+    if accelerator.num_processes > 1 and config.sim.startswith("isaac"):
+        raise NarcpError("Several processes need a deterministic simulator; run Isaac with one.")
+    with ExitStack() as stack:
+        run = stack.enter_context(closing(Run(config, accelerator, start)))
+        accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
+        resumed, log = (out / CHECKPOINT).exists(), None
+        if accelerator.is_main_process:
+            stack.enter_context(claim(out, config))
+            log = stack.enter_context(closing(MetricsLog(out, position.rounds, position.states)))
+        if resumed:
+            restore(out, run.learner)
+        elif isinstance(run.policy, LanguagePolicy):
+            run.learner.prime(run.some_states(_PRIMING), run.rng(_PRIMING, 1))
+        if log and not resumed:
+            save_checkpoint(out, run.learner, position)
+        while position.rounds < run.rounds:
+            position, record = run.train_round(position)
+            if log:
+                log.add(record)
+                run.learner.check_finite()
+                save_checkpoint(out, run.learner, position)
+                if on_round:
+                    on_round(record, run.rounds * run.round_states)
+        if isinstance(run.policy, LanguagePolicy) and not (out / "policy").exists():
+            head = None
+            if config.continuous.states:
+                head = fit_head(run.policy, run.head_experience(), config)
+            if log:
+                probes = run.some_states(_PROBES)
+                write_bundle(out / "policy", run.policy, config, position, commit, head, probes)
+        if log:
+            log.plot()
+    return position

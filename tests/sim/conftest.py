@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,4 +15,6 @@ def double():
             patch.delenv(name)
         patch.setenv("NARCP_ISAAC_PYTHON", str(DOUBLE))
         patch.setenv("NARCP_ISAAC_TIMEOUT", "30")  # for a loaded machine
+        # Where there is no Python 3.8, the double falls back on ours.
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield DOUBLE

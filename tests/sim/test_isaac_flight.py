@@ -1,10 +1,6 @@
-"""The worker and the double behind the sim node and the trainer."""
+"""The worker and the double behind the sim node."""
 
-import json
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import psutil
 import pytest

@@ -12,7 +12,7 @@ from rclpy.clock import Clock
 from rclpy.clock_type import ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
-from std_msgs.msg import Float64, String
+from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.exceptions import NarcpError
 from narcp_ros.nodes.convert import generated_messages
@@ -54,6 +54,12 @@ class Recorder(NarcpNode):
                 "narcp_ros.msg is not built, so decisions, latency and status are not recorded."
             )
         self._heard: set[str] = set()
+        # Discovery can take seconds. A simulator waits for this, so that no step is missed.
+        self._ready = self.create_publisher(Bool, "narcp/recording", LATCHED)
+        self._awaited = {
+            self.resolve_topic_name(topic, only_expand=True)
+            for topic in ("uav/odom", "uav/cmd_vel")
+        }
         for topic, kind in topics.items():
             # The name before any remapping, so that every recording reads alike.
             name = self.resolve_topic_name(topic, only_expand=True)
@@ -69,7 +75,10 @@ class Recorder(NarcpNode):
         self._flush()
 
     def _write(self, topic: str, type_name: str, data: bytes) -> None:
-        self._heard.add(topic)
+        if topic not in self._heard:
+            self._heard.add(topic)
+            if topic in self._awaited and self._awaited <= self._heard:
+                self._ready.publish(Bool(data=True))
         try:
             self._bag.write(topic, type_name, self.get_clock().now().nanoseconds, data)
         except OSError as error:

@@ -82,7 +82,7 @@ class Log:
     def warn_cut(self, whole_bytes: int, size_bytes: int, name: str = "the file") -> None:
         self.warnings.append(
             f"{name} is cut or damaged: read its first {whole_bytes:,} of {size_bytes:,} bytes "
-            f"({100 * whole_bytes / size_bytes:.1f}%)"
+            f"({1000 * whole_bytes // size_bytes / 10}%)"
         )
 
     def check_size(self, size_bytes: int, limit_bytes: int) -> None:

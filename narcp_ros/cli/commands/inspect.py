@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from narcp_ros.cli.common import add_json_argument, emit
+from narcp_ros.cli.recordings import add_recording_argument
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.log import printable
-from narcp_ros.recordings.source import SOURCE_HELP
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recording", help=SOURCE_HELP)
+    add_recording_argument(parser)
     add_json_argument(parser)
 
 
@@ -39,7 +39,8 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         f"{summary['steps']:,} steps, {summary['commands']:,} commands."
     )
     for pilot in summary["pilots"]:
-        yield f"Flown by {pilot['policy']}{', sampled' * pilot['sampled']} (engine: {pilot['engine']})."
+        sampling = ", sampled" if pilot["sampled"] else ""
+        yield f"Flown by {pilot['policy']}{sampling} (engine: {pilot['engine']})."
     if scores := summary["scores"]:
         sampled = summary["sampled_decisions"]
         yield f"General {scores['general']:.1f}%, precise {scores['precise']:.1f}%."

@@ -86,7 +86,7 @@ class _Records:
 
     def read(self, length: int) -> bytes:
         """As much of the next `length` bytes as there is."""
-        length = min(length, self.size - self.file.tell())
+        length = max(0, min(length, self.size - self.file.tell()))  # the file may be growing
         if length > MAX_CHUNK_BYTES:
             raise DamagedError
         return self.file.read(length)

@@ -76,6 +76,7 @@ class Stream:
         self.frame = ""
         self._frame_changes: list[int] = []
         self._stamp_lead_s: list[float] = []
+        self._first_log_time_s = 0.0
 
     def add(self, message: Any, log_time_s: float) -> None:
         stamp_s = log_time_s
@@ -88,7 +89,7 @@ class Stream:
                 self._frame_changes.append(len(self._rows))
         if not stamp_s and len(self._rows):  # a publisher that never sets its stamps
             stamp_s = log_time_s
-        elif not stamp_s:
+        elif not stamp_s:  # or a simulator's clock at its start; the later stamps tell
             self._first_log_time_s = log_time_s
         if len(self._stamp_lead_s) < 1000:
             self._stamp_lead_s.append(stamp_s - log_time_s)

@@ -93,7 +93,8 @@ def parse_heading(heading: str) -> Column | None:
         splits = [(text, "")] + [
             (name, unit)
             for name, unit in ends
-            if unit in _ALL_UNITS and (len(name) > 3 or not text[len(name)].isalpha())
+            if unit in _ALL_UNITS
+            and (len(name) > 3 or not text[len(name) - 1 : len(name) + 1].isalpha())
         ]
     for name, unit in splits:
         if found := _NAMES.get(re.sub(r"[\W_]", "", name)):

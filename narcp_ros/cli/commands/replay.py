@@ -1,0 +1,59 @@
+"""Show where a policy would have decided otherwise than the pilot of a recording."""
+
+import argparse
+from typing import Any
+
+from narcp_ros.cli.common import (
+    add_json_argument,
+    add_pilot_arguments,
+    emit,
+    pilot_from,
+    whole_number,
+)
+from narcp_ros.cli.recordings import add_recording_argument
+from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
+from narcp_ros.recordings import read_recording
+
+OPTIONS = {"engine": ENGINES, "view": VIEWS, "actions": ACTIONS}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_recording_argument(parser)
+    add_pilot_arguments(parser)
+    parser.set_defaults(**dict.fromkeys(OPTIONS))
+    parser.epilog = (
+        "For the policy that flew, the engine, view and actions default to the flight's."
+    )
+    parser.add_argument("--list", type=whole_number(0), default=20, help="most differences to list")
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from narcp_ros.recordings.replay import replay
+
+    recording = read_recording(args.recording)
+    flyers = (episode.decisions.flyer for episode in recording.pursuit() if episode.decisions)
+    flyer = next((flyer for flyer in flyers if flyer.policy == args.policy), None)
+    for option, known in OPTIONS.items():
+        flown = getattr(flyer, option, None)
+        setattr(args, option, getattr(args, option) or (flown if flown in known else known[0]))
+    result = replay(recording, pilot_from(args), args.list)
+    emit(args, result, _text(result))
+
+
+def _text(result: dict[str, Any]) -> str:
+    by_axis = ", ".join(
+        f"{axis} {share:.1%}" for axis, share in result["agreement_by_axis"].items()
+    )
+    lines = [
+        f"{result['policy']} differs from the recorded {result['compared_with']} at "
+        f"{result['different_steps']:,} of {result['steps']:,} steps. Agreement: {by_axis}."
+    ]
+    if result["differences"]:
+        lines.append("  time (s)  axis      error     rate  recorded  replayed")
+    for row in result["differences"]:
+        lines.append(
+            "{time_s:10.2f}  {axis:6}{error:+9.3f}{error_rate:+9.3f}"
+            "{recorded:+10.2f}{replayed:+10.2f}".format(**row)
+        )
+    return "\n".join(lines)

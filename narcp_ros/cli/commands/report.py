@@ -1,0 +1,28 @@
+"""Write a recording's paths, errors, latency, overrides and decisions as one HTML page."""
+
+import argparse
+import math
+
+from narcp_ros.cli.common import add_json_argument, emit
+from narcp_ros.cli.recordings import add_output_arguments, add_recording_argument, check_output
+from narcp_ros.files import write_text
+from narcp_ros.recordings import read_recording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_recording_argument(parser)
+    add_output_arguments(parser, "report.html", "the page to write")
+    for option, default in (("from", 0.0), ("to", math.inf)):
+        about = f"show {option} this many seconds after the start"
+        parser.add_argument(
+            f"--{option}", dest=f"{option}_s", type=float, default=default, help=about
+        )
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from narcp_ros.recordings.report import report_page
+
+    check_output(args)
+    write_text(args.out, report_page(read_recording(args.recording), args.from_s, args.to_s))
+    emit(args, {"report": str(args.out)}, f"Wrote {args.out}; open it in a browser.")

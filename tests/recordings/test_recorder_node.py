@@ -1,0 +1,57 @@
+"""The recorder as a real process."""
+
+import signal
+import time
+
+import pytest
+from ros_support import wait_for
+from rosbags.highlevel import AnyReader
+
+from narcp_ros import NarcpError, load_pilot
+from narcp_ros.recordings import read_recording
+from narcp_ros.recordings.replay import replay
+from narcp_ros.recordings.report import report_page
+
+
+def so_far(folder, what):
+    try:
+        return read_recording(folder, quiet=True).summary()[what]
+    except NarcpError:
+        return 0
+
+
+@pytest.mark.messages
+def test_a_flight_is_recorded_and_replays(ros, tmp_path):
+    bag = tmp_path / "bag"
+    ros.start("sim", namespace="one", standoff=7.0)
+    recorder = ros.start("recorder", namespace="one", directory=str(bag))
+    ros.start("policy", namespace="one", policy="oracle", rate_hz=20)
+    wait_for(lambda: time.sleep(0.3) or so_far(bag, "decisions") >= 30, "30 decisions on disk")
+    assert recorder.stop(signal.SIGINT) == 0
+
+    recording = read_recording(bag)
+    assert not recording.logs[0].warnings
+    assert {"commands", "stand-off", "latency", "overrides"} <= set(recording.logs[0].used)
+    assert replay(recording, load_pilot("oracle"))["agreement"] == 1
+    assert '"latencyPercentiles":[' in report_page(recording)
+    with AnyReader([bag]) as other_reader:
+        assert other_reader.topics["/one/narcp/decision"].msgcount >= 30
+
+    before = (bag / "flight_0.mcap").read_bytes()
+    second = ros.start("recorder", directory=str(bag))
+    assert second.process.wait(60) == 2 and "already exists" in second.output
+    assert (bag / "flight_0.mcap").read_bytes() == before
+
+
+def test_a_killed_recorder_leaves_a_readable_bag(ros, tmp_path):
+    bag = tmp_path / "bag"
+    ros.start("sim")
+    recorder = ros.start("recorder", directory=str(bag))
+    ros.start("policy", policy="classical")
+    wait_for(lambda: time.sleep(0.3) or so_far(bag, "commands") >= 10, "10 commands on disk")
+    flushed = so_far(bag, "commands")
+    assert recorder.stop(signal.SIGKILL) == -signal.SIGKILL
+
+    summary = read_recording(bag).summary()
+    assert summary["commands"] >= flushed and "cut" in summary["logs"][0]["warnings"][0]
+    assert "/uav/cmd_vel" in (bag / "metadata.yaml").read_text()

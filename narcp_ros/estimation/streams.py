@@ -131,7 +131,7 @@ class PoseStream(Stream):
             self._tracker.reset()
         self._tracked_s = stamp_s
         if (state := self._tracker.update(position, stamp_s)) is None:
-            raise InvalidState(Reason.STATE_MISSING, "a velocity needs a second position")
+            raise InvalidState(Reason.STATE_MISSING, "its position jumped; waiting for the next")
         return state
 
 

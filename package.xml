@@ -24,6 +24,9 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
+  <exec_depend>rqt_gui</exec_depend>
+  <exec_depend>rqt_plot</exec_depend>
+  <exec_depend>rqt_runtime_monitor</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>

@@ -16,8 +16,8 @@ setup(
         "narcp_training.configs": "training/configs",
     },
     package_data={
-        "": ["*.c", "*.h", "*.css", "*.html", "*.js", "*.urdf", "**/*.urdf", "*.yaml"],
-        "narcp_ros": ["py.typed", "policies/*/*"],
+        "": ["*.*", "**/*.urdf"],
+        "narcp_ros": ["policies/*/*"],
         "narcp_training.configs": ["*/*.yaml"],
     },
     # colcon would otherwise share build/ with setuptools.

@@ -107,6 +107,7 @@ class FlightPlan:
             "rate_hz": max(MIN_STATE_RATE_HZ, 2 * self.rate_hz),
             "command_timeout": max(0.5, 3 / self.rate_hz),
             "publish_clock": own_clock,
+            "wait_for_recorder": self.record is not None,
             **{key: str(path) for key, path in (("vehicle", self.vehicle), ("log", log)) if path},
         }
         policy: dict[str, object] = {

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -55,6 +56,7 @@ class Child:
         cwd: Path | None = None,
     ) -> None:
         self.log = log
+        self.started_s = time.time()
         parent = os.getpid()
         prctl = getattr(ctypes.CDLL(None), "prctl", None)  # Linux only
 

@@ -73,7 +73,7 @@ class Flight:
             elif time.monotonic() - seen_at > SILENCE_S:
                 raise NarcpError(
                     f"The nodes made no progress for {SILENCE_S:g} s; check that no firewall "
-                    "blocks UDP on loopback, and run `narcp doctor --no-ros`."
+                    "blocks UDP on loopback, and run `narcp doctor --no-topics`."
                 )
 
     def _all(self) -> list[Child]:

@@ -5,32 +5,29 @@ from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.node import Node
+from rclpy.qos import QoSProfile
 
 from narcp_ros.flight.log import LogWriter, Row
-from narcp_ros.nodes import qos
+from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.convert import generated_messages
 from narcp_ros.pursuit.scenarios import STEP_S
 from narcp_ros.sim.world import World
 
+EVERY_MESSAGE = QoSProfile(depth=200)  # reliable, with room for a stall of this process
 COUNTS = ("periods", "fresh_decisions", "missed_deadlines")
 
 
 class FlightLogger:
-    def __init__(self, node: Node, path: Path) -> None:
+    def __init__(self, inputs: PolledInputs, namespace: str, path: Path) -> None:
         self._writer = LogWriter(path)
         self._row = Row()
         self._rows = 0
         self._started_wall_s: float | None = None
-        self._prefix = f"{node.get_namespace().rstrip('/')}/policy: "
+        self._prefix = f"{namespace.rstrip('/')}/policy: "
         if messages := generated_messages():
-            node.create_subscription(
-                messages.Latency, "narcp/latency", self._on_latency, qos.RELIABLE
-            )
+            inputs.add(messages.Latency, "narcp/latency", EVERY_MESSAGE, self._on_latency)
         else:
-            node.create_subscription(
-                DiagnosticArray, "/diagnostics", self._on_diagnostics, qos.RELIABLE
-            )
+            inputs.add(DiagnosticArray, "/diagnostics", EVERY_MESSAGE, self._on_diagnostics)
 
     def command_arrived(self, episode_time_s: float) -> None:
         self._row.command_times_s.append(episode_time_s)
@@ -51,7 +48,7 @@ class FlightLogger:
     def close(self) -> None:
         self._writer.close()
 
-    def _on_latency(self, message: Any) -> None:
+    def _on_latency(self, message: Any, _arrival_s: float) -> None:
         if self._started_wall_s is None:
             return
         if message.decided:
@@ -60,7 +57,7 @@ class FlightLogger:
             self._row.state_age_ms.append(message.state_age_ms)
         self._row.counts = {name: getattr(message, name) for name in COUNTS}
 
-    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+    def _on_diagnostics(self, message: DiagnosticArray, _arrival_s: float) -> None:
         for status in message.status:
             if status.name == f"{self._prefix}latency" and self._started_wall_s is not None:
                 self._row.reported = {pair.key: pair.value for pair in status.values}

@@ -11,15 +11,16 @@ from nav_msgs.msg import Odometry
 from rclpy.clock import Clock as RosClock
 from rclpy.clock_type import ClockType
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Float64, String
+from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.rehearsal import stand_in_firmware
 from narcp_ros.exceptions import NarcpError
 from narcp_ros.flight.episode import LiveEpisode, draw_episode
 from narcp_ros.flight.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP, physics_of
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.convert import command_from_twist, odometry_from_state, stamp_at
-from narcp_ros.nodes.flight_logger import FlightLogger
+from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.stand_in import StandInLink
 from narcp_ros.pursuit.scenarios import SCENARIOS, STEP_S
@@ -53,6 +54,7 @@ class SimNode(NarcpNode):
         own_clock = self.params.flag("publish_clock", False, "Set the pace, and publish /clock")
         port = self.params.integer("mavlink_port", 14540, "The bridge's, on loopback", 1, 65535)
         self._engage = self.params.flag("engage", False, "Engage the bridge of sim:=mavlink")
+        self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
 
         drawn = draw_episode(scenario, seed, standoff_m or None)
         simulator = make_simulator(
@@ -67,9 +69,11 @@ class SimNode(NarcpNode):
         if firmware := stand_in_firmware(name):
             self._autopilot = resources.enter_context(closing(StandInLink(self, firmware, port)))
         self._first_command_s: float | None = None
+        self._inputs = PolledInputs(self)
         self._flight_log = None
         if log:
-            self._flight_log = resources.enter_context(closing(FlightLogger(self, Path(log))))
+            logger = FlightLogger(self._inputs, self.get_namespace(), Path(log))
+            self._flight_log = resources.enter_context(closing(logger))
 
         self._odometry = {
             drone: self.create_publisher(Odometry, f"{drone}/odom", qos.RELIABLE)
@@ -80,7 +84,9 @@ class SimNode(NarcpNode):
         self._colour = self.create_publisher(String, "narcp/colour", qos.LATCHED)
         self._colour.publish(String(data=drawn.colours[0]))
         self._sim_clock = self.create_publisher(Clock, "/clock", 10) if own_clock else None
-        self.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, qos.RELIABLE)
+        self._inputs.add(TwistStamped, "uav/cmd_vel", EVERY_MESSAGE, self._on_command)
+        if self._held:
+            self._inputs.add(Bool, "narcp/recording", qos.LATCHED, self._on_recording)
 
         # Simulated time starts at the wall's, where rqt_plot looks for it.
         self._origin_s, self._origin_steady_s = time.time(), time.monotonic()
@@ -94,8 +100,13 @@ class SimNode(NarcpNode):
             return self._episode.time_s
         return time.monotonic() - self._origin_steady_s
 
-    def _on_command(self, message: TwistStamped) -> None:
-        episode, arrived_s = self._episode, self._elapsed_s()
+    def _on_recording(self, message: Bool, _arrived_s: float) -> None:
+        self._held = self._held and not message.data
+
+    def _on_command(self, message: TwistStamped, arrived_s: float) -> None:
+        if self._held:
+            return
+        episode = self._episode
         if self._first_command_s is None:
             self._first_command_s = arrived_s
         if not self._autopilot:
@@ -105,6 +116,7 @@ class SimNode(NarcpNode):
 
     def _tick(self) -> None:
         episode = self._episode
+        self._inputs.poll(self._elapsed_s(), simulated=self._sim_clock is not None)
         if self._sim_clock:  # one step a tick: as fast as real time, or as the simulator allows
             self._step()
             self._sim_clock.publish(Clock(clock=stamp_at(self._origin_s + episode.time_s)))
@@ -144,7 +156,8 @@ class SimNode(NarcpNode):
 
     def _publish_states(self) -> None:
         for drone, news in zip(DRONES, self._episode.deliver(), strict=True):
-            if news:
+            # With no target the pilot hovers, so a bag holds no command that was not flown.
+            if news and not (self._held and drone == "target"):
                 stamp = stamp_at(self._origin_s + news[0])
                 message = odometry_from_state(news[1], stamp, "map", f"{drone}/base_link")
                 self._odometry[drone].publish(message)

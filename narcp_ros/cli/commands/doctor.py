@@ -1,0 +1,100 @@
+"""Check a policy, this computer and the ROS topics before a flight.
+
+Exits with status 1 if a check fails. It only listens: nothing is published.
+"""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict
+
+from narcp_ros import nodes
+from narcp_ros.cli.common import (
+    add_json_argument,
+    add_pilot_arguments,
+    emit,
+    pilot_from,
+    positive_number,
+)
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.monitoring.checks import Finding, check_graph, check_latency, finding_from
+from narcp_ros.monitoring.survey import COMMAND_TOPIC, OWN_TOPIC, printable
+from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulator
+from narcp_ros.sim.selfcheck import check_flight
+
+DISCOVERY_S = 5.0
+LISTEN_S = 3.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_pilot_arguments(parser)
+    add("--namespace", default="/", help="of the drone's topics (default: /)")
+    add("--rate-hz", type=positive_number, default=10.0, help="the node's (default: 10)")
+    add("--state-timeout", type=positive_number, default=0.5, help="the node's (default: 0.5)")
+    add("--no-topics", action="store_true", help="check only the policy and the installation")
+    add("--sim", help=f"test-fly a simulator instead: {SIMULATOR_HELP.partition(' (')[0]}")
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    findings = _simulator(args.sim) if args.sim else [*_ros(args), *_policy(args)]
+    passed = all(finding.result != "fail" for finding in findings)
+    width = max(len(finding.name) for finding in findings)
+    lines = []
+    for finding in findings:
+        result = finding.result if finding.result == "ok" else finding.result.upper()
+        lines.append(printable(f"{result:4}  {finding.name:{width}}  {finding.detail}"))
+        if finding.fix:
+            lines.append(printable(f"{'':4}  {'':{width}}  fix: {finding.fix}"))
+    lines.append("No check failed." if passed else "Not ready to fly.")
+    emit(args, {"passed": passed, "checks": list(map(asdict, findings))}, "\n".join(lines))
+    return 0 if passed else 1
+
+
+def _policy(args: argparse.Namespace) -> Iterator[Finding]:
+    try:
+        pilot = pilot_from(args)
+    except NarcpError as error:
+        yield finding_from("policy", str(error))
+        return
+    yield Finding("policy", "ok", f"{pilot.name} loads, with the engine {pilot.engine}")
+    yield check_latency(pilot, args.rate_hz)
+
+
+def _ros(args: argparse.Namespace) -> Iterator[Finding]:
+    try:
+        nodes.require_ros()
+    except NarcpError as error:
+        yield finding_from("ROS 2", str(error))
+        return
+    from narcp_ros.nodes.convert import generated_messages
+    from narcp_ros.nodes.watcher import watching
+
+    if generated_messages():
+        yield Finding("ROS 2", "ok", "rclpy and narcp_ros.msg load")
+    else:
+        fix = "Run `make setup` or `colcon build`, then `. install/setup.bash`."
+        yield Finding("ROS 2", "warn", "narcp_ros.msg is missing, so telemetry is off", fix)
+    if args.no_topics:
+        return
+    with watching(args.namespace) as watcher:
+        for _ in range(round(DISCOVERY_S / 0.2)):
+            survey = watcher.listen(0.2)
+            wanted = (OWN_TOPIC, survey.target_topic, COMMAND_TOPIC)
+            if all(survey.topics[name].heard for name in wanted):
+                break
+        yield from check_graph(watcher.listen(LISTEN_S), args.rate_hz, args.state_timeout)
+
+
+def _simulator(name: str) -> list[Finding]:
+    check_simulator(name)
+    with closing(make_simulator(name)) as simulator:
+        checks = check_flight(simulator)
+    fix = "Do not train or fly in it; compare its set-up with docs/simulators.md."
+    return [
+        Finding(check.name, "ok", check.detail)
+        if check.passed
+        else Finding(check.name, "fail", check.detail, fix)
+        for check in checks
+    ]

@@ -1,0 +1,116 @@
+"""`narcp fly` between real processes. Limits are loose: benchmarks/flight.py holds the targets."""
+
+import json
+import signal
+
+import psutil
+import pytest
+from ros_support import wait_for
+from rosbags.highlevel import AnyReader
+
+from narcp_ros.cli.main import main
+from narcp_ros.flight.log import LogReader
+from narcp_ros.flight.processes import NARCP
+from narcp_ros.flight.summary import errors
+
+
+def fly(capfd, out, *options):
+    assert main(["fly", "--json", "--out", str(out), *map(str, options)]) == 0
+    return json.loads(capfd.readouterr().out)
+
+
+def assert_caught_up(out):
+    """The pursuer ends near its stand-off, whatever the machine's load did to the scores."""
+    assert abs(errors(LogReader(out / "flight.jsonl").update())[-1]).max() < 0.7
+
+
+@pytest.mark.messages
+def test_the_shipped_model_flies_and_is_recorded(capfd, tmp_path):
+    out = tmp_path / "out"
+    result = fly(capfd, out, "--seconds", 5, "--standoff", 6, "--record", out / "bag")
+    assert (result["policy"], result["seconds"], result["complete"]) == ("fast", 5, True)
+    assert result["general"] > 60 and result["precise"] > 0
+    assert 7 < result["rate_hz"] < 11
+    assert 0.5 < result["fresh_share"] <= 1
+    assert 0 < result["latency_ms"]["p50"] <= result["latency_ms"]["p99"]
+    assert result["latency_source"] == "narcp/latency"
+    assert json.loads((out / "result.json").read_text()) == result
+    assert (out / "flight.png").read_bytes().startswith(b"\x89PNG")
+    assert list((out / "bag").glob("*.mcap"))
+    assert_caught_up(out)
+
+    with AnyReader([out / "bag"]) as bag:
+        odometry = [each for each in bag.connections if each.topic.endswith("uav/odom")]
+        connection, _, raw = next(iter(bag.messages(odometry)))
+        first = bag.deserialize(raw, connection.msgtype).pose.pose.position
+    assert (first.x, first.y, first.z) == (0, 0, 30)  # the bag has the whole approach
+
+
+@pytest.mark.parametrize("sim", ["rotorpy", "mavlink:ardupilot"])
+def test_other_simulators_fly_by_name(capfd, tmp_path, sim):
+    result = fly(capfd, tmp_path, "--policy", "classical", "--seconds", 4, "--sim", sim)
+    assert result["complete"] and 7 < result["rate_hz"] < 11
+    assert_caught_up(tmp_path)
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "killed", "policy killed"])
+def test_no_process_outlives_a_flight(ros, tmp_path, ending):
+    command = [*NARCP, "fly", "--policy", "classical", "--seconds", 600, "--out", tmp_path]
+    parent = ros.run(command, "fly")
+    wait_for(LogReader(tmp_path / "flight.jsonl").update, "the flight to start")
+    nodes = {node.cmdline()[4]: node for node in psutil.Process(parent.process.pid).children()}
+    assert sorted(nodes) == ["policy", "sim"]
+
+    if ending == "policy killed":
+        nodes["policy"].kill()
+        assert parent.process.wait(60) == 2
+        assert "narcp: The policy node was killed by signal 9" in parent.output
+    elif ending == "ctrl-c":
+        assert parent.stop(signal.SIGINT) == 130
+        assert json.loads((tmp_path / "result.json").read_text())["complete"] is False
+    else:
+        parent.process.kill()
+
+    def ended(node):
+        try:
+            return node.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_for(lambda: all(map(ended, nodes.values())), "the nodes to end")
+    assert "Traceback" not in parent.output
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--scenario spiral", "Unknown scenario"),
+        ("--standoff 0", "positive number"),
+        ("--standoff nan", "positive number"),
+        ("--rate-hz 5000", "rate in Hz"),
+        ("--seconds 1e9", "length in seconds"),
+        ("--sim gazebo", "Unknown simulator"),
+        ("--sim mavlink:betaflight", "Unknown simulator"),
+        ("--policy nowhere", "nowhere"),
+        ("--vehicle none.yaml", "none.yaml"),
+        ("--out used", "already exists"),
+        ("--record used", "already exists"),
+        ("--out new --record new", "folder to itself"),
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_nothing(capfd, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "used").mkdir()
+    (tmp_path / "used" / "keep").touch()
+    assert main(["fly", "--json", *options.split()]) == 2
+    out, err = capfd.readouterr()
+    assert out == "" and err.count("\n") == 1 and cause in err
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["keep", "used"]
+
+
+def test_a_simulator_that_cannot_start_leaves_the_folder_free(capfd, tmp_path, monkeypatch):
+    monkeypatch.setenv("NARCP_ISAAC_PYTHON", NARCP[0])  # a Python without Isaac Gym
+    out = tmp_path / "out"
+    assert main(["fly", "--policy", "hold", "--sim", "isaac", "--out", str(out)]) == 2
+    assert "Isaac Gym" in capfd.readouterr().err.splitlines()[-1]
+    assert not out.exists()

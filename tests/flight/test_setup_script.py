@@ -1,0 +1,69 @@
+"""The set-up's decisions, in a bare folder whose Python only notes what it is asked to do."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+PYTHON = """#!/bin/sh
+echo "$*" >> calls
+case "$*" in *+cpu*) exit "${CPU_BUILD_STATUS:-0}" ;; esac
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("scripts", "msg", "launch", "config", "narcp_ros/nodes"):
+        shutil.copytree(CHECKOUT / name, tmp_path / name)
+    for name in ("pyproject.toml", "setup.py", "CMakeLists.txt", "package.xml"):
+        shutil.copy(CHECKOUT / name, tmp_path)
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/pyvenv.cfg").write_text("include-system-site-packages = false\n")
+    for name in ("python", "pip"):
+        (tmp_path / ".venv/bin" / name).write_text(PYTHON)
+        (tmp_path / ".venv/bin" / name).chmod(0o755)
+    return tmp_path
+
+
+def set_up(folder, **settings):
+    """Returns the finished process, and its calls of `pip install`."""
+    (folder / "calls").write_text("")
+    environment = {"PATH": os.environ["PATH"], "CXX": "no-such-compiler", **settings}
+    script = folder / "scripts/setup.sh"
+    done = subprocess.run([script], env=environment, capture_output=True, text=True)
+    calls = (folder / "calls").read_text().splitlines()
+    return done, [call for call in calls if "pip install" in call]
+
+
+def test_without_a_compiler_it_goes_on_and_a_second_run_installs_nothing(folder):
+    done, installs = set_up(folder)
+    assert done.returncode == 0 and "no C++ compiler" in done.stderr
+    assert (folder / "install/setup.bash").is_file()
+    assert installs[0].endswith("+cpu") and ",ros]" in installs[1]
+    assert set_up(folder)[1] == []
+    assert set_up(folder, CI="true")[0].returncode == 2
+
+
+def test_cuda_is_installed_only_on_request(folder):
+    done, installs = set_up(folder, CPU_BUILD_STATUS="1")
+    assert done.returncode == 2 and "TORCH=cuda" in done.stderr
+    assert all(call.endswith("+cpu") for call in installs)
+    done, installs = set_up(folder, CPU_BUILD_STATUS="1", TORCH="cuda")
+    assert done.returncode == 0 and "torch==" in installs[0] and "+cpu" not in installs[0]
+
+
+def test_a_sourced_ros_wins_over_the_wheels(folder):
+    ros_python = folder / "ros_python"
+    ros_python.write_text("#!/bin/sh\necho /opt/ros/jazzy/rclpy/__init__.py\n")
+    ros_python.chmod(0o755)
+    sourced = {"ROS_DISTRO": "jazzy", "PYTHON": str(ros_python)}
+    done, installs = set_up(folder, **sourced)
+    assert done.returncode == 2 and "rm -r .venv" in done.stderr and installs == []
+
+    (folder / ".venv/pyvenv.cfg").write_text("include-system-site-packages = true\n")
+    done, installs = set_up(folder, **sourced)
+    assert done.returncode == 0
+    assert not any("ros]" in call or "ros-build" in call for call in installs)

@@ -26,8 +26,9 @@ from narcp_ros.exceptions import NarcpError
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
 from narcp_ros.nodes.control.controller import Controller, Outcome
-from narcp_ros.nodes.control.health import REPEAT_LOG_S, Health
+from narcp_ros.nodes.control.health import Health
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.pacing import Pacer
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.convert import generated_messages, stamp_at, twist_from_command
@@ -53,6 +54,7 @@ class PolicyNode(NarcpNode):
     def __init__(self) -> None:
         super().__init__("policy")
         params = self.params
+        self._log = DeferredLog(self)
         options, sources = settings.pilot_options(params), settings.sources(params)
         self._limits = settings.limits(params)
         self._period_s = 1 / params.number("rate_hz", 10.0, "Commands per second.", 0.5, 1000)
@@ -73,6 +75,7 @@ class PolicyNode(NarcpNode):
         self._colour_checker.reset(self._colour)
 
         pilot = load_pilot(**options)
+        self.get_logger().info(f"Loaded {pilot.name} (engine: {pilot.engine}).")
         self._controller = Controller(
             pilot,
             self._limits,
@@ -87,7 +90,7 @@ class PolicyNode(NarcpNode):
         self._frame = ""
         self._heading_rad: float | None = None
         self._counts = Counts()
-        self._health = Health(self, pilot, self._estimator, self._period_s)
+        self._health = Health(self, self._log, pilot, self._estimator, self._period_s)
         messages = generated_messages()
         self._telemetry = messages and Telemetry(self, messages, self._period_s, options["seed"])
         if not messages:
@@ -132,9 +135,9 @@ class PolicyNode(NarcpNode):
     def _set_standoff(self, standoff_m: float) -> None:
         self._standoff_m = standoff_m
         if standoff_m <= self._limits.min_separation:
-            self.get_logger().warning(
+            self._log.say(
+                "too near",
                 f"The stand-off of {standoff_m:g} m is within min_separation, which wins.",
-                throttle_duration_sec=REPEAT_LOG_S,
             )
 
     def _on_standoff(self, message: Float64, _arrival_s: float) -> None:
@@ -142,10 +145,10 @@ class PolicyNode(NarcpNode):
         if low_m <= message.data <= high_m:
             self._set_standoff(message.data)
         else:
-            self.get_logger().warning(
+            self._log.say(
+                "bad stand-off",
                 f"Ignoring {message.data:g} on narcp/standoff; send metres from {low_m:g} to "
                 f"{high_m:g}. Keeping {self._standoff_m:g} m.",
-                throttle_duration_sec=REPEAT_LOG_S,
             )
 
     def _on_colour(self, message: String, _arrival_s: float) -> None:
@@ -153,8 +156,9 @@ class PolicyNode(NarcpNode):
             self._colour_checker.reset(message.data)
             self._colour = message.data
         except NarcpError as error:
-            self.get_logger().warning(
-                f"Ignoring narcp/colour. {error}", throttle_duration_sec=REPEAT_LOG_S
+            self._log.say(
+                "bad colour",
+                f"Ignoring narcp/colour. {error}",
             )
 
     def _control(self) -> None:
@@ -207,6 +211,7 @@ class PolicyNode(NarcpNode):
         self._thread.join()
         self._publish(self._controller.hover(SHUTDOWN))
         self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))
+        self._log.flush()
         if not self._controller.close():
             # Python cannot end cleanly around a thread that is stuck in native code.
             os._exit(1 if self.failure else 0)

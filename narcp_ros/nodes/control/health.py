@@ -12,6 +12,7 @@ from std_msgs.msg import Header
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.controller import Outcome
+from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.telemetry import Counts
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.policy.pilot import Pilot
@@ -19,14 +20,13 @@ from narcp_ros.safety import boundaries
 from narcp_ros.safety.reasons import Fault, Mode, Reason
 
 REPORT_EVERY_S = 1.0
-REPEAT_LOG_S = 5.0  # a flapping fault must not flood the log
 LATENCY_WINDOW_S = 60.0
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 
 class Health:
     def __init__(
-        self, node: NarcpNode, pilot: Pilot, estimator: Estimator, period_s: float
+        self, node: NarcpNode, log: DeferredLog, pilot: Pilot, estimator: Estimator, period_s: float
     ) -> None:
         self._node, self._pilot, self._estimator, self._period_s = node, pilot, estimator, period_s
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
@@ -35,7 +35,7 @@ class Health:
         self._reported: tuple[Mode, Reason] | None = None
         self._reported_steady_s = -math.inf
         self._reported_misses = 0
-        self._logged_steady_s: dict[object, float] = {}
+        self._log = log
 
     def update(self, header: Header, outcome: Outcome, counts: Counts) -> None:
         """Take note of a period. Reports once a second, and at once when something changes."""
@@ -52,7 +52,7 @@ class Health:
         self._reported, self._reported_steady_s = state, steady_s
         level, text = self._describe(outcome, state[1])
         if changed:
-            self._log(state, level, text)
+            self._log.say(state, text, warning=level != OK)
         control = {
             "mode": outcome.mode.name,
             "reason": outcome.reason.name,
@@ -85,7 +85,7 @@ class Health:
                 values[f"{stream.topic} out_of_order"] = stream.out_of_order
         warnings = self._estimator.warnings()
         for warning in warnings:
-            self._log(warning, WARN, warning)
+            self._log.say(warning, warning)
         if isinstance(situation := self._estimator.situation(now_s), Fault):
             return self._row("states", ERROR, situation.detail, values)
         text = " ".join(warnings) or "Both states are fresh."
@@ -114,12 +114,3 @@ class Health:
             hardware_id=self._node.get_namespace(),
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
-
-    def _log(self, kind: object, level: bytes, text: str) -> None:
-        if time.monotonic() - self._logged_steady_s.get(kind, -math.inf) < REPEAT_LOG_S:
-            return
-        self._logged_steady_s[kind] = time.monotonic()
-        if level == OK:
-            self._node.get_logger().info(text)
-        else:
-            self._node.get_logger().warning(text)

@@ -149,6 +149,12 @@ def test_mavlink_flies_stops_without_commands_recovers_and_brakes_on_exit(ros):
     assert "policy node" in operator.engage().message
     operator.policy.reset()
     wait_for(lambda: flown[-1] == COMMAND, "recovery")
+    assert ros.call(SetBool, "stand_in/mode_switch", data=False).success
+    operator.wait(phase="disabled", reason="mode_changed")
+    assert ros.call(SetBool, "bridge/enable", data=True).success
+    operator.wait(phase="waiting", mode="LOITER")
+    assert ros.call(SetBool, "stand_in/mode_switch", data=True).success
+    wait_for(lambda: flown[-1] == COMMAND, "the pilot's switch to act")
     assert operator.child.stop(signal.SIGINT) == 0
     operator.wait(phase="disabled", reason="shutdown")
     wait_for(lambda: flown[-1] == Command(), "a hover")

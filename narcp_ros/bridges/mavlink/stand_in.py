@@ -81,13 +81,14 @@ class _Craft:
 class StandIn:
     """Sends to a bridge that listens on a loopback port. Both vehicles start armed and in flight.
 
-    For a rehearsal of faults, set `link_up` or `armed`, or call `switch_mode` as the pilot would.
+    To rehearse faults, clear `link_up` (both ways) or `telemetry_up` (towards the bridge), or call
+    `switch_mode` as the pilot would.
     """
 
     def __init__(self, firmware: str, port: int) -> None:
         check_choice("firmware", firmware, BEHAVIOURS)
         self.behaviour = behaviour = BEHAVIOURS[firmware]
-        self.link_up = self.armed = True
+        self.link_up = self.telemetry_up = True
         self.received: Counter[str] = Counter()
         self.setpoint_at_s = -math.inf
         self._channel = Channel(Udp(("127.0.0.1", port), listen=False), self.received)
@@ -222,8 +223,7 @@ class StandIn:
         heading = math.remainder(math.pi / 2 - state.yaw, math.tau)
         velocity = state.velocity[1], state.velocity[0], -state.velocity[2]
         if message_id == HEARTBEAT:
-            flags = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED
-            flags |= mav.MAV_MODE_FLAG_SAFETY_ARMED if self.armed else 0
+            flags = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | mav.MAV_MODE_FLAG_SAFETY_ARMED
             kind = mav.MAV_TYPE_QUADROTOR, self.behaviour.autopilot
             return mav.MAVLink_heartbeat_message(*kind, flags, craft.mode, mav.MAV_STATE_ACTIVE, 3)
         if message_id == ATTITUDE:
@@ -245,7 +245,7 @@ class StandIn:
         )
 
     def _send(self, craft: _Craft, message: Any) -> None:
-        if self.link_up:
+        if self.link_up and self.telemetry_up:
             self._channel.send(message, craft.system, 1)
 
 

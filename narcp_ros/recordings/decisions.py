@@ -54,7 +54,7 @@ class DecisionReader:
         self._runs: list[tuple[tuple[Any, ...], Rows, list[str]]] = []
         self._last_s = -np.inf
 
-    def add(self, message: Any, _log_time_s: float) -> None:
+    def add(self, message: Any, log_time_s: float) -> None:
         m, time_s = message, stamp_seconds(message.header.stamp)
         kind = (m.policy, m.engine, m.view, m.actions, m.sampled, m.colour, m.candidates)
         kind = (*kind, len(m.indices), len(m.probabilities))  # type: ignore[assignment]

@@ -78,7 +78,7 @@ def fit_vehicle(recording: Recording) -> Fit:
     weights = np.array([*[1 / change_mps] * 3, 1 / change_radps if turns else 0.0])
 
     def residuals(parameters: Floats) -> Floats:
-        return (windows.residuals(Vehicle(*parameters.tolist())) * weights).ravel()
+        return np.ravel(windows.residuals(Vehicle(*parameters.tolist())) * weights)
 
     # A limit that is never reached has no gradient, so start from one that is.
     gained_mps = windows.measured[:, 2:, :3] - windows.measured[:, :-2, :3]

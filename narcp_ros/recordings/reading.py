@@ -25,13 +25,16 @@ FAR_M = 1000.0
 logger = logging.getLogger(__name__)
 
 
-def read_recording(path: str | PathLike[str], quiet: bool = False) -> Recording:
+def read_recording(
+    path: str | PathLike[str], *, timing: bool = False, quiet: bool = False
+) -> Recording:
     """Read `PATH[,key=value...]`, in any format. The files are never changed.
 
     Args:
+        timing: Also read the node's latency and overrides, for a report.
         quiet: Keep the warnings in the result, without logging them too.
     """
-    source = parse_source(path)
+    source = replace(parse_source(path), timing=timing)
     with np.errstate(invalid="ignore", over="ignore"):  # invalid samples are counted later
         logs, tracks = _read_logs(source)
         log = logs[0]
@@ -55,18 +58,25 @@ def read_recording(path: str | PathLike[str], quiet: bool = False) -> Recording:
             )
     episodes.sort(key=lambda episode: episode.time_s[0])
     commands = log.commands and clean_series(
-        "commands", log.commands, (np.abs(log.commands.values) < 1e3).all(axis=1), log
+        "commands", log.commands, np.abs(log.commands.values).max(axis=1) < 1e3, log
     )
     for each in logs:
         each.tracks = []  # the stretches hold what is valid
-        for warning in [] if quiet else each.warnings:
-            logger.warning("%s: %s.", each.path, printable(warning))
+        if not quiet:
+            _warn(each)
     return Recording(logs, own, target, episodes, commands)
 
 
 def target_path(path: str | PathLike[str]) -> TargetPath:
     """The longest unbroken stretch of a single vehicle's log, or of a pursuit's target."""
     return max(read_recording(path).target_paths(), key=lambda found: len(found.time_s))
+
+
+def _warn(log: Log) -> None:
+    for warning in log.warnings:
+        logger.warning("%s: %s.", log.path, printable(warning))
+    if dropped := sum(log.dropped.values()):
+        logger.warning("%s: dropped %d sample(s); `narcp inspect` says why.", log.path, dropped)
 
 
 def _read_logs(source: Source) -> tuple[list[Log], list[Track]]:

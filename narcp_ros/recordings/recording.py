@@ -62,7 +62,9 @@ class Recording:
         for stretch in self.target or self.own:
             if stretch.end_s - stretch.start_s >= MIN_PATH_S:
                 time_s = grid(stretch.start_s, stretch.end_s)
-                paths.append(TargetPath(np.arange(len(time_s)) * STEP_S, stretch.at(time_s)))
+                paths.append(
+                    TargetPath(np.arange(len(time_s), dtype=float) * STEP_S, stretch.at(time_s))
+                )
         if not paths:
             raise NarcpError(
                 f"{self.name} has no unbroken {MIN_PATH_S:g} s of flight to use as a target's "

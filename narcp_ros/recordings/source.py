@@ -31,6 +31,7 @@ class Source:
     target_origin_m: tuple[float, ...] | None = None  # in the pursuer's ENU frame
     time_unit: str | None = None  # of a table
     frame: str = "enu"  # of a table
+    timing: bool = False  # also read latency and status, which only a report shows
 
 
 def parse_source(text: str | os.PathLike[str]) -> Source:

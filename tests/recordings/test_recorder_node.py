@@ -29,7 +29,7 @@ def test_a_flight_is_recorded_and_replays(ros, tmp_path):
     wait_for(lambda: time.sleep(0.3) or so_far(bag, "decisions") >= 30, "30 decisions on disk")
     assert recorder.stop(signal.SIGINT) == 0
 
-    recording = read_recording(bag)
+    recording = read_recording(bag, timing=True)
     assert not recording.logs[0].warnings
     assert {"commands", "stand-off", "latency", "overrides"} <= set(recording.logs[0].used)
     assert replay(recording, load_pilot("oracle"))["agreement"] == 1

@@ -2,17 +2,23 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import product
 
 import flight_files as files
 import numpy as np
 import pytest
 from flight_files import pursuer, target, times
+from rosbags.highlevel import AnyReader
 from rosbags.rosbag1 import Writer as Writer1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode
+from rosbags.typesys import Stores, get_typestore
 
 from narcp_ros import NarcpError
+from narcp_ros.estimation.odometry import state_from_odometry
+from narcp_ros.pursuit.state import States
 from narcp_ros.recordings import log as log_module
 from narcp_ros.recordings import read_recording, target_path
+from narcp_ros.recordings.formats.bag_streams import quick_odometry
 
 T = times()
 BOTH = {"/uav/odom": pursuer(T), "/target/odom": target(T)}
@@ -213,3 +219,15 @@ def test_bad_options(tmp_path, options, cause):
 
 def test_existing_path_is_taken_whole(tmp_path):
     assert len(target_path(files.write_tum(tmp_path / "a,wind=3", T, pursuer(T))).time_s) == 101
+
+
+def test_quick_odometry_agrees_with_the_library_for_any_frame_names(tmp_path):
+    store = get_typestore(Stores.ROS2_JAZZY)
+    with AnyReader([files.write_bag(tmp_path / "a", T[:1], BOTH)]) as bag:
+        message = store.deserialize_cdr(next(bag.messages())[2], "nav_msgs/msg/Odometry")
+    expected = States.of(state_from_odometry(message)).to_array()[0].tolist()
+    for frame, child in product(range(9), repeat=2):
+        message.header.frame_id, message.child_frame_id = "f" * frame, "c" * child
+        data = bytes(store.serialize_cdr(message, message.__msgtype__))
+        assert quick_odometry(data) == (files.START_S, "f" * frame, tuple(expected))
+    assert quick_odometry(data[:-1]) is None

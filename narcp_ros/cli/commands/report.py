@@ -24,5 +24,6 @@ def run(args: argparse.Namespace) -> None:
     from narcp_ros.recordings.report import report_page
 
     check_output(args)
-    write_text(args.out, report_page(read_recording(args.recording), args.from_s, args.to_s))
+    recording = read_recording(args.recording, timing=True)
+    write_text(args.out, report_page(recording, args.from_s, args.to_s))
     emit(args, {"report": str(args.out)}, f"Wrote {args.out}; open it in a browser.")

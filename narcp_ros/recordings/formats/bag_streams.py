@@ -1,13 +1,14 @@
 """What is kept of each type of message in a bag."""
 
 import math
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
-from narcp_ros.estimation.rotation import normalised, yaw_of
+from narcp_ros.estimation.odometry import stamp_seconds
+from narcp_ros.estimation.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.pursuit.state import Floats
 from narcp_ros.recordings.formats import px4
 from narcp_ros.recordings.log import Log, Rows, Series, Track
@@ -20,12 +21,43 @@ FLOAT = "std_msgs/msg/Float64"
 DECISION, LATENCY, STATUS = (f"narcp_ros/msg/{name}" for name in ("Decision", "Latency", "Status"))
 
 
-def _odometry(message: Any) -> Sequence[float]:
-    try:
-        state = state_from_odometry(message)
-    except InvalidState:
+_CDR_HEADER = struct.Struct("<4xiII")  # seconds, nanoseconds, the frame's length
+_CDR_LENGTH = struct.Struct("<I")
+_CDR_ODOMETRY = struct.Struct("<7d288x6d288x")  # pose and twist, without their covariances
+
+
+def _motion(numbers: Sequence[float]) -> Sequence[float]:
+    """A state from an Odometry's position, quaternion, and body-frame linear and angular rates."""
+    attitude = normalised(numbers[3:7])
+    if attitude is None:
         return (math.nan,) * 8
-    return (*state.position, *state.velocity, state.yaw, state.yaw_rate)
+    yaw_rate = yaw_rate_of(attitude, rotate(attitude, numbers[10:]))
+    return (*numbers[:3], *rotate(attitude, numbers[7:10]), yaw_of(attitude), yaw_rate)
+
+
+def _odometry(message: Any) -> Sequence[float]:
+    p, q = message.pose.pose.position, message.pose.pose.orientation
+    v, w = message.twist.twist.linear, message.twist.twist.angular
+    return _motion((p.x, p.y, p.z, q.x, q.y, q.z, q.w, v.x, v.y, v.z, w.x, w.y, w.z))
+
+
+def quick_odometry(data: bytes) -> tuple[float, str, Sequence[float]] | None:
+    """Stamp, frame and state straight from little-endian CDR; None for any other bytes.
+
+    Odometry is most of a long bag, and building its message objects takes four times as long.
+    """
+    if not data.startswith(b"\0\1"):
+        return None
+    try:
+        seconds, ns, length = _CDR_HEADER.unpack_from(data)
+        child_at = _CDR_HEADER.size + -length % 4 + length
+        end = child_at + 4 + _CDR_LENGTH.unpack_from(data, child_at)[0]
+        # Doubles are aligned to 8 bytes, counted from the end of CDR's first four.
+        numbers = _CDR_ODOMETRY.unpack(data[end + (4 - end) % 8 :])
+        frame = data[_CDR_HEADER.size : _CDR_HEADER.size + length - 1].decode()
+    except (struct.error, UnicodeDecodeError):
+        return None
+    return seconds + ns * 1e-9, frame, _motion(numbers)
 
 
 def _pose(p: Any, q: Any) -> Sequence[float]:
@@ -79,21 +111,26 @@ class Stream:
         self._first_log_time_s = 0.0
 
     def add(self, message: Any, log_time_s: float) -> None:
-        stamp_s = log_time_s
+        stamp_s, frame = log_time_s, ""
         if self.type == PX4_POSITION:
             stamp_s = (getattr(message, "timestamp_sample", 0) or message.timestamp) * 1e-6
         elif self.type != FLOAT:
-            stamp_s = stamp_seconds(message.header.stamp)
-            if message.header.frame_id != self.frame:
-                self.frame = message.header.frame_id
-                self._frame_changes.append(len(self._rows))
+            stamp_s, frame = stamp_seconds(message.header.stamp), message.header.frame_id
+        self.add_values(stamp_s, frame, self._values(message), log_time_s)
+
+    def add_values(
+        self, stamp_s: float, frame: str, values: Sequence[float], log_time_s: float
+    ) -> None:
+        if frame != self.frame:
+            self.frame = frame
+            self._frame_changes.append(len(self._rows))
         if not stamp_s and len(self._rows):  # a publisher that never sets its stamps
             stamp_s = log_time_s
         elif not stamp_s:  # or a simulator's clock at its start; the later stamps tell
             self._first_log_time_s = log_time_s
         if len(self._stamp_lead_s) < 1000:
             self._stamp_lead_s.append(stamp_s - log_time_s)
-        self._rows.add((stamp_s, *self._values(message)))
+        self._rows.add((stamp_s, *values))
 
     @property
     def stamp_lead_s(self) -> float:

@@ -16,11 +16,13 @@ from narcp_ros.recordings.formats.bag_streams import (
     FLOAT,
     LATENCY,
     NUMERIC_TYPES,
+    ODOMETRY,
     POSE_TYPES,
     STATUS,
     TWIST,
     Stream,
     overrides,
+    quick_odometry,
 )
 from narcp_ros.recordings.log import Log, listing
 from narcp_ros.recordings.source import Source
@@ -31,7 +33,7 @@ BODY_FRAMES = ("base_link", "base_footprint", "body")
 
 
 def read_bag(log: Log, files: list[Path], source: Source) -> None:
-    streams, decisions = _read_topics(log, files)
+    streams, decisions = _read_topics(log, files, source.timing)
     if not log.found:
         cut = f" ({log.warnings[0]})" if log.warnings else ""
         raise log.error(f"the bag holds no whole message{cut}; check that the recorder ran.")
@@ -76,7 +78,7 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
 
 
 def _read_topics(
-    log: Log, files: list[Path]
+    log: Log, files: list[Path], timing: bool
 ) -> tuple[dict[str, Stream], dict[str, DecisionReader]]:
     streams: dict[str, Stream] = {}
     decisions: dict[str, DecisionReader] = {}
@@ -89,6 +91,8 @@ def _read_topics(
         if types.setdefault(topic, channel.type) != channel.type:
             return None
         wanted = channel.type == DECISION or channel.type in NUMERIC_TYPES
+        if channel.type in (LATENCY, STATUS):
+            wanted = timing
         if not wanted or (channel.type == FLOAT and not topic.endswith("/narcp/standoff")):
             return None
         if not (decode := _decoder(log, channel)):
@@ -98,7 +102,12 @@ def _read_topics(
         else:
             add = streams.setdefault(topic, Stream(log, topic, channel.type)).add
 
+        quick = channel.type == ODOMETRY and channel.encoding == "cdr"
+
         def read(data: bytes, log_time_ns: int) -> None:
+            if quick and (sample := quick_odometry(data)):
+                streams[topic].add_values(*sample, log_time_ns * 1e-9)
+                return
             try:
                 message = decode(data)
             except Exception:  # generated decoders fail in many ways on damaged bytes

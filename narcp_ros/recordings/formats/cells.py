@@ -4,6 +4,7 @@ import codecs
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 
@@ -50,7 +51,10 @@ def split(line: str, separator: str) -> list[str]:
 
 def _bare(cell: str) -> str:
     """Without the wrapping and typography that spreadsheets add."""
-    return cell.strip().lstrip("='").strip("\"'").replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", cell).strip().lstrip("='").strip("\"'")
+    if negative := re.fullmatch(r"\(([\d.,]+)\)|([\d.,]+)-", text):
+        return f"-{negative[1] or negative[2]}"
+    return text.replace("\u2212", "-")
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:

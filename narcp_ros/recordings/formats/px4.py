@@ -103,7 +103,7 @@ def _read_setpoints(log: Log, data: Mapping[str, Any]) -> None:
 
 
 def _columns(data: Mapping[str, Any], *names: str) -> Floats:
-    return np.column_stack([data[name] for name in names]).astype(float)
+    return np.asarray(np.column_stack([data[name] for name in names]), dtype=float)
 
 
 def _time_s(data: Mapping[str, Any]) -> Floats:

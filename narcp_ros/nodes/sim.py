@@ -87,6 +87,8 @@ class SimNode(NarcpNode):
         self._inputs.add(TwistStamped, "uav/cmd_vel", EVERY_MESSAGE, self._on_command)
         if self._held:
             self._inputs.add(Bool, "narcp/recording", qos.LATCHED, self._on_recording)
+        # rclpy's first log call takes tens of milliseconds, which must not fall in the flight.
+        self.get_logger().info(f"{scenario} in {name}: waiting for commands on uav/cmd_vel.")
 
         # Simulated time starts at the wall's, where rqt_plot looks for it.
         self._origin_s, self._origin_steady_s = time.time(), time.monotonic()

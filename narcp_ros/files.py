@@ -10,6 +10,10 @@ from pathlib import Path
 
 from narcp_ros.exceptions import NarcpError
 
+_UMASK = os.umask(0o022)  # it can be read only by setting it
+os.umask(_UMASK)
+_READABLE = 0o444 & ~_UMASK
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
@@ -24,6 +28,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
         yield draft
         for file in draft.rglob("*") if draft.is_dir() else [draft]:
             if file.is_file():
+                file.chmod(file.stat().st_mode | _READABLE)  # safetensors writes for its owner only
                 with file.open("rb") as handle:
                     os.fsync(handle.fileno())
         draft.replace(path)

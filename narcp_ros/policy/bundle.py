@@ -74,6 +74,11 @@ class Bundle:
         """Changes when anything in the bundle does."""
         return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Beside the manifest."""
+        return (*ADAPTER_FILES, *([HEAD_FILE] if HEAD_FILE in self.manifest.sha256 else []))
+
     def probe_states(self) -> Observation:
         probes = self.manifest.probes
         return observe(
@@ -120,9 +125,9 @@ def open_bundle(policy: str | PathLike[str]) -> Bundle:
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise NarcpError(f"{path} has format version {version}; upgrade narcp_ros to read it.")
-    manifest = validate(Manifest, data, path, _RESTORE)
-    for name in (*ADAPTER_FILES, *([HEAD_FILE] if HEAD_FILE in manifest.sha256 else [])):
+    bundle = Bundle(folder, validate(Manifest, data, path, _RESTORE))
+    for name in bundle.files:
         file = folder / name
-        if not file.is_file() or sha256_of(file) != manifest.sha256.get(name):
+        if not file.is_file() or sha256_of(file) != bundle.manifest.sha256.get(name):
             raise NarcpError(f"{file} is missing or damaged; {_RESTORE}.")
-    return Bundle(folder, manifest)
+    return bundle

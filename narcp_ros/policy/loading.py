@@ -31,7 +31,7 @@ def load_pilot(
         actions: `continuous` reads smooth commands from the bundle's continuous head.
         sample: Draw actions from the probabilities, to collect flights that PPO can learn from.
         seed: For sampled and random actions.
-        threads: The most CPU threads that one decision uses.
+        threads: The most CPU threads that one decision uses. OMP_NUM_THREADS lowers it.
     """
     check_choice("engine", engine, ENGINES)
     check_choice("view", view, VIEWS)

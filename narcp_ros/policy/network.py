@@ -45,6 +45,14 @@ def load_base(base: Base, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]
     return model.eval().requires_grad_(False), tokenizer
 
 
+def narrow(model: Any) -> Any:
+    """Turn a model's matrices to bf16, in place."""
+    for weight in model.parameters():
+        if weight.ndim >= 2:
+            weight.data = weight.data.bfloat16()
+    return model
+
+
 def _cut(config: Any, base: Base) -> None:
     if base.layers is None:
         return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from narcp_ros.pursuit.state import Ints
 
 Tokens = tuple[int, ...]
-ROW_TOKENS = 320  # attention costs the square of a row; a new row costs only its shared start
+ROW_TOKENS = 192  # attention costs the square of a row; a new row costs only its shared start
 
 
 @dataclass(frozen=True)

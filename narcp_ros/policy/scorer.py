@@ -23,6 +23,15 @@ class Question:
     start: int  # the candidates' tokens begin here
     word_counts: list[int]
 
+    @property
+    def one_token(self) -> bool:
+        """Whether each candidate is one word of one token, so that its logit is its score."""
+        return (
+            {len(sequence) - self.start for sequence in self.sequences}
+            == set(self.word_counts)
+            == {1}
+        )
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -51,6 +60,27 @@ def ask(
     return questions
 
 
+class _Normaliser(torch.autograd.Function):
+    """logsumexp over the vocabulary under a frozen output matrix, in one pass over the logits."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, head: torch.nn.Linear) -> Tensor:
+        rows = len(hidden)
+        # bf16 kernels are compiled for each shape, so keep the shapes few.
+        padded = torch.nn.functional.pad(hidden, (0, 0, 0, -rows % 8)).to(head.weight.dtype)
+        logits = padded @ head.weight.T
+        if head.bias is not None:
+            logits += head.bias
+        largest, probabilities = logits.amax(dim=1), logits.softmax(dim=1)
+        if ctx.needs_input_grad[0]:
+            ctx.save_for_backward((probabilities @ head.weight)[:rows].float())
+        return (largest.float() - probabilities.amax(dim=1).float().log())[:rows]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient[:, None] * ctx.saved_tensors[0], None
+
+
 class Scorer:
     """Candidate scoring over any causal model from transformers, with or without an adapter."""
 
@@ -60,7 +90,8 @@ class Scorer:
         self._head = self.model.get_output_embeddings()
         self._bf16 = self._head.weight.dtype == torch.bfloat16
         mlps = [module for name, module in self.model.named_modules() if name.endswith(".mlp")]
-        self._last_mlp = mlps[-1] if mlps else None
+        # Gradient checkpointing runs a layer again later, when our hooks would be gone.
+        self._last_mlp = mlps[-1] if mlps and not self.model.is_activation_checkpointing else None
         self.packs = self._packing_is_exact()
         if not self.packs:
             logger.warning("This model cannot read packed prompts: scoring one row a candidate.")
@@ -91,7 +122,7 @@ class Scorer:
         return self._plain(questions) if plain or not self.packs else self._packed(questions, exact)
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._bf16)
+        return torch.autocast(self.device.type, torch.bfloat16, self._bf16, cache_enabled=False)
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self.device)
@@ -116,47 +147,48 @@ class Scorer:
                     owner_of.append(number * count + index)
             roots.append(slots[path[question.start - 1]])
 
-        read = self._tensor(list(slots))
-        mask = torch.where(self._tensor(packed.visible)[:, None], 0.0, -torch.inf)
-        with self._autocast(), self._last_mlp_only_at(read):
-            output = self.model.base_model(
-                # In fp32, which keeps the residual stream in fp32 under autocast.
-                inputs_embeds=self.model.get_input_embeddings()(
-                    self._tensor(packed.tokens)
-                ).float(),
-                attention_mask=mask,
-                position_ids=self._tensor(packed.positions),
-                use_cache=False,
-            )
-        hidden = output.last_hidden_state.flatten(0, 1)[read].float()
+        arrays = (packed.tokens, packed.positions, packed.visible, list(slots))
+        hidden = self.hidden_at(*map(self._tensor, arrays))
         edge_log_probs = self._token_log_probs(hidden, *self._tensor(list(edges)).T)
         totals = hidden.new_zeros(len(questions) * count)
         totals = totals.index_add(0, self._tensor(owner_of), edge_log_probs[edge_of])
         return totals.view(-1, count), hidden[roots]
 
+    def hidden_at(self, tokens: Tensor, positions: Tensor, visible: Tensor, read: Tensor) -> Tensor:
+        """Run packed rows, and return the final hidden states at `read` in the flattened rows."""
+        with self._autocast(), self._last_mlp_only_at(read):
+            output = self.model.base_model(
+                # In fp32, which keeps the residual stream in fp32 under autocast.
+                inputs_embeds=self.model.get_input_embeddings()(tokens).float(),
+                attention_mask=torch.where(visible[:, None], 0.0, -torch.inf),
+                position_ids=positions,
+                use_cache=False,
+            )
+        hidden: Tensor = output.last_hidden_state.flatten(0, 1)[read].float()
+        return hidden
+
+    def logits(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        """The logits of these tokens alone, in fp32."""
+        logits: Tensor = (hidden * self._head.weight[tokens].float()).sum(dim=-1)
+        return logits if self._head.bias is None else logits + self._head.bias[tokens]
+
     def _token_log_probs(
         self, hidden: Tensor, slots: Tensor, tokens: Tensor, normalised: Tensor
     ) -> Tensor:
-        logits = (hidden[slots] * self._head.weight[tokens].float()).sum(dim=1)
-        if self._head.bias is not None:
-            logits = logits + self._head.bias[tokens]
+        logits = self.logits(hidden[slots], tokens)
         (which,) = normalised.nonzero(as_tuple=True)
         if len(which):
             needed, place = slots[which].unique(return_inverse=True)
-            normalisers = []
-            for part in hidden[needed].split(128):  # a row of logits is as long as the vocabulary
-                padding = -len(part) % 16 if self._bf16 else 0
-                with self._autocast():
-                    everything = self._head(torch.nn.functional.pad(part, (0, 0, 0, padding)))
-                normalisers.append(everything[: len(part)].float().logsumexp(dim=1))
+            # In parts, because a row of logits is as long as the vocabulary.
+            parts = hidden[needed].split(256)
+            normalisers = [_Normaliser.apply(part, self._head) for part in parts]  # type: ignore[no-untyped-call]
             logits = logits.index_add(0, which, -torch.cat(normalisers)[place])
         return logits
 
     @contextmanager
     def _last_mlp_only_at(self, read: Tensor) -> Iterator[None]:
         """Nothing reads the last layer's other outputs, so its MLP skips them."""
-        # Gradient checkpointing runs the layer again later, when the hooks would be gone.
-        if self._last_mlp is None or self.model.is_activation_checkpointing:
+        if self._last_mlp is None:
             yield
             return
         shapes = []

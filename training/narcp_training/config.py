@@ -42,7 +42,7 @@ class RewardConfig(Strict):
     sparse: Weight = 0.0  # paid for a step that ends in the precise zone; never normalised
     normalise: bool = True  # NAR
     min_std: Weight = 0.0  # a floor on NAR's sigma
-    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.3, 0.6, 0.55)  # turn, climb, speed
+    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.3, 0.6, 0.5)  # turn, climb, speed
     power: PositiveFloat = 1.0  # phi = -|error| ** power
     axis_weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
 
@@ -125,7 +125,7 @@ class RecordingsConfig(Strict):
 
 class ContinuousConfig(Strict):
     states: Count = 0  # to fit the continuous head on, after the policy; 0 fits none
-    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 0.6, 0.55)
+    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 0.6, 0.5)
     width: PositiveInt = 64
     updates: PositiveInt = 3000
 

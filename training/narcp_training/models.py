@@ -62,6 +62,8 @@ class LanguagePolicy(nn.Module):
         self.writer = Writer(config.language)
         self.view = config.model.view
         model, tokenizer = load_base(config.model.base, _dtype(config.model, device))
+        if device.type == "cpu":  # the fused kernel's backward pass is slower on rows this short
+            model.set_attn_implementation("eager")
         self.adapted: Any
         if start:
             self.adapted = PeftModel.from_pretrained(model, str(start.folder), is_trainable=True)
@@ -80,12 +82,12 @@ class LanguagePolicy(nn.Module):
         for module in self.adapted.modules():
             if hasattr(module, "cast_input_dtype_enabled"):
                 module.cast_input_dtype_enabled = False  # autocast would only cast it back
-        self.scorer = Scorer(self.adapted, tokenizer)
         if config.model.gradient_checkpointing:
             model.activation_checkpointing_enable()
             for module in model.modules():
                 if getattr(module, "gradient_checkpointing", False):
                     module.training = True  # of the layer alone, which leaves dropout off
+        self.scorer = Scorer(self.adapted, tokenizer)
 
     def forward(self, seen: Observation, colours: Sequence[str]) -> Tensor:
         """Log-probabilities of all joint actions, shape (N, K ** 3)."""

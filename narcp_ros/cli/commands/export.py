@@ -1,0 +1,31 @@
+"""Write a compiled bundle, which flies without torch, the base model or a network."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from narcp_ros.cli import common
+from narcp_ros.files import atomic_path, check_unused
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--policy", default="fast", help="a shipped name or a bundle's folder")
+    parser.add_argument("--out", type=Path, help="the new folder (default: NAME-compiled)")
+    common.add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from narcp_ros.policy.bundle import MANIFEST, open_bundle
+    from narcp_ros.policy.engines.selection import EXPORTED, compiled_policy
+
+    bundle = open_bundle(args.policy)
+    out = args.out or Path(f"{Path(args.policy).resolve().name}-compiled")
+    check_unused(out)
+    compiled = compiled_policy(bundle)
+    with atomic_path(out.resolve()) as draft:
+        shutil.copytree(compiled.folder, draft / EXPORTED)
+        for name in (MANIFEST, *bundle.files):
+            shutil.copyfile(bundle.folder / name, draft / name)
+    megabytes = sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) / 1e6
+    text = f"Wrote {out} ({megabytes:.0f} MB). Copy it to the vehicle and name it as the policy."
+    common.emit(args, {"out": str(out), "megabytes": megabytes}, text)

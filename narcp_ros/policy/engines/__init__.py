@@ -1,0 +1,1 @@
+"""Inference engines: different ways to run the same merged model."""

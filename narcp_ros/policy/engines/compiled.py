@@ -1,0 +1,112 @@
+"""A compiled policy: a folder of merged weights that the engines run without torch."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from tokenizers import Tokenizer
+
+from narcp_ros.policy.bundle import Bundle, sha256_of
+from narcp_ros.schema import Strict
+
+MANIFEST = "compiled.json"
+WEIGHTS = "weights.safetensors"
+INT8_WEIGHTS = "int8.safetensors"
+GRAPH = "model.onnx"
+TOKENIZER = "tokenizer.json"
+FILES = (WEIGHTS, INT8_WEIGHTS, GRAPH, TOKENIZER)
+MATRICES = ("qkv", "out", "gate_up", "down")  # of each layer; the first and third are fused
+
+
+class Shape(Strict):
+    """A Llama-style decoder, and the tokens that one decision sends through it."""
+
+    layers: int
+    width: int
+    heads: int
+    kv_heads: int
+    head_width: int
+    inner: int
+    norm_epsilon: float
+    candidates: int
+    tails: tuple[int, int, int]  # tokens of each prompt after its prefix
+
+    @property
+    def operations(self) -> int:
+        """Matrix operations of a decision; the last layer finishes the three last tokens only."""
+        kv = 2 * self.kv_heads * self.head_width * self.width
+        rest = (2 * self.heads * self.head_width + 3 * self.inner) * self.width
+        return 2 * (sum(self.tails) * (self.layers * (kv + rest) - rest) + 3 * rest)
+
+    @property
+    def weights(self) -> int:
+        return (
+            self.layers
+            * self.width
+            * (2 * (self.heads + self.kv_heads) * self.head_width + 3 * self.inner)
+        )
+
+
+class CompiledManifest(Strict):
+    format_version: Literal[1] = 1
+    bundle_digest: str
+    shape: Shape
+    check_prompts: tuple[tuple[str, str, str], ...]  # states of a flight,
+    check_choices: tuple[tuple[int, int, int], ...]  # and what PyTorch chose in them
+    sha256: dict[str, str]
+
+
+class TensorFile:
+    """Arrays of a safetensors file, read in place so that only what is used takes memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            size = int.from_bytes(file.read(8), "little")
+            self._header: dict[str, Any] = json.loads(file.read(size))
+        self._data_start = 8 + size
+
+    def layout(self, name: str) -> tuple[int, tuple[int, ...], type[np.generic]]:
+        """The array's offset in the file, its shape and its type."""
+        entry = self._header[name]
+        dtype = {"F32": np.float32, "I8": np.int8}[entry["dtype"]]
+        return self._data_start + entry["data_offsets"][0], tuple(entry["shape"]), dtype
+
+    def read(self, name: str) -> NDArray[Any]:
+        offset, shape, dtype = self.layout(name)
+        return np.fromfile(self.path, dtype, math.prod(shape), offset=offset).reshape(shape)
+
+    def mapped(self, name: str) -> NDArray[Any]:
+        offset, shape, dtype = self.layout(name)
+        return np.asarray(np.memmap(self.path, dtype, "r", offset, shape))
+
+
+class Compiled:
+    def __init__(self, folder: Path, manifest: CompiledManifest) -> None:
+        self.folder, self.manifest, self.shape = folder, manifest, manifest.shape
+        self.weights = TensorFile(folder / WEIGHTS)
+        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+
+
+def seal(manifest: CompiledManifest) -> str:
+    """Covers the manifest's own content, so that a changed digit in it is noticed too."""
+    return hashlib.sha256(manifest.model_dump_json(exclude={"sha256"}).encode()).hexdigest()
+
+
+def open_compiled(folder: Path, bundle: Bundle) -> Compiled | None:
+    """None unless the folder is whole and was compiled from this very bundle."""
+    try:
+        manifest = CompiledManifest.model_validate_json((folder / MANIFEST).read_bytes())
+        if manifest.bundle_digest != bundle.digest:
+            return None
+        found = {MANIFEST: seal(manifest), **{name: sha256_of(folder / name) for name in FILES}}
+    except (OSError, ValidationError):
+        return None
+    return Compiled(folder, manifest) if found == manifest.sha256 else None

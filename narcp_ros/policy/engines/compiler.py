@@ -1,0 +1,183 @@
+"""Compiles a bundle: merges it, calibrates 8 bits on a flight, and records PyTorch's choices."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.numpy import save_file
+
+from narcp_ros.evaluation import fly_episodes
+from narcp_ros.files import atomic_path, write_text
+from narcp_ros.policy.baselines import Random
+from narcp_ros.policy.bundle import Bundle, sha256_of
+from narcp_ros.policy.engines import compiled
+from narcp_ros.policy.engines.compiled import CompiledManifest, Shape, TensorFile
+from narcp_ros.policy.engines.interface import Singles, Unavailable
+from narcp_ros.policy.engines.onnx_graph import write_graph
+from narcp_ros.policy.engines.quantise import TILE, interleave, quantise
+from narcp_ros.policy.engines.torch_engine import TorchEngine
+from narcp_ros.policy.model_pilot import ModelPilot
+from narcp_ros.policy.pilot import Pilot
+from narcp_ros.policy.scorer import ask
+from narcp_ros.pursuit.observation import Observation, concatenate
+from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR, SCENARIOS, draw_episodes
+
+FAMILIES = ("llama", "qwen2")
+MAX_WEIGHTS = 700_000_000  # compiled in fp32, these take 3 GB of disk
+FLIGHT_SEED = 2**31
+CALIBRATION_STATES = 96
+_PARTS = {
+    "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    "out": ("self_attn.o_proj",),
+    "gate_up": ("mlp.gate_proj", "mlp.up_proj"),
+    "down": ("mlp.down_proj",),
+}
+
+
+def flight_states(pilot: Pilot, episodes: int, steps: int) -> Observation:
+    drawn = draw_episodes(SCENARIOS["circle"], FLIGHT_SEED, episodes)
+    return concatenate(fly_episodes(pilot, drawn, steps=steps).seen)
+
+
+def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
+    """Write the compiled policy into `folder`, which must not exist."""
+    reference = TorchEngine(bundle, threads)
+    model, writer = reference.scorer.model, reference.writer
+    _check_family(model)
+
+    def prompts_of(seen: Observation) -> list[list[str]]:
+        return writer.prompts(seen, [DEFAULT_COLOUR] * len(seen))
+
+    astray = prompts_of(flight_states(Random("random"), 16, 40))
+    tails, words = _token_layout(reference, astray)
+    flown = prompts_of(flight_states(ModelPilot(bundle, reference), 5, 60))
+    choices = reference.read(flown, [DEFAULT_COLOUR] * len(flown)).logits.argmax(axis=2)
+    shape = Shape(
+        layers=model.config.num_hidden_layers,
+        width=model.config.hidden_size,
+        heads=model.config.num_attention_heads,
+        kv_heads=model.config.num_key_value_heads,
+        head_width=model.model.layers[0].self_attn.head_dim,
+        inner=model.config.intermediate_size,
+        norm_epsilon=model.config.rms_norm_eps,
+        candidates=len(words[0]),
+        tails=tails,
+    )
+    rng, half = np.random.default_rng(0), CALIBRATION_STATES // 2
+    typical = [some[i] for some in (astray, flown) for i in rng.permutation(len(some))[:half]]
+    weights = _merged_weights(model, words)
+    with atomic_path(folder) as draft:
+        draft.mkdir()
+        save_file(weights, draft / compiled.WEIGHTS)
+        save_file(_int8_weights(reference, weights, typical, tails), draft / compiled.INT8_WEIGHTS)
+        reference.scorer.tokenizer.backend_tokenizer.save(str(draft / compiled.TOKENIZER), False)
+        write_graph(draft / compiled.GRAPH, TensorFile(draft / compiled.WEIGHTS), shape)
+        manifest = CompiledManifest(
+            bundle_digest=bundle.digest,
+            shape=shape,
+            check_prompts=flown,
+            check_choices=choices.tolist(),
+            sha256={name: sha256_of(draft / name) for name in compiled.FILES},
+        )
+        manifest.sha256[compiled.MANIFEST] = compiled.seal(manifest)
+        write_text(draft / compiled.MANIFEST, manifest.model_dump_json())
+
+
+def _cannot(reason: str) -> Unavailable:
+    return Unavailable(f"This policy cannot be compiled: {reason}; use engine torch.")
+
+
+def _check_family(model: Any) -> None:
+    if model.config.model_type not in FAMILIES:
+        raise _cannot(f"its model is a {model.config.model_type}, not a {' or '.join(FAMILIES)}")
+    if model.num_parameters() > MAX_WEIGHTS:
+        raise _cannot(f"its model has over {MAX_WEIGHTS:,} weights")
+    layer = model.model.layers[0]
+    linears = [part for part in layer.modules() if isinstance(part, torch.nn.Linear)]
+    if any(size % TILE for part in linears for size in part.weight.shape):
+        raise _cannot(f"its model's widths are not multiples of {TILE}")
+
+
+def _token_layout(
+    reference: TorchEngine, prompts: Sequence[Sequence[str]]
+) -> tuple[tuple[int, ...], list[list[int]]]:
+    """The length of each prompt's tail and its candidates' tokens, if no state changes them."""
+    tokenizer, layouts = reference.scorer.tokenizer, set()
+    encode = tokenizer.backend_tokenizer.encode
+    prefixes = reference.writer.prefixes(DEFAULT_COLOUR)
+    for three in prompts[::4]:
+        questions, layout = ask(tokenizer, three, reference.writer.words), []
+        for text, prefix, question in zip(three, prefixes, questions, strict=True):
+            head, tail = (
+                encode(prefix).ids,
+                encode(text[len(prefix) :], add_special_tokens=False).ids,
+            )
+            if not question.one_token:
+                raise _cannot("an action takes more than one token")
+            if not head or [*head, *tail] != list(question.sequences[0][:-1]):
+                raise _cannot("its prompts do not split into a fixed start and the numbers")
+            layout.append((len(tail), tuple(sequence[-1] for sequence in question.sequences)))
+        layouts.add(tuple(layout))
+    if len(layouts) > 1:
+        raise _cannot("its prompts vary in length")
+    tails, words = zip(*layouts.pop(), strict=True)
+    return tails, [list(tokens) for tokens in words]
+
+
+def _merged_weights(model: Any, words: list[list[int]]) -> dict[str, Singles]:
+    """Matrices are stored as (inputs, outputs)."""
+    weights = {
+        "embedding": model.get_input_embeddings().weight,
+        "frequencies": model.model.rotary_emb.inv_freq,
+        "final_norm": model.model.norm.weight,
+        "word_rows": model.get_output_embeddings().weight[torch.tensor(words)],
+    }
+    for number, layer in enumerate(model.model.layers):
+        for name, parts in _PARTS.items():
+            weights[f"{number}.{name}"] = torch.cat(
+                [layer.get_submodule(p).weight for p in parts]
+            ).T
+        qkv = [layer.get_submodule(part) for part in _PARTS["qkv"]]
+        biases = [torch.zeros(p.out_features) if p.bias is None else p.bias for p in qkv]
+        weights[f"{number}.qkv_bias"] = torch.cat(biases)
+        weights[f"{number}.qkv_norm"] = layer.input_layernorm.weight
+        weights[f"{number}.gate_up_norm"] = layer.post_attention_layernorm.weight
+    return {name: weight.detach().float().contiguous().numpy() for name, weight in weights.items()}
+
+
+@torch.no_grad()
+def _int8_weights(
+    reference: TorchEngine,
+    weights: dict[str, Singles],
+    prompts: Sequence[Sequence[str]],
+    tails: Sequence[int],
+) -> dict[str, Any]:
+    model, tokenizer = reference.scorer.model, reference.scorer.tokenizer
+    rows = [tokenizer.backend_tokenizer.encode(text).ids for three in prompts for text in three]
+    lengths = torch.tensor([len(row) for row in rows])[:, None]
+    tokens = torch.tensor([row + [0] * (int(lengths.max()) - len(row)) for row in rows])
+    from_end = lengths - torch.arange(tokens.shape[1])
+    in_tail = (from_end >= 1) & (from_end <= torch.tensor(list(tails) * len(prompts))[:, None])
+    quantised = {}
+
+    def watch(number: int, name: str) -> Any:
+        key, last_only = f"{number}.{name}", number == len(model.model.layers) - 1 and name != "qkv"
+
+        def hook(_module: Any, inputs: tuple[torch.Tensor, ...]) -> None:
+            matrix = interleave(weights[key]) if name == "gate_up" else weights[key]
+            typical = inputs[0][from_end == 1 if last_only else in_tail].numpy()
+            parts = quantise(
+                matrix, weights.get(f"{key}_bias"), weights.get(f"{key}_norm"), typical
+            )
+            quantised.update({f"{key}.{part}": array for part, array in parts.items()})
+
+        linear = model.model.layers[number].get_submodule(_PARTS[name][0])
+        return linear.register_forward_pre_hook(hook)
+
+    hooks = [watch(number, name) for number in range(len(model.model.layers)) for name in _PARTS]
+    model.model(input_ids=tokens, use_cache=False)
+    for hook in hooks:
+        hook.remove()
+    return quantised

@@ -1,0 +1,117 @@
+"""8-bit weights and activations on our own kernel, int8.c. The structures mirror its own."""
+
+import ctypes
+import weakref
+from collections.abc import Sequence
+from ctypes import c_float, c_int32, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from narcp_ros.policy.engines.compiled import INT8_WEIGHTS, MATRICES, Compiled, TensorFile
+from narcp_ros.policy.engines.interface import Singles, Unavailable
+from narcp_ros.policy.engines.native import THIS_CPU, load_library
+from narcp_ros.policy.engines.prefix import Prefix
+from narcp_ros.policy.engines.quantise import DEPTH, TILE
+from narcp_ros.policy.engines.tail_engine import TailEngine
+from narcp_ros.policy.language import Writer
+
+_SIZES = ("layers", "width", "heads", "kv_heads", "head_width", "inner", "candidates")
+_HUGE_PAGE = 2 << 20
+
+
+def _pointers(*names: str) -> list[tuple[str, Any]]:
+    return [(name, c_void_p) for name in names]
+
+
+class _Matrix(ctypes.Structure):
+    _fields_ = (*_pointers("weights", "before", "after"), ("inner", c_int32), ("outer", c_int32))
+
+
+class _Model(ctypes.Structure):
+    _fields_ = (
+        *((name, c_int32) for name in _SIZES),
+        ("tails", c_int32 * 3),
+        ("norm_epsilon", c_float),
+        *_pointers(
+            "matrices", "embedding", "final_norm", "word_rows", "tokens", "logits", "hidden"
+        ),
+    )
+
+
+class _Prefix(ctypes.Structure):
+    _fields_ = (("lengths", c_int32 * 3), *_pointers("keys", "values", "cos", "sin"))
+
+
+class Int8Engine(TailEngine[tuple[Any, Prefix]]):
+    name = "int8"
+
+    def __init__(
+        self, compiled: Compiled, writer: Writer, threads: int, options: Sequence[str] = THIS_CPU
+    ) -> None:
+        super().__init__(compiled, writer)
+        shape, library = compiled.shape, load_library(Path(__file__).with_suffix(".c"), options)
+        self._embedding = compiled.weights.mapped("embedding")
+        self._small = [compiled.weights.read(name) for name in ("final_norm", "word_rows")]
+        self._tokens = np.zeros(sum(shape.tails), np.int32)
+        self._logits = np.zeros((3, shape.candidates), np.float32)
+        self._hidden = np.zeros((3, shape.width), np.float32)
+        self._arrays = self._load_matrices()
+        self._matrices = (_Matrix * len(self._arrays))(
+            *(
+                _Matrix(*_addresses(three), three[1].shape[1], three[2].shape[1])
+                for three in self._arrays
+            )
+        )
+        buffers = [self._embedding, *self._small, self._tokens, self._logits, self._hidden]
+        model = _Model(
+            *(getattr(shape, name) for name in _SIZES),
+            shape.tails,
+            shape.norm_epsilon,
+            ctypes.addressof(self._matrices),
+            *_addresses(buffers),
+        )
+        library.narcp_create.restype = c_void_p
+        library.narcp_instructions.restype = ctypes.c_char_p
+        library.narcp_decide.restype = None
+        self.instructions: str = library.narcp_instructions().decode()
+        self._decide = library.narcp_decide
+        self._handle = c_void_p(library.narcp_create(ctypes.byref(model), threads))
+        # Not at exit, when another thread may still be deciding.
+        weakref.finalize(self, library.narcp_destroy, self._handle).atexit = False
+
+    def _load_matrices(self) -> list[list[NDArray[Any]]]:
+        """Weights go in one aligned block, which numpy asks the kernel to back with huge pages."""
+        shape, file = self.compiled.shape, TensorFile(self.compiled.folder / INT8_WEIGHTS)
+        block = np.empty(shape.weights + _HUGE_PAGE, np.int8)
+        block = block[-block.ctypes.data % _HUGE_PAGE :]
+        attention, qkv = (shape.head_width * (shape.heads + n * shape.kv_heads) for n in (0, 2))
+        inputs = (shape.width, attention, shape.width, shape.inner)
+        outputs = (qkv, shape.width, 2 * shape.inner, shape.width)
+        matrices = []
+        for layer in range(shape.layers):
+            for name, inner, outer in zip(MATRICES, inputs, outputs, strict=True):
+                parts = [file.read(f"{layer}.{name}.{p}") for p in ("weights", "before", "after")]
+                expected = [(outer // TILE, inner // DEPTH, TILE, DEPTH), (2, inner), (3, outer)]
+                if [part.shape for part in parts] != expected:  # C would read past them
+                    raise Unavailable(f"{file.path} does not fit its model; export it again.")
+                weights, block = block[: inner * outer], block[inner * outer :]
+                weights[:] = parts[0].ravel()
+                matrices.append([weights, *parts[1:]])
+        return matrices
+
+    def _context(self, prefixes: list[list[int]]) -> tuple[Any, Prefix]:
+        prefix = self._prefix(prefixes)
+        arrays = _addresses([prefix.keys, prefix.values, prefix.cos, prefix.sin])
+        return ctypes.pointer(_Prefix(prefix.lengths, *arrays)), prefix  # which owns the arrays
+
+    def _run(self, tokens: list[int], context: tuple[Any, Prefix]) -> tuple[Singles, Singles]:
+        self._tokens[:] = tokens
+        self._decide(self._handle, context[0])
+        return self._logits, self._hidden
+
+
+def _addresses(arrays: Sequence[NDArray[Any]]) -> list[int]:
+    return [array.ctypes.data for array in arrays]

@@ -1,0 +1,41 @@
+"""What every engine provides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.pursuit.state import Floats
+
+Singles = NDArray[np.float32]
+
+
+class Unavailable(NarcpError):
+    """This engine cannot run this policy on this machine; another may."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The model's answer to the three prompts of N states."""
+
+    logits: Singles  # (N, 3, candidates)
+    hidden: Singles  # (N, 3, width)
+    tokens_ms: float  # the part of the time that went into tokenising
+
+    @property
+    def probabilities(self) -> Floats:
+        odds = np.exp(self.logits - self.logits.max(axis=2, keepdims=True), dtype=float)
+        shares: Floats = odds / odds.sum(axis=2, keepdims=True)
+        return shares
+
+
+class Engine(Protocol):
+    name: str
+
+    def prepare(self, colour: str) -> None:
+        """Do, before a flight, whatever depends on the colour alone."""
+
+    def read(self, prompts: Sequence[Sequence[str]], colours: Sequence[str]) -> Reading: ...

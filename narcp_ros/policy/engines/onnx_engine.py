@@ -1,0 +1,50 @@
+"""The merged model in fp32 on ONNX Runtime. It needs no compiler and no special CPU."""
+
+import numpy as np
+
+from narcp_ros.policy.engines.compiled import GRAPH, Compiled
+from narcp_ros.policy.engines.interface import Singles
+from narcp_ros.policy.engines.prefix import causal_mask
+from narcp_ros.policy.engines.tail_engine import TailEngine
+from narcp_ros.policy.language import Writer
+
+
+class GraphEngine(TailEngine[dict[str, Singles]]):
+    """Prepares the inputs of the compiled ONNX graph."""
+
+    def __init__(self, compiled: Compiled, writer: Writer) -> None:
+        super().__init__(compiled, writer)
+        self._embedding = compiled.weights.mapped("embedding")
+
+    def _context(self, prefixes: list[list[int]]) -> dict[str, Singles]:
+        prefix, tails = self._prefix(prefixes), self.compiled.shape.tails
+        own_prefix = np.repeat(np.arange(3), tails)[:, None] == np.repeat(
+            np.arange(3), prefix.lengths
+        )
+        mask = np.hstack([np.where(own_prefix, 0, -1e30), causal_mask(tails)]).astype(np.float32)
+        inputs = {"cos": prefix.cos, "sin": prefix.sin, "mask": mask}
+        for number, (keys, values) in enumerate(zip(prefix.keys, prefix.values, strict=True)):
+            inputs |= {f"keys{number}": keys, f"values{number}": values}
+        return inputs
+
+
+class OnnxEngine(GraphEngine):
+    name = "onnx"
+
+    def __init__(self, compiled: Compiled, writer: Writer, threads: int) -> None:
+        import onnxruntime
+
+        super().__init__(compiled, writer)
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Threads spin between the operators of one decision, and sleep between decisions.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(
+            str(compiled.folder / GRAPH), options, providers=["CPUExecutionProvider"]
+        )
+
+    def _run(self, tokens: list[int], context: dict[str, Singles]) -> tuple[Singles, Singles]:
+        logits, hidden = self._session.run(None, {"x": self._embedding[tokens], **context})
+        return logits, hidden

@@ -1,0 +1,121 @@
+"""The language-model pilot: observations to prompts, scores to actions."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.bundle import HEAD_FILE, Bundle, open_bundle
+from narcp_ros.policy.continuous import ContinuousHead
+from narcp_ros.policy.engines.interface import Engine
+from narcp_ros.policy.engines.selection import open_engine
+from narcp_ros.policy.language import Writer
+from narcp_ros.policy.pilot import Choice, Pilot
+from narcp_ros.pursuit.observation import Observation
+from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
+from narcp_ros.pursuit.state import Floats, Ints
+
+if TYPE_CHECKING:
+    from narcp_ros.policy.engines.torch_engine import TorchEngine
+
+MAX_THREADS = 256
+_AXES = np.arange(3)
+
+
+class ModelPilot(Pilot):
+    def __init__(
+        self,
+        bundle: Bundle,
+        engine: Engine,
+        view: str = "joint",
+        actions: str = "discrete",
+        sample_seed: int | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(name or str(bundle.folder))
+        self.bundle, self.runner, self.writer = bundle, engine, Writer(bundle.manifest.language)
+        self.engine, self.view, self.actions = engine.name, view, actions
+        self.candidates = self.writer.words
+        self.sample = sample_seed is not None
+        self._rng = np.random.default_rng(sample_seed)
+        self._head = None
+        if actions == "continuous":
+            self._head = ContinuousHead(bundle.folder / HEAD_FILE, self.writer.values)
+        self.reset()
+
+    def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
+        super().reset(colour)
+        for word in set(self.colours):
+            self.runner.prepare(word)
+
+    def choose(self, seen: Observation) -> Choice:
+        started = time.perf_counter()
+        colours = self.colours * len(seen) if len(self.colours) == 1 else self.colours
+        if self.view == "composite":
+            return self._choose_composite(seen, colours, started)
+        prompts = self.writer.prompts(seen, colours)
+        written = time.perf_counter()
+        reading = self.runner.read(prompts, colours)
+        probabilities = reading.probabilities
+        indices = None if self._head else self._pick(probabilities)
+        actions = self._head(reading.hidden) if self._head else self.writer.values[_AXES, indices]
+        stage_ms = _stages(started, written, reading.tokens_ms)
+        return Choice(actions, indices, probabilities, prompts, stage_ms)
+
+    def _choose_composite(
+        self, seen: Observation, colours: Sequence[str], started: float
+    ) -> Choice:
+        prompts = self.writer.composite_prompts(seen, colours)
+        written = time.perf_counter()
+        joint = cast("TorchEngine", self.runner).read_composite(prompts)
+        indices = self.writer.joint_indices[self._pick(joint)]
+        cube = joint.reshape(len(seen), *[self.writer.values.shape[1]] * 3)
+        marginals = np.stack([cube.sum(axis=pair) for pair in ((2, 3), (1, 3), (1, 2))], axis=1)
+        actions, stage_ms = self.writer.values[_AXES, indices], _stages(started, written, 0.0)
+        return Choice(actions, indices, marginals, [[text] for text in prompts], stage_ms)
+
+    def _pick(self, probabilities: Floats) -> Ints:
+        if not np.isfinite(probabilities.sum()):
+            raise NarcpError("The model's scores are not finite; restore or retrain the bundle.")
+        if self.sample:  # the largest of p / Exp(1) is a draw from p
+            probabilities = probabilities / self._rng.exponential(size=probabilities.shape)
+        indices: Ints = probabilities.argmax(axis=-1)
+        return indices
+
+
+def _stages(started: float, written: float, tokens_ms: float) -> dict[str, float]:
+    model_ms = 1e3 * (time.perf_counter() - written) - tokens_ms
+    return {"text": 1e3 * (written - started), "tokens": tokens_ms, "model": model_ms}
+
+
+def load_model_pilot(
+    policy: str | PathLike[str],
+    engine: str,
+    view: str,
+    actions: str,
+    sample: bool,
+    seed: int,
+    threads: int,
+) -> ModelPilot:
+    bundle = open_bundle(policy)
+    if not 1 <= threads <= MAX_THREADS:
+        raise NarcpError(f"Cannot use {threads} threads; ask for 1 to {MAX_THREADS}.")
+    if actions == "continuous" and HEAD_FILE not in bundle.manifest.sha256:
+        raise NarcpError(
+            f"{policy} has no continuous head; train it with continuous.states above 0, "
+            "or use discrete actions."
+        )
+    if actions == "continuous" and view == "composite":
+        raise NarcpError("The continuous head reads the three short prompts; use the joint view.")
+    if sample and (actions, view) != ("discrete", "joint"):
+        raise NarcpError("Sampling needs discrete actions and the joint view; turn one off.")
+    if (allowed := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        threads = max(1, min(threads, int(allowed)))
+    runner = open_engine(bundle, engine, threads, composite=view == "composite")
+    return ModelPilot(bundle, runner, view, actions, seed if sample else None, str(policy))

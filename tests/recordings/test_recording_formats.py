@@ -231,3 +231,17 @@ def test_quick_odometry_agrees_with_the_library_for_any_frame_names(tmp_path):
         data = bytes(store.serialize_cdr(message, message.__msgtype__))
         assert quick_odometry(data) == (files.START_S, "f" * frame, tuple(expected))
     assert quick_odometry(data[:-1]) is None
+
+
+def test_a_topic_named_target_is_the_target(tmp_path):
+    topics = {"/target_0/odometry": target(T), "/drone/odometry": pursuer(T)}
+    assert_is_the_flight(files.write_bag(tmp_path / "a", T, topics))
+
+
+def test_cut_ardupilot_text_log(tmp_path):
+    path = files.write_ardupilot(tmp_path / "a.log", T, pursuer(T), text=True)
+    assert not read_recording(path).logs[0].warnings
+    text = path.read_text()
+    path.write_text(text[: text.index("XKF1, 85000000") + 30])
+    recording = read_recording(path)
+    assert recording.own[0].end_s == pytest.approx(84.95) and "cut" in recording.logs[0].warnings[0]

@@ -37,8 +37,9 @@ def read_dataflash(log: Log, binary: bool) -> None:
             with contextlib.closing(reader):
                 while message := reader.recv_match(type={*rows, "ORGN"}):
                     _keep(log, message, rows)
-                if binary:
-                    _warn_if_cut(log, reader)
+                whole = _whole_bytes(reader) if binary else reader.data_map.rfind(b"\n") + 1
+                if whole < reader.data_len:
+                    log.warn_cut(whole, reader.data_len)
     except NarcpError:
         raise
     except Exception as error:  # pymavlink fails in many ways on a damaged log
@@ -76,14 +77,13 @@ def _keep(log: Log, message: Any, rows: dict[str, Rows]) -> None:
         rows[kind].add([message.TimeUS * 1e-6, *(getattr(message, name) for name in names)])
 
 
-def _warn_if_cut(log: Log, reader: Any) -> None:
+def _whole_bytes(reader: Any) -> int:
     whole = 0
     for kind, offsets in enumerate(reader.offsets):
         if kind in reader.formats:
             ends = (offset + reader.formats[kind].len for offset in offsets[-2:])
             whole = max([whole, *(end for end in ends if end <= reader.data_len)])
-    if whole < reader.data_len:
-        log.warn_cut(whole, reader.data_len)
+    return whole
 
 
 @contextlib.contextmanager

@@ -179,6 +179,10 @@ def _choose_vehicles(log: Log, poses: dict[str, Stream], source: Source) -> list
     ours = [stream for topic, stream in poses.items() if topic.endswith(OWN_TOPIC)]
     best = next(kind for kind in POSE_TYPES if any(s.type == kind for s in poses.values()))
     candidates = named or ours or [stream for stream in poses.values() if stream.type == best]
+    pursued = [stream for stream in candidates if "target" in stream.topic.lower()]
+    if len(candidates) == 2 and len(pursued) == 1 and not ours:
+        log.notes.append(f"took {pursued[0].topic} for the target, by its name")
+        return sorted(candidates, key=pursued.count)
     if len(candidates) > 1:
         raise log.error(
             f"several topics hold poses ({listing(poses)}); choose as in "

@@ -30,6 +30,7 @@ RATES = ("general", "precise")
 ROTORPY_TARGETS = {"straight": (95, 80), "circle": (95, 80), "gusts": (90, 0)}
 FLIGHT_TARGET = (95, 75)
 MARGIN = 5.0  # points that the policy may trail `classical` by
+WIN = 1.0  # points ahead of it, in either rate
 
 Row = dict[str, Any]
 
@@ -149,6 +150,8 @@ def table(policy: str, rows: list[Row]) -> str:
     for row in rows:
         classical = both(row["classical"]) if "classical" in row else ""
         met = "yes" if row["met"] else "**no**"
+        if row["met"] and max(row.get("lead", {}).values(), default=0) >= WIN:
+            met = "yes, and wins"
         lines.append(f"| {row['what']} | {row['result']} | {classical} | {row['target']} | {met} |")
     return "\n".join(lines)
 

@@ -49,6 +49,8 @@ def main() -> None:
         timer = rig.node.create_timer(0.02, rig.publish_still_states)
         launched_s = time.monotonic()
         rig.start(policy=args.policy)
+        rig.until(lambda: "Loaded" in rig.child.output, "the policy to load")
+        loaded_s = time.monotonic() - launched_s
         rig.until(rig.is_flying, "flight")
         start_s = time.monotonic() - launched_s
         timer.cancel()
@@ -64,7 +66,8 @@ def main() -> None:
             "policy": args.policy,
             "seconds": round(elapsed_s, 1),
             "odometry_hz": round(pairs / elapsed_s, 1),
-            "flying_after_s": round(start_s, 2),
+            "loaded_after_s": round(loaded_s, 2),
+            "flying_after_s": round(start_s, 2),  # includes the middleware's discovery
             "command_hz": round(1 / gaps_s.mean(), 3),
             "longest_gap_ms": round(1e3 * gaps_s.max(), 1),
             "flying_share": float(np.mean([any(command.velocity) for _, command in rig.commands])),

@@ -143,7 +143,7 @@ def _keep_inside(
     velocity = _limit_speed(velocity, limits)[0]
     for case in cases:
         too_late |= boundaries.cannot_stop(case, target, velocity, dt_s, limits)
-    return np.where(too_late.any(axis=0)[:, None], 0.0, velocity), steered | too_late
+    return np.where(too_late.any(axis=0, keepdims=True).T, 0.0, velocity), steered | too_late
 
 
 class SafetyFilter:

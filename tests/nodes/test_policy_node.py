@@ -90,9 +90,9 @@ def test_decisions_replay_exactly_as_the_standoff_and_colour_change(ros):
     ros.publisher(Float64, "narcp/standoff", qos.LATCHED).publish(Float64(data=6.0))
     decisions, latencies = telemetry(ros, "Decision"), telemetry(ros, "Latency")
     standoff = ros.publisher(Float64, "narcp/standoff")
-    node = ros.start("policy", policy="oracle", rate_hz=20, **PATIENT)
+    node = ros.start("policy", policy="fast", rate_hz=20, **PATIENT)
     feed(ros)
-    decisions.next()
+    decisions.next(timeout_s=240)  # a first start compiles the engine
     wait_for(standoff.get_subscription_count)
     ros.publisher(String, "narcp/colour", qos.LATCHED).publish(String(data="teal"))
     decisions.next(lambda decision: (decision.standoff_m, decision.colour) == (6.0, "teal"))
@@ -106,7 +106,7 @@ def test_decisions_replay_exactly_as_the_standoff_and_colour_change(ros):
 
     recorded = [decision for decision in decisions if decision.colour == "teal"]
     assert set(np.diff([decision.sequence for decision in recorded])) == {1}
-    pilot = load_pilot("oracle")
+    pilot = load_pilot("fast", engine=recorded[0].engine)
     assert recorded[0].reset and any(decision.standoff_rate_mps for decision in recorded)
     for decision in recorded:
         if decision.reset:
@@ -115,6 +115,9 @@ def test_decisions_replay_exactly_as_the_standoff_and_colour_change(ros):
         command = pilot.decide(both.one(0), both.one(1), decision.standoff_m, decision.dt_s)
         assert [*command.velocity, command.yaw_rate] == list(decision.command)
         assert pilot.decision.indices == tuple(decision.indices)
+        assert pilot.decision.prompts == tuple(decision.prompts) != ()
+        assert np.ravel(pilot.decision.probabilities) == pytest.approx(decision.probabilities)
+        assert np.ravel(pilot.candidates).tolist() == decision.candidates
     latency = latencies.next(lambda latency: latency.fresh and latency.decided)
     assert 0 < latency.model_ms < latency.total_ms < latency.state_age_ms
     assert 0 < latency.fresh_decisions < latency.periods and latency.deadline_ms == 50

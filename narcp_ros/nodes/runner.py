@@ -10,6 +10,7 @@ import rclpy
 from rclpy.clock import Clock
 from rclpy.clock_type import ClockType
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.rcutils_logger import RcutilsLogger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args, try_shutdown
@@ -36,6 +37,11 @@ class NarcpNode(Node):
         self.params = Parameters(self)
         self.stopping = False
         self.failure: BaseException | None = None
+
+    def get_logger(self) -> RcutilsLogger:
+        """As in rclpy, which leaves it without a type."""
+        logger: RcutilsLogger = super().get_logger()
+        return logger
 
     def now_s(self) -> float:
         """ROS time, which is simulated under use_sim_time."""

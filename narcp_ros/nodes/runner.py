@@ -40,7 +40,7 @@ class NarcpNode(Node):
 
     def get_logger(self) -> RcutilsLogger:
         """As in rclpy, which leaves it without a type."""
-        logger: RcutilsLogger = super().get_logger()
+        logger: RcutilsLogger = Node.get_logger(self)
         return logger
 
     def now_s(self) -> float:

@@ -2,7 +2,7 @@
 
 python benchmarks/flight.py                               # 10 Hz, 30 s
 python benchmarks/flight.py --rate-hz 100 --seconds 60
-python benchmarks/flight.py --seconds 600 --scenario circle --seed 5   # memory over 10 minutes
+python benchmarks/flight.py --seconds 600 --scenario circle --seed 1   # memory over 10 minutes
 """
 
 import argparse

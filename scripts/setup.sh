@@ -67,6 +67,8 @@ install_packages() {
   local stamp=.venv/.narcp-packages inputs
   inputs="$PWD $TORCH $EXTRAS $(cat pyproject.toml setup.py scripts/requirements-*.txt | cksum)"
   unchanged $stamp "$inputs" && return
+  # The pip and setuptools that come with an older Python cannot read this project's metadata.
+  pip_install 'pip>=25' 'setuptools>=77,<80'
   install_torch
   local packages=(--editable ".[$EXTRAS]")
   [[ -n $ros_python ]] || packages=(--editable ".[$EXTRAS,ros]" -r scripts/requirements-ros-build.txt)

@@ -19,7 +19,7 @@ from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.sim.vehicle import NOMINAL
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
-MAX_SECONDS = 86_400.0
+MAX_SECONDS = 3600.0  # the whole log is scored and plotted in memory
 MAX_STANDOFF_M = 1000.0
 MAX_SEED = 2**32 - 1
 MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step

@@ -29,13 +29,13 @@ def folder(tmp_path):
 
 
 def set_up(folder, **settings):
-    """Returns the finished process, and its calls of `pip install`."""
+    """Returns the finished process, and its calls of `pip install` for packages."""
     (folder / "calls").write_text("")
     environment = {"PATH": os.environ["PATH"], "CXX": "no-such-compiler", **settings}
     script = folder / "scripts/setup.sh"
     done = subprocess.run([script], env=environment, capture_output=True, text=True)
     calls = (folder / "calls").read_text().splitlines()
-    return done, [call for call in calls if "pip install" in call]
+    return done, [call for call in calls if "pip install" in call and "pip>=" not in call]
 
 
 def test_without_a_compiler_it_goes_on_and_a_second_run_installs_nothing(folder):

@@ -56,6 +56,9 @@ class Rules:
     resume_timeout_s: float = 3.0
     hover_timeout_s: float = 10.0  # 0 never hands over
     engage_height_m: float = 1.0
+    # An autopilot turns at its gain times the heading's error: 2.8/s on PX4. A heading that is only
+    # one period ahead would give under a third of the commanded rate.
+    heading_lead_s: float = 0.25
 
 
 @dataclass
@@ -117,7 +120,7 @@ class Engagement:
     def heading(self, yaw_rad: float, now_s: float) -> None:
         """Steer to this ENU yaw, for as long as such headings keep coming."""
         if math.isfinite(yaw_rad):
-            self._heading, self._heading_at_s = math.remainder(yaw_rad, math.tau), now_s
+            self._heading, self._heading_at_s = yaw_rad, now_s
 
     def enable(self, now_s: float, change_mode: bool) -> None:
         """Start streaming, and ask for the external mode or leave that to the pilot."""
@@ -234,5 +237,6 @@ class Engagement:
 
     def _send(self, command: Command, now_s: float) -> None:
         steered = command != HOVER and now_s - self._heading_at_s <= HEADING_TIMEOUT_S
-        self._autopilot.send_setpoint(command, self._heading if steered else None)
+        ahead = self._heading + command.yaw_rate * self._rules.heading_lead_s
+        self._autopilot.send_setpoint(command, math.remainder(ahead, math.tau) if steered else None)
         self._sent_at_s, self._command_sent = now_s, True

@@ -48,6 +48,7 @@ class BridgeNode(NarcpNode):
                 "hover_timeout", default.hover_timeout_s, "Hand over after s; 0: never", 0, 3600
             ),
             number("engage_height", default.engage_height_m, "Enable above this, m", -1000, 1000),
+            number("heading_lead", default.heading_lead_s, "Add s of yaw rate to a heading", 0, 1),
         )
         about = "global: from fixes; local: the estimators share an origin, as in motion capture"
         self.geodetic = params.text("positions", "global", about, ("global", "local")) == "global"

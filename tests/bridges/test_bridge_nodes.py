@@ -110,7 +110,7 @@ def test_mavros(ros, monkeypatch, interfaces):
     headings = ros.publisher(Float64, "uav/cmd_heading")
     ros.repeat(lambda: headings.publish(Float64(data=1.5)), 20)
     messages, last, modes = fly_with_fake(
-        ros, monkeypatch, interfaces, "mavros", yaw_control="heading"
+        ros, monkeypatch, interfaces, "mavros", yaw_control="heading", heading_lead=0
     )
     assert list(dict.fromkeys(m["custom_mode"] for m in modes)) == ["GUIDED", "BRAKE"]
     assert (last["velocity"], last["coordinate_frame"]) == ([1, 2, 0.5], 1), "MAVROS takes ENU"

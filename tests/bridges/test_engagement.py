@@ -137,13 +137,14 @@ def test_a_policy_that_chooses_to_stand_still_keeps_the_vehicle():
     assert bench.requests[0][1] == "AUTO.LOITER"
 
 
-def test_a_hover_never_turns_to_a_heading():
+def test_a_heading_leads_by_the_yaw_rate_and_a_hover_never_turns_to_one():
     bench = flying()
     bench.engagement.heading(1.0, bench.now_s)
     bench.run(0.05)
     bench.command = HOVER
     bench.run(0.05)
-    assert [setpoint[1:] for setpoint in bench.setpoints[-2:]] == [(FORWARD, 1.0), (HOVER, None)]
+    expected = [(FORWARD, pytest.approx(1.0 + 0.25 * 0.1)), (HOVER, None)]
+    assert [setpoint[1:] for setpoint in bench.setpoints[-2:]] == expected
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -33,6 +33,7 @@ sys.path.append(str(ROOT / "tests" / "recordings"))
 import flight_files  # noqa: E402
 
 SLOW = Vehicle(velocity_lag_s=0.6, yaw_lag_s=0.3, delay_s=0.2)
+PPO_ROUNDS = 3  # the clipped ratio allows only a small step from the policy that flew
 # Short episodes, so that approaches are as common as holding station.
 SHORT_EPISODES = ("--episodes", 100, "--seconds", 6, "--varied-starts")
 
@@ -54,7 +55,8 @@ def train(args, config, out, *options):
 
 
 def score(args, policy, *options):
-    result = narcp("eval", "--policy", policy, "--episodes", args.episodes, *options)
+    options = ("--episodes", args.episodes, "--bias-states", 0, *options)
+    result = narcp("eval", "--policy", policy, *options)
     return {name: result[name] for name in ("general", "precise", "interval")}
 
 
@@ -71,11 +73,15 @@ def ppo(args, folder):
     half = args.half_trained
     if not half:
         half, _ = train(args, "fast", folder / "half", "--set", f"states={args.half_states}")
-    bag = folder / "sampled"
-    narcp("record", "--policy", half, "--sample", *SHORT_EPISODES, "--out", bag)
-    options = ("--init", half, "--recordings", bag)
-    policy, training = train(args, "recordings_ppo", folder / "run", *options)
-    return {"training": training, "before": score(args, half), "after": score(args, policy)}
+    policy, rounds = half, []
+    for number in range(PPO_ROUNDS):
+        bag = folder / f"sampled-{number}"
+        flights = ("--episodes", 30, "--seconds", 10, "--seed", 1000 + number)
+        narcp("record", "--policy", policy, "--sample", *flights, "--out", bag)
+        options = ("--init", policy, "--recordings", bag)
+        policy, training = train(args, "recordings_ppo", folder / f"run-{number}", *options)
+        rounds.append({"training": training, "after": score(args, policy)})
+    return {"before": score(args, half), "rounds": rounds}
 
 
 def vehicle(args, folder):
@@ -214,9 +220,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("row", choices=ROWS)
     parser.add_argument("--policy", default="fast", help="for vehicle and replay")
-    parser.add_argument("--episodes", type=int, default=50, help="of each evaluation")
+    parser.add_argument("--episodes", type=int, default=20, help="of each evaluation")
     parser.add_argument("--seed", type=int, default=0, help="of the training")
-    parser.add_argument("--half-states", type=int, default=1500, help="where ppo stops early")
+    parser.add_argument("--half-states", type=int, default=2304, help="where ppo stops early")
     parser.add_argument("--half-trained", help="a bundle for ppo to start from instead")
     parser.add_argument("--set", action="append", default=[], help="passed to the trainer")
     parser.add_argument("--keep", type=Path, help="a new folder for the bags and runs")

@@ -85,6 +85,7 @@ def evaluate(
     simulator: Simulator | None = None,
     make_guard: Callable[[], Guard] | None = None,
     on_batch: Callable[[Flights], None] | None = None,
+    steps: int = EPISODE_STEPS,
 ) -> dict[str, Any]:
     """Score a pilot.
 
@@ -99,7 +100,7 @@ def evaluate(
     change = 0.0
     for first, batch in _batches(scenario, seed, episodes):
         guard = make_guard() if make_guard else None
-        flights = fly_episodes(pilot, batch, task, simulator, guard, noise_seed=seed + first)
+        flights = fly_episodes(pilot, batch, task, simulator, guard, steps, seed + first)
         for name, per_episode in rates(flights.errors, task).items():
             scores.setdefault(name, []).extend(per_episode.tolist())
         change += np.linalg.norm(np.diff(flights.commands, axis=0), axis=2).mean(axis=0).sum()

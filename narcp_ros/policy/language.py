@@ -87,8 +87,8 @@ class Language(Strict):
         values=CANDIDATE_VALUES[2],
     )
     composite: str = (
-        "Target {colour}, value and rate: bearing {bearing} {bearing_rate} "
-        "elevation {elevation} {elevation_rate} gap {gap} {gap_rate}:"
+        "Target {colour}, cm or deg and rate: gap {gap} {gap_rate} "
+        "elevation {elevation} {elevation_rate} bearing {bearing} {bearing_rate}"
     )
     numbers: Numbers = Numbers()
 

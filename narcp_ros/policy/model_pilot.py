@@ -94,6 +94,13 @@ def _stages(started: float, written: float, tokens_ms: float) -> dict[str, float
     return {"text": 1e3 * (written - started), "tokens": tokens_ms, "model": model_ms}
 
 
+def allowed_threads(wanted: int) -> int:
+    if not 1 <= wanted <= MAX_THREADS:
+        raise NarcpError(f"Cannot use {wanted} threads; ask for 1 to {MAX_THREADS}.")
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(wanted, int(allowed))) if allowed.isdecimal() else wanted
+
+
 def load_model_pilot(
     policy: str | PathLike[str],
     engine: str,
@@ -104,8 +111,7 @@ def load_model_pilot(
     threads: int,
 ) -> ModelPilot:
     bundle = open_bundle(policy)
-    if not 1 <= threads <= MAX_THREADS:
-        raise NarcpError(f"Cannot use {threads} threads; ask for 1 to {MAX_THREADS}.")
+    threads = allowed_threads(threads)
     if actions == "continuous" and HEAD_FILE not in bundle.manifest.sha256:
         raise NarcpError(
             f"{policy} has no continuous head; train it with continuous.states above 0, "
@@ -115,7 +121,5 @@ def load_model_pilot(
         raise NarcpError("The continuous head reads the three short prompts; use the joint view.")
     if sample and (actions, view) != ("discrete", "joint"):
         raise NarcpError("Sampling needs discrete actions and the joint view; turn one off.")
-    if (allowed := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        threads = max(1, min(threads, int(allowed)))
     runner = open_engine(bundle, engine, threads, composite=view == "composite")
     return ModelPilot(bundle, runner, view, actions, seed if sample else None, str(policy))

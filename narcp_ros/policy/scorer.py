@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.packing import Tokens, pack, shared_length
 
 logger = logging.getLogger(__name__)
+# For each tokenizer, a phrase's tokens after a given last token.
+_ENDINGS: WeakKeyDictionary[Any, dict[tuple[Tokens, str], Tokens]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,19 @@ def ask(
     tokenizer: Any, prompts: Sequence[str], candidates: Sequence[Sequence[str]]
 ) -> list[Question]:
     """Tokenise each prompt joined to its candidates, since tokens can merge across the join."""
-    texts = [
-        text
-        for prompt, phrases in zip(prompts, candidates, strict=True)
-        for text in (prompt, *(f"{prompt} {phrase}" for phrase in phrases))
-    ]
-    encoded = (tuple(one.ids) for one in tokenizer.backend_tokenizer.encode_batch_fast(texts))
-    questions = []
-    for prompt, phrases in zip(prompts, candidates, strict=True):
-        alone, sequences = next(encoded), [next(encoded) for _ in phrases]
+    backend, questions = tokenizer.backend_tokenizer, []
+    # Whether they merge depends on the two tokens at the join, so a clean join is tried once.
+    endings = _ENDINGS.setdefault(tokenizer, {})
+    encoded = backend.encode_batch_fast(list(prompts))
+    for prompt, phrases, encoding in zip(prompts, candidates, encoded, strict=True):
+        alone, sequences = tuple(encoding.ids), []
+        for phrase in phrases:
+            if ending := endings.get((alone[-1:], phrase)):
+                sequences.append(alone + ending)
+                continue
+            sequences.append(joined := tuple(backend.encode(f"{prompt} {phrase}").ids))
+            if joined[: len(alone)] == alone:
+                endings[alone[-1:], phrase] = joined[len(alone) :]
         # What the first and last in order share with the prompt, all do.
         start = min(shared_length(alone, min(sequences)), shared_length(alone, max(sequences)))
         if start == 0 or min(map(len, sequences)) == start:

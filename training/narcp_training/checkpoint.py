@@ -62,6 +62,11 @@ def read_position(folder: Path) -> Position:
         ) from None
 
 
+def load_weights(folder: Path, policy: torch.nn.Module) -> None:
+    tensors = load_file(folder / CHECKPOINT)
+    policy.load_state_dict({name: tensors[f"policy.{name}"] for name in policy.state_dict()})
+
+
 def restore(folder: Path, learner: Learner) -> None:
     tensors = load_file(folder / CHECKPOINT)
     for name, weight, optimiser in _parts(learner):

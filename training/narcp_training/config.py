@@ -1,4 +1,4 @@
-"""Every training setting. The defaults train the shipped `fast` policy; see configs/fast.yaml."""
+"""Every training setting. The defaults are NAR-CP as the experiments train it."""
 
 from __future__ import annotations
 
@@ -33,8 +33,7 @@ class ModelConfig(Strict):
     lora_alpha: PositiveFloat = 32
     precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
     gradient_checkpointing: bool = False
-    logit_scale: PositiveFloat = 0.08  # of the base model's logits at the start
-    priming_updates: Count = 0  # teach the action words, all equally likely, before any reward
+    logit_scale: PositiveFloat = 0.12  # of the base model's logits at the start
 
 
 class RewardConfig(Strict):
@@ -42,7 +41,7 @@ class RewardConfig(Strict):
     sparse: Weight = 0.0  # paid for a step that ends in the precise zone; never normalised
     normalise: bool = True  # NAR
     min_std: Weight = 0.0  # a floor on NAR's sigma
-    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.3, 0.6, 0.5)  # turn, climb, speed
+    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 0.6, 0.44)  # turn, climb, speed
     power: PositiveFloat = 1.0  # phi = -|error| ** power
     axis_weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
 
@@ -51,7 +50,7 @@ class PpoConfig(Strict):
     clip: PositiveFloat = 0.2
     gamma: Share = 0.5
     gae_lambda: Share = 0.95
-    entropy: tuple[Weight, Weight] = (0.4, 0.08)  # the weight at the start and at the end
+    entropy: tuple[Weight, Weight] = (0.6, 0.55)  # the weight at the start and at the end
     normalise_advantages: bool = False
     critic_learning_rate: PositiveFloat = 3e-3
 
@@ -61,15 +60,16 @@ class AllCandidateConfig(Strict):
 
 
 class ConsistencyConfig(Strict):
-    weight: Weight = 0.1  # 0 turns CP off
+    weight: Weight = 5.0  # 0 turns CP off
     top_k: int = Field(default=4, ge=2)
     # Top-k says nothing of other actions. To fly the composite view, also compare on
-    neighbours: Count = 0  # this many that differ from the best on one axis,
-    random: Count = 0  # and this many of any kind.
+    neighbours: Count = 3  # this many that differ from the best on one axis,
+    random: Count = 1  # and this many of any kind.
 
 
 class OptimiserConfig(Strict):
     learning_rate: PositiveFloat = 1e-3
+    attention_factor: PositiveFloat = 4.0  # on it, for queries and keys: they must find the digits
     warmup_updates: Count = 20
     final_share: Share = 0.05  # of the learning rate, reached by a cosine
     max_gradient_norm: PositiveFloat = 1.0
@@ -125,7 +125,7 @@ class RecordingsConfig(Strict):
 
 class ContinuousConfig(Strict):
     states: Count = 0  # to fit the continuous head on, after the policy; 0 fits none
-    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 0.6, 0.5)
+    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 1.5, 0.45)
     width: PositiveInt = 64
     updates: PositiveInt = 3000
 

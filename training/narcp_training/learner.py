@@ -21,8 +21,7 @@ from narcp_training.rewards import joint_rewards
 from narcp_training.rollouts import Experience, Taken
 
 CRITIC_STEPS = 4
-PRIMING_STATES = 4
-PRIMING_RATE = 1e-3
+QUERIES_AND_KEYS = ("q_proj", "k_proj")  # a model that fuses them with its values gets no factor
 
 
 class Diverged(NarcpError):
@@ -44,16 +43,11 @@ class Learner:
         self.config, self.policy, self.critic = config, policy, Critic()
         self._accelerator = accelerator
         self._weights = [weight for weight in policy.parameters() if weight.requires_grad]
-        self.optimiser = self._new_optimiser()
+        self.optimiser = _optimiser(policy, config.optimiser.attention_factor)
         self.critic_optimiser = torch.optim.Adam(
             self.critic.parameters(), config.ppo.critic_learning_rate
         )
         self.updates = 0
-
-    def _new_optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(
-            self._weights, PRIMING_RATE, betas=(0.9, 0.98), weight_decay=0.0, fused=True
-        )
 
     def _mine(self, rows: Ints) -> Ints:
         return rows[self._accelerator.process_index :: self._accelerator.num_processes]
@@ -78,17 +72,6 @@ class Learner:
     def check_finite(self) -> None:
         if not all(weight.isfinite().all() for weight in self._weights):
             raise Diverged
-
-    def prime(self, seen: Observation, rng: np.random.Generator) -> None:
-        """Before any reward: see `LanguagePolicy.priming_loss`. Every process does the same."""
-        assert isinstance(self.policy, LanguagePolicy)
-        count, optimiser = self.config.model.priming_updates, self._new_optimiser()
-        for update in range(count):
-            optimiser.param_groups[0]["lr"] = PRIMING_RATE * min(1.0, 2 - 2 * update / count)
-            some = seen.take(rng.integers(len(seen), size=PRIMING_STATES))
-            colours = [str(rng.choice(self.config.rollout.colours))] * PRIMING_STATES
-            loss = self.policy.priming_loss(some, colours, rng)
-            self._step(optimiser, loss / self._accelerator.num_processes)
 
     def learn(
         self, experience: Experience, progress: float, rng: np.random.Generator
@@ -129,8 +112,7 @@ class Learner:
                 noise = torch.tensor(rng.random((len(batch), rewards.shape[1])))
                 mine = self._mine(np.arange(len(batch)))
                 loss = learn_from(batch[mine], noise[mine]) / len(batch) if len(mine) else None
-                self.optimiser.param_groups[0]["lr"] = self._learning_rate(progress)
-                self._step(self.optimiser, loss)
+                self._step(loss, self._learning_rate(progress))
                 self.updates += 1
         share = len(seen) * config.optimiser.epochs / self._accelerator.num_processes
         return {name: total / share for name, total in sums.items()}
@@ -169,8 +151,10 @@ class Learner:
             config.learning_rate * warm * (config.final_share + (1 - config.final_share) * cosine)
         )
 
-    def _step(self, optimiser: torch.optim.Optimizer, loss: Tensor | None) -> None:
-        optimiser.zero_grad()
+    def _step(self, loss: Tensor | None, learning_rate: float) -> None:
+        for group in self.optimiser.param_groups:
+            group["lr"] = learning_rate * group["factor"]
+        self.optimiser.zero_grad()
         if loss is not None:
             self._accelerator.backward(loss)
         for weight in self._weights:
@@ -181,7 +165,17 @@ class Learner:
         )
         if not norm.isfinite():
             raise Diverged
-        optimiser.step()
+        self.optimiser.step()
+
+
+def _optimiser(policy: Policy, attention_factor: float) -> torch.optim.Optimizer:
+    by_factor: defaultdict[float, list[Tensor]] = defaultdict(list)
+    for name, weight in policy.named_parameters():
+        if weight.requires_grad:
+            attends = any(part in QUERIES_AND_KEYS for part in name.split("."))
+            by_factor[attention_factor if attends else 1.0].append(weight)
+    groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
 
 def _describe(log_probs: Tensor, normalised: Tensor, candidates: int) -> dict[str, Tensor]:

@@ -102,24 +102,6 @@ class LanguagePolicy(nn.Module):
         prompts = self.writer.composite_prompts(seen, colours)
         return score_composite(self.scorer, self.writer, prompts, actions)
 
-    def priming_loss(
-        self, seen: Observation, colours: Sequence[str], rng: np.random.Generator
-    ) -> Tensor:
-        """Makes the action words the likely next tokens, all equally, whatever the state.
-
-        A model cut to its first layers starts almost certain of one word, and PPO would never
-        try the others.
-        """
-        prompts, words = self.writer.prompts(seen, colours), self.writer.words
-        texts = [text for three in prompts for text in three]
-        candidates: list[Sequence[str]] = list(words * len(prompts))
-        for text in self.writer.composite_prompts(seen, colours):
-            shuffled = [rng.permutation(axis).tolist() for axis in words]
-            texts.append(text)
-            candidates.append([" ".join(phrase) for phrase in zip(*shuffled, strict=True)])
-        questions = ask(self.scorer.tokenizer, texts, candidates)
-        return -self.scorer.log_likelihoods(questions)[0].mean()
-
     def check_language(self, seen: Observation, colours: Sequence[str]) -> None:
         """Refuse candidates that tokenise alike, and prompts that overflow the model."""
         writer, colour = self.writer, [max(colours, key=len)]

@@ -33,7 +33,7 @@ from narcp_training.run_folder import check_run_folder, claim
 from narcp_training.starts import training_episodes
 
 Progress = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
-_ROUND, _PRIMING, _HEAD, _PROBES = range(4)  # independent streams of random numbers
+_ROUND, _HEAD, _PROBES = range(3)  # independent streams of random numbers
 
 
 class Run:
@@ -145,7 +145,6 @@ def _adopt(config: Config, start: Bundle) -> Config:
         "base": start.manifest.base,
         "lora_rank": adapter["r"],
         "lora_alpha": float(adapter["lora_alpha"]),
-        "priming_updates": 0,
     }
     model = config.model.model_copy(update=fixed)
     return config.model_copy(update={"model": model, "language": start.manifest.language})
@@ -170,9 +169,7 @@ def train(
             log = stack.enter_context(closing(MetricsLog(out, position.rounds, position.states)))
         if resumed:
             restore(out, run.learner)
-        elif isinstance(run.policy, LanguagePolicy):
-            run.learner.prime(run.some_states(_PRIMING), run.rng(_PRIMING, 1))
-        if log and not resumed:
+        elif log:
             save_checkpoint(out, run.learner, position)
         while position.rounds < run.rounds:
             position, record = run.train_round(position)

@@ -126,7 +126,7 @@ def agreement(engine: Engine, compiled: Compiled) -> float:
     return float((np.array(chosen) == compiled.manifest.check_choices).all(axis=1).mean())
 
 
-def _median_ms(engine: Engine, compiled: Compiled) -> float:
+def median_ms(engine: Engine, compiled: Compiled) -> float:
     times_s = []
     for three in compiled.manifest.check_prompts[:TIMED_DECISIONS]:
         started = time.perf_counter()
@@ -171,7 +171,7 @@ def _fastest_faithful(start: Callable[[str], Engine], compiled: Compiled) -> Eng
         except (Unavailable, OSError) as error:
             logger.warning("Leaving out engine %s: %s", name, error)
             continue
-        if (took_ms := _median_ms(engine, compiled)) >= best_ms:
+        if (took_ms := median_ms(engine, compiled)) >= best_ms:
             continue
         if (share := agreement(engine, compiled)) < MIN_AGREEMENT:
             logger.warning("Leaving out engine %s: it agrees in only %.1f%%.", name, 100 * share)

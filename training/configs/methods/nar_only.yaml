@@ -1,0 +1,4 @@
+# Normalised rewards without the consistency loss.
+extends: narcp.yaml
+consistency:
+  weight: 0

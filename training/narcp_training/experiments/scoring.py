@@ -1,0 +1,77 @@
+"""Flies a job's trials."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from narcp_ros import load_pilot
+from narcp_ros.evaluation import Flights, evaluate, fly_episodes
+from narcp_ros.policy.bias import VisitedStates, measure_bias
+from narcp_ros.policy.language import Writer
+from narcp_ros.policy.pilot import Choice, Pilot
+from narcp_ros.pursuit.observation import Observation
+from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.pursuit.scores import TASKS, Task
+from narcp_ros.pursuit.state import Floats
+from narcp_training.checkpoint import load_weights
+from narcp_training.config import Config
+from narcp_training.experiments.plan import PLAIN, Job, Preset, Trial
+from narcp_training.experiments.results import ERROR_BINS, ERROR_RANGES, Score
+from narcp_training.models import MlpPolicy
+
+SEED = 0  # of the episodes, the same for every method
+
+
+class MlpPilot(Pilot):
+    """The control: it has no bundle, so it flies from its run's checkpoint."""
+
+    def __init__(self, config: Config, run: Path) -> None:
+        super().__init__("mlp")
+        self._policy = MlpPolicy(Writer(config.language))
+        load_weights(run, self._policy)
+
+    @torch.no_grad()
+    def choose(self, seen: Observation) -> Choice:
+        writer = self._policy.writer
+        indices = writer.joint_indices[self._policy(seen, self.colours).argmax(dim=1).numpy()]
+        return Choice(writer.values[np.arange(3), indices], indices)
+
+
+def pilots(job: Job, run: Path) -> Callable[[Trial], Pilot]:
+    """Shipped policies fly on the tuned engine, as users fly them; the others on PyTorch."""
+    if not job.method.trained:
+        name = job.method.name
+        return lambda trial: load_pilot(name, view=trial.view or "joint", actions=trial.actions)
+    config = job.config()
+    if config.model.kind == "mlp":
+        return lambda trial: MlpPilot(config, run)
+    return lambda trial: load_pilot(run, engine="torch", view=trial.view or config.model.view)
+
+
+def signed_errors(errors: Floats, task: Task) -> Floats:
+    error = task.error(errors)
+    return np.where(errors[..., 2] < 0, -error, error) if 2 in task.axes else error
+
+
+def score(pilot: Pilot, trial: Trial, preset: Preset) -> Score:
+    task, visited = TASKS[trial.task], VisitedStates(preset.bias_states * (trial == PLAIN))
+    counts = np.zeros(ERROR_BINS)
+
+    def watch(flights: Flights) -> None:
+        visited.add(flights)
+        errors = signed_errors(flights.errors, task)
+        counts[:] += np.histogram(errors, ERROR_BINS, ERROR_RANGES[task.name])[0]
+
+    scenario = SCENARIOS[trial.scenario]
+    rates = evaluate(pilot, scenario, task, preset.episodes, SEED, on_batch=watch, steps=preset.steps)
+    shares = np.round(counts / (preset.episodes * preset.steps), 5).tolist()
+    drawn = trial == Trial(trial.task)
+    return Score(**{**rates, **measure_bias(pilot, visited)}, error_shares=shares if drawn else ())
+
+
+def sample_flight(pilot: Pilot, preset: Preset) -> list[list[float]]:
+    flights = fly_episodes(pilot, draw_episodes(SCENARIOS["circle"], SEED, 1), steps=preset.steps)
+    rows = [[*s.own.position[0], *s.target.position[0], *s.errors[0]] for s in flights.seen]
+    return list(np.round(rows, 3).tolist())

@@ -1,0 +1,74 @@
+"""One job in a process of its own: OUT PRESET METHOD SEED. It trains, scores and writes a result."""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+from narcp_ros.cli.common import run_guarded
+from narcp_ros.exceptions import require
+from narcp_ros.files import write_text
+from narcp_ros.policy.baselines import BASELINES
+from narcp_ros.policy.bundle import open_bundle
+from narcp_training.experiments.plan import METHODS, PLAIN, PRESETS, Job
+from narcp_training.experiments.results import Result
+
+CURVES = ("states", "reward", "reward_turn", "reward_climb", "reward_speed")
+DRAWN_FLIGHTS = ("fast", "narcp", "classical")
+
+
+def source(job: Job) -> str:
+    """Changes when the job would give another result."""
+    name, preset = job.method.name, job.preset
+    if job.method.trained:
+        name = job.config().model_dump_json()
+    elif name not in BASELINES:
+        name = open_bundle(name).digest
+    how = (name, preset.episodes, preset.steps, preset.bias_states)
+    return hashlib.sha256(repr(how).encode()).hexdigest()[:16]
+
+
+def result_path(out: Path, job: Job) -> Path:
+    return out / "results" / f"{job.name}.json"
+
+
+def run_job(out: Path, job: Job) -> None:
+    trainer = require("narcp_training.trainer", "train")
+    from narcp_training.experiments import scoring
+    from narcp_training.metrics import read_metrics
+
+    run, training, curves, update = out / "runs" / job.name, {}, {}, None
+    if job.method.trained:
+        position = trainer.train(job.config(), run, resume=True)
+        update = "+".join(position.updates_used) or "none"
+        training = position.model_dump(include={"states", "seconds"})
+        records = read_metrics(run)
+        curves = {name: [round(record[name], 3) for record in records] for name in CURVES}
+    elif job.method.name not in BASELINES:
+        provenance = open_bundle(job.method.name).manifest.training
+        update, training = provenance.update, {"states": provenance.states_seen}
+    pilot_for = scoring.pilots(job, run)
+    plain, scores = pilot_for(PLAIN), {}
+    for trial in job.method.trials:
+        same = (trial.view, trial.actions) == (PLAIN.view, PLAIN.actions)
+        scores[trial.key] = scoring.score(plain if same else pilot_for(trial), trial, job.preset)
+    drawn = job.method.name in DRAWN_FLIGHTS and job.seed == 0
+    result = Result(
+        method=job.method.name,
+        seed=job.seed,
+        source=source(job),
+        episodes=job.preset.episodes,
+        engine=plain.engine,
+        update=update,
+        training=training,
+        curves=curves,
+        scores=scores,
+        flight=scoring.sample_flight(plain, job.preset) if drawn else (),
+    )
+    write_text(result_path(out, job), json.dumps(result.model_dump(mode="json")) + "\n")
+
+
+if __name__ == "__main__":
+    folder, preset_name, method_name, seed = sys.argv[1:]
+    chosen = Job(METHODS[method_name], int(seed), PRESETS[preset_name])
+    sys.exit(run_guarded(chosen.name, lambda: run_job(Path(folder), chosen)))

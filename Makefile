@@ -12,6 +12,7 @@ setup:
 
 test: setup
 	@scripts/install_python38.sh
+	@scripts/fetch_test_models.sh
 	@$(IN_WORKSPACE) exec pytest $(ARGS)
 
 lint: setup

@@ -67,7 +67,7 @@ def fit_head(
             torch.where(excused, goal, actions), goal, beta=0.1
         )
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         schedule.step()
     folded = {

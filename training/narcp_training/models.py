@@ -61,7 +61,7 @@ class LanguagePolicy(nn.Module):
         super().__init__()
         self.writer = Writer(config.language)
         self.view = config.model.view
-        model, tokenizer = load_base(config.model.base, _dtype(config.model, device))
+        model, tokenizer = load_base(config.model.base, training_dtype(config.model, device))
         if device.type == "cpu":  # the fused kernel's backward pass is slower on rows this short
             model.set_attn_implementation("eager")
         self.adapted: Any
@@ -146,7 +146,7 @@ def _soften(model: Any, scale: float) -> str | None:
     return str(name)
 
 
-def _dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
+def training_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
     if config.precision != "auto":
         return torch.bfloat16 if config.precision == "bf16" else torch.float32
     if device.type == "cuda":

@@ -91,7 +91,9 @@ def _run(argv: Sequence[str] | None) -> None:
         if args.page:
             write_text(args.page, fill_page(args.page.read_text(encoding="utf-8"), made))
     if failed:
-        raise NarcpError(f"{', '.join(failed)} failed, as said above; mend that and run this again.")
+        raise NarcpError(
+            f"{', '.join(failed)} failed, as said above; mend that and run this again."
+        )
     if not results:
         raise NarcpError(f"{out / 'results'} holds no result; run without --report-only.")
     summary = {

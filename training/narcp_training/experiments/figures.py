@@ -28,7 +28,7 @@ def _label(name: str) -> str:
 def _rewards(results: Results) -> Figure:
     figure = Figure(figsize=(11, 4), layout="constrained")
     for plot, (task, parts) in zip(figure.subplots(1, 3), _TASK_REWARDS.items(), strict=True):
-        for name in METHODS:
+        for name in (name for name in METHODS if name != "fast_without_cp"):  # a longer run
             seeds = [result.curves for result in results.get(name, ()) if result.curves]
             if seeds and (states := seeds[0]["states"]):
                 curves = np.array([[seed[part] for part in parts] for seed in seeds]).sum(axis=1)
@@ -50,7 +50,8 @@ def _errors(results: Results) -> Figure:
             start = max(-bound, edges[0])
             plot.axvspan(start, bound, color="green", alpha=alpha, lw=0, label=f"{zone} zone")
         for name in (name for name in _DENSITIES if name in results):
-            shares = [seed.scores[Trial(task.name).key].error_shares for seed in results[name]]
+            key = Trial(task.name).key
+            shares = [seed.scores[key].error_shares for seed in results[name] if key in seed.scores]
             density = np.mean(shares, axis=0) / np.diff(edges)
             plot.stairs(density, edges, color=_COLOURS[name], label=_label(name), baseline=None)
         sign = ", with the gap's sign" if edges[0] < 0 else ""

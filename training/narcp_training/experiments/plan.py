@@ -38,23 +38,25 @@ class Method:
     seeds: int = 1
     trials: tuple[Trial, ...] = ON_TASKS
     trained: bool = True
+    first_seed_only: tuple[Trial, ...] = ()  # of its trials: ranking 125 phrases is slow
 
 
 _EVERYWHERE = (*ON_TASKS, *ON_UNSEEN)
 METHODS = {
     method.name: method
     for method in (
-        Method("narcp", "NAR-CP", 3, (*_EVERYWHERE, COMPOSITE)),
+        Method("narcp", "NAR-CP", 3, (*_EVERYWHERE, COMPOSITE), first_seed_only=(COMPOSITE,)),
         Method("nar_only", "NAR only", 3),
         Method("cp_only", "CP only", 3),
         Method("neither", "neither", 3),
         Method("untuned", "untuned", 1, _EVERYWHERE),
-        Method("all_candidate", "NAR-CP, all-candidate", 1, (*_EVERYWHERE, COMPOSITE)),
+        Method("all_candidate", "NAR-CP, all-candidate", 1, _EVERYWHERE),
         Method("mlp", "MLP", 1, _EVERYWHERE),
         Method("random_weights", "NAR-CP, random weights"),
-        Method("twosome_dr", "TWOSOME-DR", 3),
+        Method("twosome_dr", "TWOSOME-DR", 3, first_seed_only=ON_TASKS[:2]),
         Method("twosome", "TWOSOME"),
         Method("fast", "shipped `fast`", 1, (*_EVERYWHERE, COMPOSITE, CONTINUOUS), False),
+        Method("fast_without_cp", "`fast` without CP", 1, (PLAIN,)),
         Method("full", "shipped `full`", 1, _EVERYWHERE, False),
         *(
             Method(name, f"`{name}`", 1, _EVERYWHERE, False)
@@ -97,6 +99,11 @@ class Job:
     @property
     def name(self) -> str:
         return f"{self.method.name}-{self.seed}" if self.method.trained else self.method.name
+
+    @property
+    def trials(self) -> list[Trial]:
+        skipped = self.method.first_seed_only if self.seed else ()
+        return [trial for trial in self.method.trials if trial not in skipped]
 
     def config(self) -> Config:
         path = CONFIGS / "methods" / f"{self.method.name}.yaml"

@@ -9,7 +9,10 @@ import torch
 from narcp_ros import load_pilot
 from narcp_ros.evaluation import Flights, evaluate, fly_episodes
 from narcp_ros.policy.bias import VisitedStates, measure_bias
+from narcp_ros.policy.bundle import open_bundle
+from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.language import Writer
+from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.pursuit.observation import Observation
 from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
@@ -19,7 +22,7 @@ from narcp_training.checkpoint import load_weights
 from narcp_training.config import Config
 from narcp_training.experiments.plan import PLAIN, Job, Preset, Trial
 from narcp_training.experiments.results import ERROR_BINS, ERROR_RANGES, Score
-from narcp_training.models import MlpPolicy
+from narcp_training.models import MlpPolicy, training_dtype
 
 SEED = 0  # of the episodes, the same for every method
 
@@ -47,7 +50,11 @@ def pilots(job: Job, run: Path) -> Callable[[Trial], Pilot]:
     config = job.config()
     if config.model.kind == "mlp":
         return lambda trial: MlpPilot(config, run)
-    return lambda trial: load_pilot(run, engine="torch", view=trial.view or config.model.view)
+    bundle = open_bundle(run)
+    engine, cpu = TorchEngine(bundle), torch.device("cpu")
+    if config.model.view == "composite" and training_dtype(config.model, cpu) == torch.bfloat16:
+        engine.to_bf16("cpu")  # as it was trained, and twice as fast
+    return lambda trial: ModelPilot(bundle, engine, trial.view or config.model.view)
 
 
 def signed_errors(errors: Floats, task: Task) -> Floats:
@@ -65,13 +72,15 @@ def score(pilot: Pilot, trial: Trial, preset: Preset) -> Score:
         counts[:] += np.histogram(errors, ERROR_BINS, ERROR_RANGES[task.name])[0]
 
     scenario = SCENARIOS[trial.scenario]
-    rates = evaluate(pilot, scenario, task, preset.episodes, SEED, on_batch=watch, steps=preset.steps)
+    rates = evaluate(
+        pilot, scenario, task, preset.episodes, SEED, on_batch=watch, steps=preset.steps
+    )
     shares = np.round(counts / (preset.episodes * preset.steps), 5).tolist()
     drawn = trial == Trial(trial.task)
     return Score(**{**rates, **measure_bias(pilot, visited)}, error_shares=shares if drawn else ())
 
 
-def sample_flight(pilot: Pilot, preset: Preset) -> list[list[float]]:
+def sample_flight(pilot: Pilot, preset: Preset) -> tuple[tuple[float, ...], ...]:
     flights = fly_episodes(pilot, draw_episodes(SCENARIOS["circle"], SEED, 1), steps=preset.steps)
     rows = [[*s.own.position[0], *s.target.position[0], *s.errors[0]] for s in flights.seen]
-    return list(np.round(rows, 3).tolist())
+    return tuple(map(tuple, np.round(rows, 3).tolist()))

@@ -64,16 +64,13 @@ def _beside_paper(results: Results, trials: Sequence[Trial], with_bias: bool) ->
 
 
 def _ablation(results: Results) -> str:
-    rows = [
-        [
-            _who(seeds)[0],
-            _rates(seeds, PLAIN),
-            *(_figure(seeds, PLAIN, name, 3) for name in ("policy_bias", "policy_bias_all")),
-            "*{:.1f} / {:.1f}*".format(*paper.ABLATION[seeds[0].method]),
-            f"*{paper.ABLATION[seeds[0].method][2]}*",
-        ]
-        for seeds in _flown(results, list(paper.ABLATION), PLAIN)
-    ]
+    rows = []
+    for seeds in _flown(results, (*paper.ABLATION, "fast", "fast_without_cp"), PLAIN):
+        biases = [_figure(seeds, PLAIN, name, 4) for name in ("policy_bias", "policy_bias_all")]
+        theirs = ["", ""]
+        if found := paper.ABLATION.get(seeds[0].method):
+            theirs = ["*{:.1f} / {:.1f}*".format(*found), f"*{found[2]}*"]
+        rows.append([_who(seeds)[0], _rates(seeds, PLAIN), *biases, *theirs])
     header = ["PPO with", "integrated", "bias, top 4", "bias, all", "*the paper*", "*its bias*"]
     return _markdown(header, rows)
 

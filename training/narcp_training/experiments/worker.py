@@ -1,4 +1,4 @@
-"""One job in a process of its own: OUT PRESET METHOD SEED. It trains, scores and writes a result."""
+"""One job in a process of its own: OUT PRESET METHOD SEED. It trains, then scores."""
 
 import hashlib
 import json
@@ -43,13 +43,13 @@ def run_job(out: Path, job: Job) -> None:
         update = "+".join(position.updates_used) or "none"
         training = position.model_dump(include={"states", "seconds"})
         records = read_metrics(run)
-        curves = {name: [round(record[name], 3) for record in records] for name in CURVES}
+        curves = {name: tuple(round(record[name], 3) for record in records) for name in CURVES}
     elif job.method.name not in BASELINES:
         provenance = open_bundle(job.method.name).manifest.training
         update, training = provenance.update, {"states": provenance.states_seen}
     pilot_for = scoring.pilots(job, run)
     plain, scores = pilot_for(PLAIN), {}
-    for trial in job.method.trials:
+    for trial in job.trials:
         same = (trial.view, trial.actions) == (PLAIN.view, PLAIN.actions)
         scores[trial.key] = scoring.score(plain if same else pilot_for(trial), trial, job.preset)
     drawn = job.method.name in DRAWN_FLIGHTS and job.seed == 0

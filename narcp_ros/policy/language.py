@@ -133,8 +133,9 @@ class Writer:
         """The six quantities as the prompts show them: rounded and saturated. Shape (N, 6)."""
         counts = np.rint(np.concatenate((seen.errors, seen.rates), axis=1) * self._counts_per_si)
         # Adding zero turns -0.0 into +0.0.
-        shown: Floats = np.minimum(np.maximum(counts, -self._max_count), self._max_count) + 0.0
-        return shown / self._per_unit
+        kept = np.minimum(np.maximum(counts, -self._max_count), self._max_count) + 0.0
+        shown: Floats = kept / self._per_unit
+        return shown
 
     def prompts(self, seen: Observation, colours: Sequence[str]) -> list[list[str]]:
         """The turn, climb and speed prompts of each observation."""

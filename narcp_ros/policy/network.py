@@ -16,8 +16,8 @@ def load_base(base: Base, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]
     """The model and its tokenizer. Only matrices take `dtype`; norms and biases stay fp32."""
     folder = locate(base)
     # Otherwise every layer that we leave out is listed as a surprise.
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         config = AutoConfig.from_pretrained(folder)
         _cut(config, base)
@@ -28,7 +28,7 @@ def load_base(base: Base, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]
         else:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(base.random_seed)
-                model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)  # type: ignore[no-untyped-call]
+                model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
             for weight in model.parameters():  # the same weights whichever dtype is asked for
                 weight.data = weight.data.bfloat16().to(dtype)
         tokenizer = AutoTokenizer.from_pretrained(folder)

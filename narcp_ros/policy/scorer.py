@@ -188,7 +188,7 @@ class Scorer:
             needed, place = slots[which].unique(return_inverse=True)
             # In parts, because a row of logits is as long as the vocabulary.
             parts = hidden[needed].split(256)
-            normalisers = [_Normaliser.apply(part, self._head) for part in parts]  # type: ignore[no-untyped-call]
+            normalisers = [_Normaliser.apply(part, self._head) for part in parts]
             logits = logits.index_add(0, which, -torch.cat(normalisers)[place])
         return logits
 

@@ -23,6 +23,7 @@ GRAPH = "model.onnx"
 TOKENIZER = "tokenizer.json"
 FILES = (WEIGHTS, INT8_WEIGHTS, GRAPH, TOKENIZER)
 MATRICES = ("qkv", "out", "gate_up", "down")  # of each layer; the first and third are fused
+_TYPES: dict[str, type[np.generic]] = {"F32": np.float32, "I8": np.int8}
 
 
 class Shape(Strict):
@@ -76,8 +77,8 @@ class TensorFile:
     def layout(self, name: str) -> tuple[int, tuple[int, ...], type[np.generic]]:
         """The array's offset in the file, its shape and its type."""
         entry = self._header[name]
-        dtype = {"F32": np.float32, "I8": np.int8}[entry["dtype"]]
-        return self._data_start + entry["data_offsets"][0], tuple(entry["shape"]), dtype
+        offset = self._data_start + entry["data_offsets"][0]
+        return offset, tuple(entry["shape"]), _TYPES[entry["dtype"]]
 
     def read(self, name: str) -> NDArray[Any]:
         offset, shape, dtype = self.layout(name)

@@ -77,7 +77,7 @@ def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
         manifest = CompiledManifest(
             bundle_digest=bundle.digest,
             shape=shape,
-            check_prompts=flown,
+            check_prompts=tuple((turn, climb, speed) for turn, climb, speed in flown),
             check_choices=choices.tolist(),
             sha256={name: sha256_of(draft / name) for name in compiled.FILES},
         )
@@ -102,7 +102,7 @@ def _check_family(model: Any) -> None:
 
 def _token_layout(
     reference: TorchEngine, prompts: Sequence[Sequence[str]]
-) -> tuple[tuple[int, ...], list[list[int]]]:
+) -> tuple[tuple[int, int, int], list[list[int]]]:
     """The length of each prompt's tail and its candidates' tokens, if no state changes them."""
     tokenizer, layouts = reference.scorer.tokenizer, set()
     encode = tokenizer.backend_tokenizer.encode
@@ -122,8 +122,8 @@ def _token_layout(
         layouts.add(tuple(layout))
     if len(layouts) > 1:
         raise _cannot("its prompts vary in length")
-    tails, words = zip(*layouts.pop(), strict=True)
-    return tails, [list(tokens) for tokens in words]
+    (turn, climb, speed), words = zip(*layouts.pop(), strict=True)
+    return (turn, climb, speed), [list(tokens) for tokens in words]
 
 
 def _merged_weights(model: Any, words: list[list[int]]) -> dict[str, Singles]:

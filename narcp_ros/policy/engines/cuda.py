@@ -8,7 +8,6 @@ import torch
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.interface import Reading, Unavailable
 from narcp_ros.policy.engines.torch_engine import TorchEngine
-from narcp_ros.policy.network import narrow
 from narcp_ros.policy.scorer import Question, Scorer, ask
 
 
@@ -37,7 +36,7 @@ class FixedShapePass:
         self._logits = self._scorer.logits(self._hidden[:, None], self._words)
 
     def _capture(self) -> None:
-        stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             for _ in range(3):  # capture must not see the libraries' first allocations
@@ -64,7 +63,7 @@ class CudaEngine(TorchEngine):
         if device == "cuda" and not torch.cuda.is_available():
             raise Unavailable("PyTorch sees no GPU; install its CUDA build, or use engine auto.")
         super().__init__(bundle, threads)  # the probes are replayed in fp32
-        self.scorer = Scorer(narrow(self.scorer.model).to(device), self.scorer.tokenizer)
+        self.to_bf16(device)
         self._passes: dict[tuple[int, ...], FixedShapePass] = {}
         self._probe = bundle.probe_states().take([0])
 

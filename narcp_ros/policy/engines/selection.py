@@ -61,13 +61,9 @@ def open_engine(bundle: Bundle, name: str, threads: int, composite: bool = False
 
 
 def _torch_engine(name: str, bundle: Bundle, threads: int) -> Engine:
-    engine: Engine
-    if name == "cuda":
-        engine = require("narcp_ros.policy.engines.cuda", "torch").CudaEngine(bundle, threads)
-    else:
-        engine = require("narcp_ros.policy.engines.torch_engine", "torch").TorchEngine(
-            bundle, threads
-        )
+    module, kind = ("cuda", "CudaEngine") if name == "cuda" else ("torch_engine", "TorchEngine")
+    make = getattr(require(f"narcp_ros.policy.engines.{module}", "torch"), kind)
+    engine: Engine = make(bundle, threads)
     return engine
 
 

@@ -9,7 +9,7 @@ from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.interface import Reading
 from narcp_ros.policy.joint import score_composite
 from narcp_ros.policy.language import Writer
-from narcp_ros.policy.network import load_merged
+from narcp_ros.policy.network import load_merged, narrow
 from narcp_ros.policy.scorer import Scorer, ask
 from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
 from narcp_ros.pursuit.state import Floats
@@ -29,6 +29,9 @@ class TorchEngine:
         colours = [DEFAULT_COLOUR] * len(probes)
         reading = TorchEngine.read(self, self.writer.prompts(probes, colours), colours)
         bundle.check_probes(reading.probabilities, PROBE_TOLERANCE)
+
+    def to_bf16(self, device: str) -> None:
+        self.scorer = Scorer(narrow(self.scorer.model).to(device), self.scorer.tokenizer)
 
     def prepare(self, colour: str) -> None:
         """Nothing: a batch's shared prefixes are computed once within the batch."""

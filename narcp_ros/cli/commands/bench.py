@@ -1,0 +1,68 @@
+"""Time a decision, state in to command out, in every way of running the model."""
+
+import argparse
+from typing import Any
+
+from narcp_ros.cli import common
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.loading import ENGINES, load_pilot
+from narcp_ros.pursuit.scores import TASKS, get_task
+
+MAX_DECISIONS = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--policy", default="fast", help="a shipped name or a bundle's folder (default: fast)")
+    add("--engine", choices=ENGINES, default="auto", help="what `tuned` runs on")
+    add("--decisions", type=common.whole_number(1), default=300, help="states (default: 300)")
+    add("--task", default="integrated", help=f"whose flights give the states: {', '.join(TASKS)}")
+    add("--threads", type=common.whole_number(1), default=2, help="for every way (default: 2)")
+    add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
+    common.add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from narcp_ros.latency.timing import bench
+    from narcp_ros.policy.model_pilot import ModelPilot, allowed_threads
+
+    task, threads = get_task(args.task), allowed_threads(args.threads)
+    if args.decisions > MAX_DECISIONS:
+        raise NarcpError(
+            f"Cannot time {args.decisions} decisions; ask for {MAX_DECISIONS} at most."
+        )
+    pilot = load_pilot(args.policy, engine=args.engine, threads=threads)
+    if not isinstance(pilot, ModelPilot):
+        raise NarcpError(f"{args.policy} has no model to time; name a bundle, such as fast.")
+    result = bench(pilot, task, args.decisions, threads, not args.no_peers)
+    common.emit(args, result, _describe(result))
+
+
+def _describe(result: dict[str, Any]) -> str:
+    cpu, tuned_ms = result["cpu"], result["latency_ms"]["tuned"]["p50"]
+    lines = [
+        f"{result['policy']} on {cpu['model']} ({' '.join(cpu['features'])}), "
+        f"{result['threads']} threads; tuned is engine {result['engine']}",
+        f"{'ms':12}{'p50':>9}{'p99':>9}{'max':>9}{'mean':>9}{'/ tuned':>9}{'agrees':>8}",
+    ]
+    for name, times in result["latency_ms"].items():
+        cells = "".join(f"{times[key]:9.2f}" for key in ("p50", "p99", "max", "mean"))
+        note = f"{result['agreements'][name]:8.1%}  {result['settings'].get(name, '')}"
+        lines.append(f"{name:12}{cells}{times['p50'] / tuned_ms:9.1f}{note}".rstrip())
+    lines += [f"{name}: left out. {why}" for name, why in result["left_out"].items()]
+    stages = ", ".join(f"{name} {ms:.3f}" for name, ms in result["stage_ms"].items())
+    lines.append(f"Stages of tuned, median ms: {stages}")
+    if terms := result["limit"]:
+        lines += [
+            f"Limit: {result['limit_ms']:.3f} ms; tuned takes "
+            f"{tuned_ms / result['limit_ms']:.2f} times that. It is the greater of",
+            f"  {terms['operations'] / 1e6:.0f} M {terms['number_type']} operations at "
+            f"{terms['operations_per_s'] / 1e9:.0f} G/s = {terms['compute_ms']:.3f} ms",
+            f"  {terms['weight_bytes'] / 1e6:.1f} MB of weights at "
+            f"{terms['bytes_per_s'] / 1e9:.1f} GB/s = {terms['memory_ms']:.3f} ms",
+        ]
+    memory = result["peak_memory_mb"]
+    lines.append(
+        f"Peak memory: {memory['tuned']:.0f} MB tuned alone, {memory['all_ways']:.0f} MB with all"
+    )
+    return "\n".join(lines)

@@ -1,6 +1,7 @@
 """Every test keeps to this machine. NARCP_TEST_NETWORK=1 leaves the network reachable."""
 
 import importlib.util
+import json
 import os
 
 import loopback_only
@@ -45,3 +46,40 @@ def ros(tmp_path_factory, monkeypatch):
     graph = Graph(tmp_path_factory.mktemp("nodes"))
     yield graph
     graph.close()
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen2(tmp_path_factory):
+    from small_models import save_tiny_qwen2
+
+    return save_tiny_qwen2(tmp_path_factory.mktemp("qwen2"))
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(tiny_qwen2, tmp_path_factory):
+    """A trained bundle that compiles in a moment. Copy it before changing it."""
+    from small_models import on, small_config
+
+    from narcp_training.trainer import train
+
+    out = tmp_path_factory.mktemp("tiny_run")
+    train(small_config(on(tiny_qwen2), {"model": {"logit_scale": 1}}), out)
+    return out / "policy"
+
+
+@pytest.fixture
+def narcp(capsys):
+    """Runs a command in this process. Returns its JSON, or with `fails` its one line of error."""
+    from narcp_ros.cli.main import main
+
+    def run(*words, fails=False, program=main):
+        capsys.readouterr()
+        status = program([*map(str, words), "--json"])
+        out, err = capsys.readouterr()
+        assert status == (2 if fails else 0), err
+        if not fails:
+            return json.loads(out)
+        assert out == "" and len(err.splitlines()) == 1
+        return err
+
+    return run

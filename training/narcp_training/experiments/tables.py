@@ -100,16 +100,6 @@ def _smoothness(results: Results) -> str:
     return _markdown(["pilot", "update", "integrated", "both precise", "change a step"], rows)
 
 
-def _cost(results: Results) -> str:
-    rows = []
-    for seeds in _flown(results, list(METHODS), PLAIN):
-        if seconds := np.mean([result.training.get("seconds", 0) for result in seeds]):
-            states = seeds[0].training["states"]
-            label = METHODS[seeds[0].method].label
-            rows.append([label, f"{states:,}", f"{seconds:.0f}", f"{states / seconds:,.0f}"])
-    return _markdown(["method", "states", "seconds", "states a second"], rows)
-
-
 def tables(results: Results) -> dict[str, str]:
     tasks = [trial.task for trial in ON_TASKS]
     scenarios = [f"`{trial.scenario}`" for trial in ON_UNSEEN]
@@ -123,7 +113,6 @@ def tables(results: Results) -> dict[str, str]:
         "ablation": _ablation(results),
         "views": _views(results),
         "smoothness": _smoothness(results),
-        "cost": _cost(results),
     }
 
 

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from narcp_ros import State
+from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.language import Language, Writer
+from narcp_ros.policy.packing import pack
+from narcp_ros.pursuit.observation import observe
+from narcp_ros.pursuit.state import States
+from narcp_ros.schema import validate
+
+
+def seen(target):
+    return observe(States.of(State((0, 0, 30))), States.of(target), np.array([5.0]))
+
+
+def test_prompts_by_hand():
+    # 45 degrees left, level, 4√2 - 5 = 0.657 m too far, and receding at √2 m/s.
+    writer, one = Writer(Language()), seen(State((4, 4, 30), (1, 1, 0)))
+    assert writer.prompts(one, ["red"])[0] == [
+        "Target red, deg and rate: bearing +45 +00",
+        "Target red, deg and rate: elevation +00 +00",
+        "Target red, cm and rate: gap +66 +14",
+    ]
+    assert writer.composite_prompts(one, ["red"])[0].endswith(
+        "gap +66 +14 elevation +00 +00 bearing +45 +00"
+    )
+
+
+def test_large_numbers_saturate_and_a_colour_stays_text():
+    prompts = Writer(Language()).prompts(seen(State((-200, -1, 30))), ["{gap}"])[0]
+    assert prompts[0] == "Target {gap}, deg and rate: bearing -99 +00"
+    assert prompts[2].endswith("gap +99 +00")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"prompt": "Turn {bearing.__class__}"}, "may hold only"),
+        ({"prompt": "Turn now"}, "at least one measured quantity"),
+        ({"values": [1, 2]}, "one value for each word"),
+        ({"words": ["a", "a", "b", "c", "d"]}, "must all differ"),
+        ({"words": ["a", "b"], "values": [1, 2]}, "same number of words"),
+    ],
+)
+def test_a_wrong_language_is_refused(change, message):
+    turn = {**Language().turn.model_dump(), **change}
+    with pytest.raises(NarcpError, match=message):
+        validate(Language, {"turn": turn}, "mine.yaml")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_packed_token_sees_exactly_its_own_sequence(seed):
+    rng = np.random.default_rng(seed)
+    sequences = [tuple(rng.integers(1, 4, rng.integers(1, 12)).tolist()) for _ in range(120)]
+    packed = pack(sequences, multiple=16 if seed % 2 else 1)
+    width = packed.tokens.shape[1]
+    for sequence in sequences:
+        row, column = divmod(packed.paths[sequence][-1], width)
+        visible = packed.visible[row, column]
+        assert tuple(packed.tokens[row, visible]) == sequence
+        assert packed.positions[row, visible].tolist() == list(range(len(sequence)))

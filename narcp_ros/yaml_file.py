@@ -32,13 +32,26 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem="it has more than 20 aliases")
         return super().compose_node(parent, index)
 
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
+        # As in YAML 1.2. PyYAML would read 010 as 8, and 1:30 as 90.
+        if ":" in node.value:
+            return str(node.value)
+        if node.tag.endswith("float"):
+            return float(self.construct_yaml_float(node))
+        padded = re.fullmatch(r"[-+]?0[\d_]+", node.value)
+        return int(node.value.replace("_", "") if padded else self.construct_yaml_int(node))
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+
 
 def parse_yaml(text: str, source: object) -> Any:
     text = text.replace("\u00a0", " ")
     text = re.sub(r"(?m)^[ \t]+|[ \t]+$|(?<=:)\t+", lambda run: run[0].expandtabs(2), text)
     try:
         return yaml.load(text, Loader=_Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except Exception as error:  # a value that does not fit its tag fails in many ways
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or "unreadable text"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
+from pydantic import field_validator
 
 from narcp_ros.exceptions import NarcpError
 from narcp_ros.files import write_text
@@ -19,6 +20,13 @@ class VehicleSettings(Strict):
     max_acceleration_mps2: float = NOMINAL.max_acceleration_mps2
     delay_s: float = NOMINAL.delay_s
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _check_not_a_flag(cls, value: object) -> object:
+        if isinstance(value, bool):  # pydantic would take `yes` as 1
+            raise ValueError("it needs a number, not yes or no")
+        return value
+
     def build(self) -> Vehicle:
         return Vehicle(**self.model_dump(include=set(VehicleSettings.model_fields)))
 
@@ -29,7 +37,11 @@ class _VehicleFile(VehicleSettings):
 
 def read_vehicle(path: Path | str) -> Vehicle:
     """Keys that the file leaves out keep the nominal vehicle's values."""
-    data = {str(key).strip().lower(): value for key, value in read_yaml(path).items()}
+    data = {}
+    for key, value in read_yaml(path).items():
+        if (name := str(key).strip().lower()) in data:
+            raise NarcpError(f"{path}: {name} is given twice; remove one.")
+        data[name] = value
     settings = validate(_VehicleFile, data, path)
     try:
         return settings.build()

@@ -89,6 +89,13 @@ def test_time_unit_and_frame_options(tmp_path):
     np.testing.assert_allclose(last, [2, 3, 30, 0, 1, 0, np.pi / 2, 0], atol=1e-9)
 
 
+def test_compass_columns_are_not_swapped_by_the_frame_option(tmp_path):
+    path = save(tmp_path, table("t,north,east,z", lambda i: (i / 10, i / 10, 2, 30)))
+    np.testing.assert_allclose(target_path(path).states.position[-1], [2, 3, 30])
+    with pytest.raises(NarcpError, match="frame=ned does not fit the column 'east'"):
+        read_recording(f"{path},frame=ned")
+
+
 def test_fixes_become_metres(tmp_path):
     path = save(tmp_path, table("t,lat,lon,alt", lambda i: (i / 10, 47 + i * 1e-4 / 30, 8, 400)))
     np.testing.assert_allclose(target_path(path).states.position[-1], [0, 11.118, 0], atol=1e-3)

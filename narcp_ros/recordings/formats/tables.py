@@ -77,6 +77,7 @@ class _Columns:
             return self.get(*(vehicle + key for key in keys))
 
         if (position := get(*POSITION)) is not None:
+            self._check_axes(vehicle)
             position = self.to_enu(position)
         elif (fixes := get(*FIX)) is not None:
             position = self._local(fixes)
@@ -92,6 +93,16 @@ class _Columns:
             frames.yaw_ned_to_enu(yaw) if self._ned and yaw is not None else yaw,
             None if yaw_rate is None else self.turned(yaw_rate[:, 0]),
         )
+
+    def _check_axes(self, vehicle: str) -> None:
+        """Columns called east, north and up are read as x, y and z, which NED would swap."""
+        for axis, way in zip(POSITION, ("east", "north", "up"), strict=True):
+            heading = self._table.columns[vehicle + axis].heading
+            if self._ned and way in heading.lower():
+                raise self._log.error(
+                    f"frame=ned does not fit the column {heading!r}; name north, east and down "
+                    "x, y and z, or leave the option out if the heights are up."
+                )
 
     def _local(self, fixes: Floats) -> Floats:
         # Receivers without a fix write zeros.

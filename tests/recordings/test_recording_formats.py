@@ -185,6 +185,12 @@ def test_ulog_flags_resets_and_setpoints(tmp_path):
     np.testing.assert_allclose(recording.commands.values, setpoints)
 
 
+def test_ulog_without_a_position_estimate_names_the_flag(tmp_path):
+    path = files.write_ulog(tmp_path / "a", T, pursuer(T), valid=T < 0)
+    with pytest.raises(NarcpError, match="xy_valid is false throughout"):
+        read_recording(path)
+
+
 def test_ardupilot_samples_without_a_position_solution_are_dropped(tmp_path):
     status = np.where(T < 2, 0b10100111, 0b111111).tolist()  # holding a constant position
     path = files.write_ardupilot(tmp_path / "a", T, pursuer(T), status=status)

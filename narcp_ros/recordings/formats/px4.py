@@ -43,6 +43,11 @@ def read_ulog(log: Log) -> None:
     position = topics.get(POSITION, {})
     if not all(name in position for name in MOTION):
         raise log.error(f"it holds no {POSITION}; add that topic to PX4's logging profile.")
+    if never := [flag for flag in FLAGS if not np.any(position.get(flag, 1))]:
+        raise log.error(
+            f"PX4 never had a valid position ({never[0]} is false throughout); log a flight with "
+            "GNSS, optical flow or motion capture."
+        )
     track, log.origin = local_position_track(POSITION, _time_s(position), position)
     log.tracks = [track]
     for gps in (topics[name] for name in GPS if "time_utc_usec" in topics.get(name, {})):
@@ -109,7 +114,8 @@ def _columns(data: Mapping[str, Any], *names: str) -> Floats:
 def _time_s(data: Mapping[str, Any]) -> Floats:
     sampled = data.get("timestamp_sample")
     stamps = sampled if sampled is not None and sampled.all() else data["timestamp"]
-    return np.asarray(stamps, dtype=float) * 1e-6
+    time_s: Floats = np.asarray(stamps, dtype=float) * 1e-6
+    return time_s
 
 
 def _warn_if_cut(log: Log) -> None:

@@ -55,11 +55,18 @@ class BridgeNode(NarcpNode):
         about = "The frame's zero as [latitude, longitude, altitude]; zeros: the pursuer's home"
         origin = params.numbers("origin", (0.0, 0.0, 0.0), about)
         self.frame = SharedFrame(origin if any(origin) else None)
-        self._frame_id = params.text("frame_id", "map", "The name of the shared ENU frame")
+        # The policy drops a leading slash, as tf2 does, and its commands must match this name.
+        self._frame_id = params.text("frame_id", "map", "The shared ENU frame's name").lstrip("/")
         about = "Send the command's yaw rate, or the heading on uav/cmd_heading"
         self._by_heading = params.text("yaw_control", "rate", about, ("rate", "heading")) != "rate"
         about = "Publish uav/fix, which a target on target/fix needs; set geoid_height too"
         publish_fix = params.flag("publish_fix", False, about)
+        if publish_fix and not self.geodetic and self.frame.origin is None:
+            # Home is not the estimator's zero, so a fix made from it would misplace the target.
+            raise NarcpError(
+                "publish_fix with local positions needs origin; set that to the latitude, "
+                "longitude and altitude of the estimator's zero."
+            )
         about = "Added to the altitude in uav/fix: sea level above the ellipsoid, m (MAVROS: 0)"
         self._geoid_m = number("geoid_height", 0.0, about, -120, 120)
         self._fix = (

@@ -57,12 +57,12 @@ def interfaces(pytestconfig):
 class Operator:
     """Starts a bridge from its shipped file, and plays the policy and the person at the keys."""
 
-    def __init__(self, ros, name, **parameters):
+    def __init__(self, ros, name, command_frame="", **parameters):
         self._ros = ros
         self.child = ros.start(name, files=[config_file(f"{name}.yaml")], **PATIENT, **parameters)
         self.statuses = ros.listen(DiagnosticStatus, "bridge/status", qos.LATCHED)
         commands = ros.publisher(TwistStamped, "uav/cmd_vel")
-        message = convert.twist_from_command(COMMAND, convert.stamp_at(0))
+        message = convert.twist_from_command(COMMAND, convert.stamp_at(0), command_frame)
         self.policy = ros.repeat(lambda: commands.publish(message), 10)
 
     def wait(self, **wanted):
@@ -162,9 +162,23 @@ def test_mavlink_flies_stops_without_commands_recovers_and_brakes_on_exit(ros):
     link.close()
 
 
+def test_commands_match_a_frame_named_with_a_slash(ros):
+    connection = f"udpin:127.0.0.1:{(port := free_port())}"
+    link = StandInLink(ros.node, "ardupilot", port)
+    exchanges = ros.repeat(lambda: link.exchange(State((0, 0, 30)), State((5, 0, 30))), 25)
+    operator = Operator(ros, "mavlink", "map", connection=connection, frame_id="/map")
+    operator.wait(obstacle="none", bad_commands="0")
+    exchanges.cancel()
+    link.close()
+
+
 @pytest.mark.parametrize(
     ("parameters", "words"),
-    [({"connection": "COM3"}, "udpin:HOST:PORT"), ({"target_system_id": 1}, "system id 1")],
+    [
+        ({"connection": "COM3"}, "udpin:HOST:PORT"),
+        ({"target_system_id": 1}, "system id 1"),
+        ({"positions": "local", "publish_fix": True}, "needs origin"),
+    ],
 )
 def test_bad_parameters_give_one_line(ros, parameters, words):
     child = ros.start("mavlink", **parameters)

@@ -23,7 +23,7 @@ from narcp_ros.recordings.writer import BagWriter
 FLUSH_S = 0.5
 # A reliable reader that falls behind can hold its publisher up; a best-effort one cannot.
 LISTENING = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
-SETTINGS = {"narcp/standoff": Float64, "narcp/colour": String}
+SETTINGS = {"narcp/standoff": Float64, "narcp/colour": String, "narcp/origin": NavSatFix}
 TOPICS = {
     "uav/odom": Odometry,
     "uav/fix": NavSatFix,

@@ -43,6 +43,17 @@ def test_a_flight_is_recorded_and_replays(ros, tmp_path):
     assert (bag / "flight_0.mcap").read_bytes() == before
 
 
+def test_an_origin_published_before_the_start_is_recorded(ros, tmp_path):
+    from sensor_msgs.msg import NavSatFix
+
+    from narcp_ros.nodes import qos
+
+    ros.publisher(NavSatFix, "narcp/origin", qos.LATCHED).publish(NavSatFix(latitude=47.0))
+    ros.start("recorder", directory=str(tmp_path / "bag"))
+    metadata = tmp_path / "bag" / "metadata.yaml"
+    wait_for(lambda: metadata.exists() and "/narcp/origin" in metadata.read_text(), "the origin")
+
+
 def test_a_killed_recorder_leaves_a_readable_bag(ros, tmp_path):
     bag = tmp_path / "bag"
     ros.start("sim")

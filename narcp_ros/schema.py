@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from narcp_ros.exceptions import NarcpError
 
@@ -11,6 +11,17 @@ class Strict(BaseModel):
     """Frozen; an unknown key or a number that is not finite is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_yes_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        # YAML reads yes and on as true, which pydantic would take for 1.
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (
+            int,
+            float,
+        ):
+            raise ValueError("it needs a number, not yes or no")
+        return value
 
 
 Model = TypeVar("Model", bound=BaseModel)

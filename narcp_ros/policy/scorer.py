@@ -13,6 +13,7 @@ from torch import Tensor
 from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.packing import Tokens, pack, shared_length
 
+VOCABULARY_PART = 4096  # tokens whose logits are computed at once, so that they stay in the cache
 logger = logging.getLogger(__name__)
 # For each tokenizer, a phrase's tokens after a given last token.
 _ENDINGS: WeakKeyDictionary[Any, dict[tuple[Tokens, str], Tokens]] = WeakKeyDictionary()
@@ -75,13 +76,21 @@ class _Normaliser(torch.autograd.Function):
         rows = len(hidden)
         # bf16 kernels are compiled for each shape, so keep the shapes few.
         padded = torch.nn.functional.pad(hidden, (0, 0, 0, -rows % 8)).to(head.weight.dtype)
-        logits = padded @ head.weight.T
-        if head.bias is not None:
-            logits += head.bias
-        largest, probabilities = logits.amax(dim=1), logits.softmax(dim=1)
-        if ctx.needs_input_grad[0]:
-            ctx.save_for_backward((probabilities @ head.weight)[:rows].float())
-        return (largest.float() - probabilities.amax(dim=1).float().log())[:rows]
+        totals, means = [], []
+        for first in range(0, len(head.weight), VOCABULARY_PART):
+            part = slice(first, first + VOCABULARY_PART)
+            logits = padded @ head.weight[part].T
+            if head.bias is not None:
+                logits += head.bias[part]
+            probabilities = logits.softmax(dim=1)
+            totals.append(logits.amax(dim=1).float() - probabilities.amax(dim=1).float().log())
+            if ctx.needs_input_grad[0]:
+                means.append(probabilities @ head.weight[part])
+        by_part = torch.stack(totals)
+        if means:
+            mean = (by_part.softmax(dim=0)[:, :, None] * torch.stack(means)).sum(dim=0)
+            ctx.save_for_backward(mean[:rows])
+        return by_part.logsumexp(dim=0)[:rows]
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
@@ -186,10 +195,8 @@ class Scorer:
         (which,) = normalised.nonzero(as_tuple=True)
         if len(which):
             needed, place = slots[which].unique(return_inverse=True)
-            # In parts, because a row of logits is as long as the vocabulary.
-            parts = hidden[needed].split(256)
-            normalisers = [_Normaliser.apply(part, self._head) for part in parts]
-            logits = logits.index_add(0, which, -torch.cat(normalisers)[place])
+            normalisers = _Normaliser.apply(hidden[needed], self._head)  # type: ignore[no-untyped-call]
+            logits = logits.index_add(0, which, -normalisers[place])
         return logits
 
     @contextmanager

@@ -180,8 +180,11 @@ def _read_extended(name: str | Path, beside: Path, depth: int = 0) -> dict[str, 
     if depth > MAX_EXTENDS:
         raise NarcpError(f"{path}: `extends` goes round in a circle; remove one.")
     data = read_yaml(path)
-    parent = data.pop("extends", None)
-    return merge(_read_extended(str(parent), path.parent, depth + 1), data) if parent else data
+    if "extends" not in data:
+        return data
+    if not isinstance(parent := data.pop("extends"), str) or not parent:
+        raise NarcpError(f"{path}: extends names no file; give one, or remove the line.")
+    return merge(_read_extended(parent, path.parent, depth + 1), data)
 
 
 def setting(text: str) -> dict[str, Any]:

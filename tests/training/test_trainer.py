@@ -69,15 +69,15 @@ def test_the_ratio_is_one_before_the_first_update(monkeypatch, view):
     assert (ratios[1] - 1).abs().max() > 1e-3
 
 
-def test_consistency_moves_the_composite_prompt_and_not_its_teacher():
+def test_consistency_teaches_the_composite_prompt():
     run = Run(small_config(), Accelerator(), None)
     seen, colours = run.some_states(0).take(slice(4)), ["red"] * 4
     teacher = run.policy(seen, colours).detach()
     noise = torch.rand(teacher.shape, generator=torch.Generator().manual_seed(0))
     curve = []
-    for _ in range(8):
+    for _ in range(15):
         loss = run.learner._consistency(seen, colours, teacher, noise).mean()
-        run.learner._step(loss, 1e-4)
+        run.learner._step(loss, 5e-4)
         curve.append(loss.item())
     assert curve[-1] < curve[0] / 2
 

@@ -4,4 +4,6 @@ model:
   view: composite
   logit_scale: 0.36 # a phrase's score is divided by its three words
 reward:
-  sparse: 1
+  sparse: 0.1 # about the size of the dense reward
+ppo:
+  entropy: [0.1, 0.05]

@@ -39,6 +39,7 @@ class Method:
     trials: tuple[Trial, ...] = ON_TASKS
     trained: bool = True
     first_seed_only: tuple[Trial, ...] = ()  # of its trials: ranking 125 phrases is slow
+    max_episodes: int = 20  # fewer for the same reason
 
 
 _EVERYWHERE = (*ON_TASKS, *ON_UNSEEN)
@@ -53,8 +54,8 @@ METHODS = {
         Method("all_candidate", "NAR-CP, all-candidate", 1, _EVERYWHERE),
         Method("mlp", "MLP", 1, _EVERYWHERE),
         Method("random_weights", "NAR-CP, random weights"),
-        Method("twosome_dr", "TWOSOME-DR", 3, first_seed_only=ON_TASKS[:2]),
-        Method("twosome", "TWOSOME"),
+        Method("twosome_dr", "TWOSOME-DR", 3, first_seed_only=ON_TASKS[:2], max_episodes=10),
+        Method("twosome", "TWOSOME", max_episodes=10),
         Method("fast", "shipped `fast`", 1, (*_EVERYWHERE, COMPOSITE, CONTINUOUS), False),
         Method("fast_without_cp", "`fast` without CP", 1, (PLAIN,)),
         Method("full", "shipped `full`", 1, _EVERYWHERE, False),
@@ -99,6 +100,10 @@ class Job:
     @property
     def name(self) -> str:
         return f"{self.method.name}-{self.seed}" if self.method.trained else self.method.name
+
+    @property
+    def episodes(self) -> int:
+        return min(self.preset.episodes, self.method.max_episodes)
 
     @property
     def trials(self) -> list[Trial]:

@@ -62,7 +62,8 @@ def signed_errors(errors: Floats, task: Task) -> Floats:
     return np.where(errors[..., 2] < 0, -error, error) if 2 in task.axes else error
 
 
-def score(pilot: Pilot, trial: Trial, preset: Preset) -> Score:
+def score(pilot: Pilot, trial: Trial, job: Job) -> Score:
+    preset = job.preset
     task, visited = TASKS[trial.task], VisitedStates(preset.bias_states * (trial == PLAIN))
     counts = np.zeros(ERROR_BINS)
 
@@ -72,10 +73,8 @@ def score(pilot: Pilot, trial: Trial, preset: Preset) -> Score:
         counts[:] += np.histogram(errors, ERROR_BINS, ERROR_RANGES[task.name])[0]
 
     scenario = SCENARIOS[trial.scenario]
-    rates = evaluate(
-        pilot, scenario, task, preset.episodes, SEED, on_batch=watch, steps=preset.steps
-    )
-    shares = np.round(counts / (preset.episodes * preset.steps), 5).tolist()
+    rates = evaluate(pilot, scenario, task, job.episodes, SEED, on_batch=watch, steps=preset.steps)
+    shares = np.round(counts / (job.episodes * preset.steps), 5).tolist()
     drawn = trial == Trial(trial.task)
     return Score(**{**rates, **measure_bias(pilot, visited)}, error_shares=shares if drawn else ())
 

@@ -24,7 +24,7 @@ def source(job: Job) -> str:
         name = job.config().model_dump_json()
     elif name not in BASELINES:
         name = open_bundle(name).digest
-    how = (name, preset.episodes, preset.steps, preset.bias_states)
+    how = (name, job.episodes, preset.steps, preset.bias_states)
     return hashlib.sha256(repr(how).encode()).hexdigest()[:16]
 
 
@@ -51,13 +51,13 @@ def run_job(out: Path, job: Job) -> None:
     plain, scores = pilot_for(PLAIN), {}
     for trial in job.trials:
         same = (trial.view, trial.actions) == (PLAIN.view, PLAIN.actions)
-        scores[trial.key] = scoring.score(plain if same else pilot_for(trial), trial, job.preset)
+        scores[trial.key] = scoring.score(plain if same else pilot_for(trial), trial, job)
     drawn = job.method.name in DRAWN_FLIGHTS and job.seed == 0
     result = Result(
         method=job.method.name,
         seed=job.seed,
         source=source(job),
-        episodes=job.preset.episodes,
+        episodes=job.episodes,
         engine=plain.engine,
         update=update,
         training=training,

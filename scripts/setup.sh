@@ -2,13 +2,13 @@
 # Makes .venv and install/, and fetches the base model. A step whose inputs are unchanged is skipped.
 #   PYTHON=python3.12  the interpreter of a new .venv
 #   TORCH=cuda         PyTorch's default build, with gigabytes of CUDA, in place of its CPU build
+#   TORCH_CPU_INDEX=URL  where to find the CPU build, if pip's own indexes lack it
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 EXTRAS=train,mavlink,logs,rotorpy,peers,dev
 BASE_MODEL=HuggingFaceTB/SmolLM2-135M
 TORCH=${TORCH:-cpu}
-TORCH_CPU_INDEX=${TORCH_CPU_INDEX:-https://download.pytorch.org/whl/cpu}
 
 say() { echo "setup: $*" >&2; }
 fail() { say "$@"; exit 2; }
@@ -57,9 +57,14 @@ install_torch() {
   elif [[ ${installed%+*} != "$wanted" && $(uname -s) == Linux ]]; then
     # Only a version that ends in +cpu is sure to bring no CUDA.
     say "installing the CPU build of $wanted"
-    pip_install "$wanted+cpu" 2>/dev/null ||
+    if [[ -n ${TORCH_CPU_INDEX:-} ]]; then
       pip_install --no-deps --index-url "$TORCH_CPU_INDEX" "$wanted+cpu" ||
-      fail "cannot get PyTorch's CPU build; set TORCH_CPU_INDEX to a mirror, or accept gigabytes of CUDA with TORCH=cuda."
+        fail "TORCH_CPU_INDEX has no $wanted+cpu; correct it, or unset it."
+    elif ! pip_install "$wanted+cpu" 2>/dev/null; then
+      say "pip's indexes have no CPU build, so installing the default one, with gigabytes of CUDA." \
+        "To avoid that, stop now and set TORCH_CPU_INDEX to the CPU index on PyTorch's install page."
+      pip_install "$wanted"
+    fi
   fi
 }
 

@@ -47,12 +47,17 @@ def test_without_a_compiler_it_goes_on_and_a_second_run_installs_nothing(folder)
     assert set_up(folder, CI="true")[0].returncode == 2
 
 
-def test_cuda_is_installed_only_on_request(folder):
-    done, installs = set_up(folder, CPU_BUILD_STATUS="1")
-    assert done.returncode == 2 and "TORCH=cuda" in done.stderr
-    assert all(call.endswith("+cpu") for call in installs)
-    done, installs = set_up(folder, CPU_BUILD_STATUS="1", TORCH="cuda")
-    assert done.returncode == 0 and "torch==" in installs[0] and "+cpu" not in installs[0]
+@pytest.mark.parametrize("settings", [{"TORCH": "cuda"}, {"CPU_BUILD_STATUS": "1"}])
+def test_cuda_comes_on_request_or_with_a_warning(folder, settings):
+    done, installs = set_up(folder, **settings)
+    assert done.returncode == 0 and "torch==" in installs[-2] and "+cpu" not in installs[-2]
+    assert ("set TORCH_CPU_INDEX" in done.stderr) == ("TORCH" not in settings)
+
+
+def test_a_named_index_never_falls_back_to_cuda(folder):
+    done, installs = set_up(folder, CPU_BUILD_STATUS="1", TORCH_CPU_INDEX="file:///wheels")
+    assert done.returncode == 2 and "TORCH_CPU_INDEX has no" in done.stderr
+    assert len(installs) == 1 and "--index-url file:///wheels" in installs[0]
 
 
 def test_a_sourced_ros_wins_over_the_wheels(folder):

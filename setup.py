@@ -1,13 +1,14 @@
 """Packaging for pip. The metadata is in pyproject.toml; colcon builds with CMakeLists.txt."""
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, find_packages, setup
 
 setup(
     packages=[
-        *find_packages(include=["narcp_ros*"]),
+        *find_namespace_packages(include=["narcp_ros", "narcp_ros.*"]),  # bundles too
         "narcp_ros.config",
         *find_packages("training", include=["narcp_training*"]),
         "narcp_training.configs",
+        "narcp_training.configs.methods",
     ],
     package_dir={
         "narcp_ros": "narcp_ros",
@@ -15,11 +16,7 @@ setup(
         "narcp_training": "training/narcp_training",
         "narcp_training.configs": "training/configs",
     },
-    package_data={
-        "": ["*.*", "**/*.urdf"],
-        "narcp_ros": ["policies/*/*"],
-        "narcp_training.configs": ["*/*.yaml"],
-    },
+    package_data={"": ["*.*"]},
     # colcon would otherwise share build/ with setuptools.
     options={"build": {"build_base": "build/python"}},
 )

@@ -6,3 +6,5 @@ reward:
   lookahead_s: [0.4, 0.6, 0.4] # speed's is short enough to follow a target that brakes hard
 continuous:
   states: 4000
+  lookahead_s: [0.6, 2.5, 0.45] # longer ones turn the prompts' rounding into less chatter
+  width: 32

@@ -33,7 +33,7 @@ sys.path.append(str(ROOT / "tests" / "recordings"))
 import flight_files  # noqa: E402
 
 SLOW = Vehicle(velocity_lag_s=0.6, yaw_lag_s=0.3, delay_s=0.2)
-PPO_ROUNDS = 3  # the clipped ratio allows only a small step from the policy that flew
+PPO_ROUNDS = 2  # the clipped ratio allows only a small step from the policy that flew
 # Short episodes, so that approaches are as common as holding station.
 SHORT_EPISODES = ("--episodes", 100, "--seconds", 6, "--varied-starts")
 
@@ -48,7 +48,7 @@ def narcp(*words):
 
 def train(args, config, out, *options):
     # Only the joint view is scored here, and consistency costs most of an update's time.
-    changes = [word for change in ["consistency.weight=0", *args.set] for word in ("--set", change)]
+    changes = [f"--set={one}" for one in ("consistency.weight=0", "continuous.states=0", *args.set)]
     options = ("--config", config, "--out", out, "--seed", args.seed, *changes, *options)
     result = run(ROOT / "training" / "train.py", *options)
     return result.pop("policy"), result
@@ -222,7 +222,7 @@ def main():
     parser.add_argument("--policy", default="fast", help="for vehicle and replay")
     parser.add_argument("--episodes", type=int, default=20, help="of each evaluation")
     parser.add_argument("--seed", type=int, default=0, help="of the training")
-    parser.add_argument("--half-states", type=int, default=2304, help="where ppo stops early")
+    parser.add_argument("--half-states", type=int, default=1536, help="where ppo stops early")
     parser.add_argument("--half-trained", help="a bundle for ppo to start from instead")
     parser.add_argument("--set", action="append", default=[], help="passed to the trainer")
     parser.add_argument("--keep", type=Path, help="a new folder for the bags and runs")

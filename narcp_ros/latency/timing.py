@@ -21,7 +21,7 @@ from narcp_ros.pursuit.state import State
 
 TURN_DECISIONS = 20  # that one way makes before the next has its turn
 SLOW_WAYS = {"per_action": 4, "generate": 4}  # these take one state in so many
-SETTLE_S = 0.05  # the last way's threads may still be spinning
+SETTLE_S = 0.02
 FLIGHT_STEPS = 100
 FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_int8", "asimddp")
 
@@ -68,6 +68,15 @@ def _ways(
     return ways, left_out
 
 
+def _settle() -> None:
+    """Wait, a second at most, until the last way's threads have stopped spinning."""
+    for _ in range(round(1 / SETTLE_S)):
+        used_s = time.process_time()
+        time.sleep(SETTLE_S)
+        if time.process_time() - used_s < SETTLE_S / 20:
+            return
+
+
 def _time(
     ways: dict[str, ModelPilot], stream: list[Situation]
 ) -> dict[str, dict[int, tuple[float, Decision]]]:
@@ -78,7 +87,7 @@ def _time(
     for first in range(0, len(stream), TURN_DECISIONS):
         end = min(first + TURN_DECISIONS, len(stream))
         for name, pilot in ways.items():
-            time.sleep(SETTLE_S)
+            _settle()
             for index in range(first, end, SLOW_WAYS.get(name, 1)):
                 started = time.perf_counter()
                 pilot.decide(*stream[index])

@@ -51,7 +51,7 @@ METHODS = {
         Method("cp_only", "CP only", 3),
         Method("neither", "neither", 3),
         Method("untuned", "untuned", 1, _EVERYWHERE),
-        Method("all_candidate", "NAR-CP, all-candidate", 1, _EVERYWHERE),
+        Method("all_candidate", "NAR-CP, all-candidate", 2, _EVERYWHERE),
         Method("mlp", "MLP", 1, _EVERYWHERE),
         Method("random_weights", "NAR-CP, random weights"),
         Method("twosome_dr", "TWOSOME-DR", 3, first_seed_only=ON_TASKS[:2], max_episodes=10),

@@ -20,7 +20,7 @@ def test_the_bridge_flies_and_the_policy_hovers_when_the_worker_dies(ros):
     sim = ros.start("sim", sim="isaac", publish_clock=True)
     policy = ros.start("policy", policy="classical", use_sim_time=True)
     commands.next(lambda command: speed(command) > 0.5)
-    assert clocks
+    clocks.next()  # this process may discover the sim node seconds after the policy does
 
     (worker,) = psutil.Process(sim.process.pid).children()
     worker.send_signal(signal.SIGKILL)

@@ -121,21 +121,13 @@ class Scorer:
         return self.answer(ask(self.tokenizer, prompts, candidates))
 
     def answer(self, questions: Sequence[Question], plain: bool = False) -> Scores:
-        totals, hidden = self.log_likelihoods(questions, exact=False, plain=plain)
+        """`plain` gives each candidate a row of its own with full logits, as TWOSOME scores."""
+        if plain or not self.packs:
+            totals, hidden = self._plain(questions)
+        else:
+            totals, hidden = self._packed(questions, exact=False)
         words = torch.tensor([question.word_counts for question in questions], device=self.device)
         return Scores((totals / words).log_softmax(dim=1), hidden)
-
-    def log_likelihoods(
-        self, questions: Sequence[Question], exact: bool = True, plain: bool = False
-    ) -> tuple[Tensor, Tensor]:
-        """log P(candidate | prompt), and the hidden state at the end of each prompt.
-
-        Args:
-            exact: False allows a constant for each question, which saves a softmax over the
-                vocabulary where it would cancel.
-            plain: One row for each candidate with full logits, as TWOSOME scores.
-        """
-        return self._plain(questions) if plain or not self.packs else self._packed(questions, exact)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self._bf16, cache_enabled=False)
@@ -144,6 +136,11 @@ class Scorer:
         return torch.as_tensor(values, device=self.device)
 
     def _packed(self, questions: Sequence[Question], exact: bool) -> tuple[Tensor, Tensor]:
+        """log P(candidate | prompt), and the hidden state at the end of each prompt.
+
+        Unless `exact`, a question's may be off by a constant, which saves a softmax over the
+        vocabulary where it would cancel.
+        """
         # bf16 kernels are compiled for each shape, so keep the shapes few.
         packed = pack((s[:-1] for q in questions for s in q.sequences), 16 if self._bf16 else 1)
         slots: dict[int, int] = {}  # a packed token whose output is read, to its row in `hidden`

@@ -27,6 +27,11 @@ class Position(Strict):
     seconds: float = 0.0
     updates_used: tuple[str, ...] = ()
 
+    @property
+    def update_name(self) -> str:
+        """How bundles and results name what trained them."""
+        return "+".join(self.updates_used) or "none"
+
 
 def _parts(learner: Learner) -> list[tuple[str, torch.nn.Parameter, torch.optim.Optimizer]]:
     return [

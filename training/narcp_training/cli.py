@@ -97,7 +97,7 @@ def _run(argv: Sequence[str] | None) -> None:
     policy = out / "policy" if config.model.kind == "language" else None
     result = {
         **position.model_dump(include={"states", "simulated_states", "seconds"}),
-        "update": "+".join(position.updates_used) or "none",
+        "update": position.update_name,
         "states_per_s": position.states / max(position.seconds, 1e-9),
         "policy": policy and str(policy),
     }

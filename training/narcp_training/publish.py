@@ -67,7 +67,7 @@ def write_bundle(
             base=config.model.base,
             language=config.language,
             training=Provenance(
-                update="+".join(position.updates_used) or "none",
+                update=position.update_name,
                 consistency=config.consistency.weight > 0 and position.states > 0,
                 seed=config.seed,
                 states_seen=position.states,

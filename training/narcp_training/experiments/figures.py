@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from narcp_ros.files import atomic_path
 from narcp_ros.pursuit.scenarios import STEP_S
 from narcp_ros.pursuit.scores import TASKS
-from narcp_training.experiments.plan import METHODS, Trial
-from narcp_training.experiments.results import ERROR_BINS, ERROR_RANGES, Result
+from narcp_training.experiments.plan import DRAWN_FLIGHTS, METHODS, Trial
+from narcp_training.experiments.results import ERROR_BINS, ERROR_RANGES, Result, Results
 
-Results = dict[str, list[Result]]
 _TASK_REWARDS = {
     "direction": ("reward_turn", "reward_climb"),
     "distance": ("reward_speed",),
@@ -86,7 +85,7 @@ def _flight(result: Result) -> Figure:
 
 def draw_figures(results: Results, folder: Path) -> list[Path]:
     figures = {"rewards": _rewards(results), "errors": _errors(results)}
-    for name in ("fast", "narcp", "classical"):
+    for name in DRAWN_FLIGHTS:
         if name in results and results[name][0].flight:
             figures.setdefault("flight", _flight(results[name][0]))
     for name, figure in figures.items():

@@ -1,12 +1,14 @@
 """Which policies the experiments train, and which flights score each one."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from narcp_ros.pursuit.scenarios import EPISODE_STEPS
 from narcp_ros.pursuit.scores import TASKS
 from narcp_training.config import CONFIGS, Config, load_config
 
 UNSEEN = ("distance", "circle", "complex")
+DRAWN_FLIGHTS = ("fast", "narcp", "classical")  # the figure shows the first that has run
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Preset:
     max_seeds: int
     methods: tuple[str, ...] = tuple(METHODS)
     changes: dict[str, Any] = field(default_factory=dict)  # to every method's config
-    steps: int = 300
+    steps: int = EPISODE_STEPS
 
 
 PRESETS = {
@@ -117,10 +119,9 @@ class Job:
 
 def jobs(preset: Preset, only: list[str] | None = None) -> list[Job]:
     """Every method's first seed comes first, so that a cut run already fills each table."""
-    preset = replace(preset, methods=tuple(only or preset.methods))
     return [
         Job(METHODS[name], seed, preset)
         for seed in range(preset.max_seeds)
-        for name in preset.methods
+        for name in only or preset.methods
         if seed < METHODS[name].seeds
     ]

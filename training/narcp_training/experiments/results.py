@@ -38,6 +38,9 @@ class Result(Strict):
     flight: tuple[tuple[float, ...], ...]  # own and target position, then the three errors
 
 
+Results = dict[str, list[Result]]
+
+
 def read_result(path: Path) -> Result:
     fix = "delete it to run that job again"
     if path.stat().st_size > MAX_BYTES:
@@ -48,9 +51,9 @@ def read_result(path: Path) -> Result:
         raise NarcpError(f"{path} is not valid JSON ({error}); {fix}.") from None
 
 
-def read_results(folder: Path) -> dict[str, list[Result]]:
+def read_results(folder: Path) -> Results:
     """Each method's results, in the order of their seeds."""
-    found: dict[str, list[Result]] = {}
+    found: Results = {}
     for path in sorted(folder.glob("[!.]*.json")):
         result = read_result(path)
         found.setdefault(result.method, []).append(result)

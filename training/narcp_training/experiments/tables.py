@@ -15,9 +15,8 @@ from narcp_training.experiments.plan import (
     PLAIN,
     Trial,
 )
-from narcp_training.experiments.results import Result
+from narcp_training.experiments.results import Result, Results
 
-Results = dict[str, list[Result]]
 _PILOTS = ("fast", "full", "classical", "oracle", "random", "hold")
 _COMPARED = ("untuned", "twosome", "twosome_dr", "narcp", "all_candidate", "random_weights", "mlp")
 _UPDATES = {"ppo": "PPO", "all_candidate": "all-candidate", None: ""}

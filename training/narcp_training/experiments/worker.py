@@ -10,11 +10,10 @@ from narcp_ros.exceptions import require
 from narcp_ros.files import write_text
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.bundle import open_bundle
-from narcp_training.experiments.plan import METHODS, PLAIN, PRESETS, Job
+from narcp_training.experiments.plan import DRAWN_FLIGHTS, METHODS, PLAIN, PRESETS, Job
 from narcp_training.experiments.results import Result
 
 CURVES = ("states", "reward", "reward_turn", "reward_climb", "reward_speed")
-DRAWN_FLIGHTS = ("fast", "narcp", "classical")
 
 
 def source(job: Job) -> str:
@@ -40,7 +39,7 @@ def run_job(out: Path, job: Job) -> None:
     run, training, curves, update = out / "runs" / job.name, {}, {}, None
     if job.method.trained:
         position = trainer.train(job.config(), run, resume=True)
-        update = "+".join(position.updates_used) or "none"
+        update = position.update_name
         training = position.model_dump(include={"states", "seconds"})
         records = read_metrics(run)
         curves = {name: tuple(round(record[name], 3) for record in records) for name in CURVES}

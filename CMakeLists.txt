@@ -65,7 +65,7 @@ install(CODE "
   file(REMOVE \"\${init}\")
   configure_file([[${init_file}]] \"\${init}\" COPYONLY)")
 
-# `ros2 run narcp_ros NAME` for each module in nodes/ that has a main(), and `narcp` itself.
+# `ros2 run narcp_ros NAME` for each node, and `narcp` itself.
 function(install_command name arguments)
   set(script "${PROJECT_BINARY_DIR}/commands/${name}")
   configure_file(scripts/cmake/command.py.in "${script}" @ONLY
@@ -74,13 +74,11 @@ function(install_command name arguments)
 endfunction()
 
 install_command(narcp "")
-file(GLOB modules CONFIGURE_DEPENDS narcp_ros/nodes/*.py)
-foreach(module IN LISTS modules)
-  file(STRINGS "${module}" has_main REGEX "^def main\\(")
-  if(has_main)
-    cmake_path(GET module STEM name)
-    install_command(${name} "\"node\", \"${name}\", ")
-  endif()
+set(names "${PROJECT_SOURCE_DIR}/narcp_ros/nodes/names.py")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${names}")
+execute_process(COMMAND "${Python3_EXECUTABLE}" "${names}" OUTPUT_VARIABLE nodes COMMAND_ERROR_IS_FATAL ANY)
+foreach(name IN LISTS nodes)
+  install_command(${name} "\"node\", \"${name}\", ")
 endforeach()
 
 ament_export_dependencies(rosidl_default_runtime)

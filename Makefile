@@ -16,4 +16,4 @@ test: setup
 	@$(IN_WORKSPACE) exec pytest $(ARGS)
 
 lint: setup
-	$(IN_WORKSPACE) ruff check . && ruff format --check . && mypy
+	$(IN_WORKSPACE) ruff check . && ruff format --check . && lint-imports && mypy

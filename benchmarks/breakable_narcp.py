@@ -4,14 +4,14 @@ The model hangs while FOLDER/hang exists, raises while FOLDER/fail does, and tak
 decision while FOLDER/slow does. Everything else is the real node.
 """
 
+import runpy
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
 from narcp_ros import Pilot, load_pilot
-from narcp_ros.cli.main import main
-from narcp_ros.nodes import policy as policy_node
+from narcp_ros.policy import loading
 
 FOLDER = Path(sys.argv[1])
 
@@ -34,5 +34,6 @@ def load_breakable(*fallback: str, **options: Any) -> Pilot:
     return pilot
 
 
-policy_node.load_pilot = load_breakable
-sys.exit(main(sys.argv[2:]))
+loading.load_pilot = load_breakable
+del sys.argv[1]
+runpy.run_module("narcp_ros", run_name="__main__")

@@ -15,18 +15,17 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from policy_rig import Rig, private_rig
+from policy_rig import LATCHED, Rig, private_rig
 
 from narcp_ros.bridges.firmware import FIRMWARES
 from narcp_ros.bridges.mavlink.channel import mav
 from narcp_ros.bridges.rehearsal import free_port
-from narcp_ros.flight.processes import Child, node_command
-from narcp_ros.nodes import qos
-from narcp_ros.nodes.stand_in import StandInLink
-from narcp_ros.pursuit.scenarios import draw_episodes, get_scenario
-from narcp_ros.pursuit.state import Commands
+from narcp_ros.core.state import Commands
+from narcp_ros.nodes.stand_in import StandInLink  # noqa: TID251
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.sim.world import World
+from narcp_ros.tasks.flight.scenarios import draw_episodes, get_scenario
+from narcp_ros.tasks.flight.world import World
+from narcp_ros.tools.fly.processes import Child, node_command
 
 LIMIT_S = 0.5 + 2 * 0.1
 OUTAGE_S = 5.0
@@ -39,7 +38,7 @@ class Flight:
         self.world = World(BuiltinSimulator(), draw_episodes(get_scenario("circle"), 0, 1))
         self.statuses: list[tuple[float, dict[str, str]]] = []
         self._ticked_s, self._started = time.monotonic(), False
-        rig.node.create_subscription(DiagnosticStatus, "bridge/status", self._note, qos.LATCHED)
+        rig.node.create_subscription(DiagnosticStatus, "bridge/status", self._note, LATCHED)
         rig.node.create_timer(0.02, self._tick)
         rig.start(policy=policy)
 

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import tempfile
 
-from narcp_ros.flight.processes import NARCP
+from narcp_ros.tools.fly.processes import NARCP
 
 SIMS = ("mavlink:px4", "mavlink:ardupilot", "builtin")
 TARGETS = {"general": 95, "precise": 70}

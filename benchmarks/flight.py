@@ -16,9 +16,9 @@ import numpy as np
 import psutil
 
 from narcp_ros import load_pilot
-from narcp_ros.flight.plan import FlightPlan
-from narcp_ros.flight.run import Flight
-from narcp_ros.flight.summary import summarise
+from narcp_ros.tools.fly.plan import FlightPlan
+from narcp_ros.tools.fly.run import Flight
+from narcp_ros.tools.fly.summary import summarise
 
 SETTLED_SHARE = 0.2  # of the flight, after which buffers should have reached their size
 

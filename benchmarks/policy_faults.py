@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from policy_rig import OWN, TARGET, Rig, private_rig
+from policy_rig import OWN, RELIABLE, TARGET, Rig, private_rig
 from rosgraph_msgs.msg import Clock
 
-from narcp_ros.cli.common import add_policy_argument
-from narcp_ros.nodes import qos
-from narcp_ros.nodes.convert import odometry_from_state, stamp_at
+from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
+from narcp_ros.policy.arguments import add_policy_argument
 
 LIMIT_S = 0.5 + 2 * 0.1  # state_timeout and two periods
 # Each fault, and the reason that the node must give for it
@@ -44,12 +43,10 @@ class Saboteur:
         self._rig = rig
         self.fault = ""
         self.reasons: list[str] = []
-        self._clock = (
-            rig.node.create_publisher(Clock, "/clock", qos.RELIABLE) if simulated else None
-        )
+        self._clock = rig.node.create_publisher(Clock, "/clock", RELIABLE) if simulated else None
         self._time_s = 1000.0
         rig.node.create_timer(0.02, self._publish)
-        rig.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, qos.RELIABLE)
+        rig.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, RELIABLE)
 
     def _note(self, message: DiagnosticArray) -> None:
         values = {value.key: value.value for value in message.status[0].values}

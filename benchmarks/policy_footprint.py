@@ -8,9 +8,10 @@ import numpy as np
 from nav_msgs.msg import Odometry
 from policy_rig import Rig, private_rig
 
-from narcp_ros.cli.common import add_policy_argument, positive_number
-from narcp_ros.nodes.convert import odometry_from_state, stamp_at
-from narcp_ros.pursuit.state import State
+from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
+from narcp_ros.core.state import State
+from narcp_ros.policy.arguments import add_policy_argument
+from narcp_ros.support.console import positive_number
 
 WARM_UP_S = 10.0
 CIRCLE_RADPS = 0.1

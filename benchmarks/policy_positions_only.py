@@ -7,16 +7,16 @@ from collections import deque
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from policy_rig import Rig, private_rig
+from policy_rig import BEST_EFFORT, Rig, private_rig
 
-from narcp_ros.cli.common import add_policy_argument, whole_number
-from narcp_ros.nodes import qos
-from narcp_ros.nodes.convert import odometry_from_state, stamp_at
-from narcp_ros.pursuit.scenarios import EPISODE_STEPS, SCENARIOS, STEP_S, draw_episodes
-from narcp_ros.pursuit.scores import rates
-from narcp_ros.pursuit.state import Commands, Floats
+from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
+from narcp_ros.core.state import Commands, Floats
+from narcp_ros.policy.arguments import add_policy_argument
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.sim.world import World
+from narcp_ros.support.console import whole_number
+from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, SCENARIOS, STEP_S, draw_episodes
+from narcp_ros.tasks.flight.world import World
+from narcp_ros.tasks.pursuit.scores import rates
 
 TICK_S = 0.02
 POSE_EVERY, LATE_BY, SCORE_EVERY = 10, 5, 5  # ticks
@@ -27,7 +27,7 @@ def fly(rig: Rig, policy: str, scenario: str, episode: int) -> Floats:
     """The true errors of one episode. The node's wait for its first position counts."""
     world = World(BuiltinSimulator(), draw_episodes(SCENARIOS[scenario], 0, 1, episode))
     rng = np.random.default_rng(episode)
-    poses = rig.node.create_publisher(PoseStamped, "target/pose", qos.SENSOR)
+    poses = rig.node.create_publisher(PoseStamped, "target/pose", BEST_EFFORT)
     rig.start(policy=policy, standoff=float(world.standoff_m[0]))
     rig.until(lambda: rig.commands and poses.get_subscription_count(), "the node")
     on_the_way: deque[PoseStamped] = deque()

@@ -13,13 +13,16 @@ import rclpy
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from narcp_ros import Command, State
-from narcp_ros.flight.isolation import private_environment, unused_domain
-from narcp_ros.flight.processes import NARCP, Child, node_command
-from narcp_ros.nodes import qos
-from narcp_ros.nodes.convert import command_from_twist, odometry_from_state, stamp_at
+from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
+from narcp_ros.tools.fly.isolation import private_environment, unused_domain
+from narcp_ros.tools.fly.processes import NARCP, Child, node_command
 
+BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+RELIABLE = QoSProfile(depth=10)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OWN = State((0.0, 0.0, 30.0))
 TARGET = State((9.0, 2.0, 31.0))  # beyond the stand-off, so that any pursuit moves
 PATIENCE_S = 120.0  # a first start may compile the engine
@@ -31,10 +34,10 @@ class Rig:
         self.node = rclpy.create_node("rig")
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
-        self.own_topic = self.node.create_publisher(Odometry, "uav/odom", qos.SENSOR)
-        self.target_topic = self.node.create_publisher(Odometry, "target/odom", qos.SENSOR)
+        self.own_topic = self.node.create_publisher(Odometry, "uav/odom", BEST_EFFORT)
+        self.target_topic = self.node.create_publisher(Odometry, "target/odom", BEST_EFFORT)
         self.commands: list[tuple[float, Command]] = []  # with steady times of arrival
-        self.node.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, qos.RELIABLE)
+        self.node.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, RELIABLE)
         self.child: Child
 
     def _on_command(self, message: TwistStamped) -> None:

@@ -19,14 +19,14 @@ from pathlib import Path
 import numpy as np
 
 from narcp_ros import load_pilot
+from narcp_ros.core.state import States
+from narcp_ros.core.vehicle import Vehicle
+from narcp_ros.core.vehicle_file import write_vehicle
 from narcp_ros.policy.pilot import Choice
-from narcp_ros.pursuit.observation import observe
-from narcp_ros.pursuit.state import States
 from narcp_ros.recordings import read_recording
-from narcp_ros.recordings.simulated import FlightWriter, Step
 from narcp_ros.recordings.writer import BagWriter, typestore
-from narcp_ros.sim.vehicle import Vehicle
-from narcp_ros.sim.vehicle_file import write_vehicle
+from narcp_ros.tasks.pursuit.observation import observe
+from narcp_ros.tools.record import FlightWriter, Step
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests" / "recordings"))
@@ -124,8 +124,8 @@ def formats(args, folder):
 
 def kill(args, folder):
     """Kill the recorder at random moments: how much older than the kill is its last state?"""
-    from narcp_ros.flight.isolation import private_environment, unused_domain
-    from narcp_ros.flight.processes import node_command
+    from narcp_ros.tools.fly.isolation import private_environment, unused_domain
+    from narcp_ros.tools.fly.processes import node_command
 
     environment, lost_s = private_environment(unused_domain()), []
     with ExitStack() as stack:

@@ -16,13 +16,14 @@ from statistics import fmean
 from typing import Any
 
 from narcp_ros import load_pilot
-from narcp_ros.cli.common import Parser, add_policy_argument, run_guarded, whole_number
 from narcp_ros.evaluation import evaluate
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.policy.arguments import add_policy_argument
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.pursuit.scenarios import HARDER_SCENARIOS, SCENARIOS
 from narcp_ros.sim.registry import make_simulator
 from narcp_ros.sim.rotorpy import AIRFRAMES
+from narcp_ros.support.console import Parser, run_guarded, whole_number
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import HARDER_SCENARIOS, SCENARIOS
 
 ROOT = Path(__file__).resolve().parents[1]
 DOUBLE = str(ROOT / "tests" / "sim" / "isaac_double" / "python")

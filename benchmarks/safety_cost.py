@@ -4,10 +4,11 @@ import argparse
 import json
 
 from narcp_ros import load_pilot
-from narcp_ros.cli.common import add_policy_argument, whole_number
 from narcp_ros.evaluation import evaluate
-from narcp_ros.pursuit.scenarios import BENCHMARK_SCENARIOS
+from narcp_ros.policy.arguments import add_policy_argument
 from narcp_ros.safety.filter import SafetyFilter
+from narcp_ros.support.console import whole_number
+from narcp_ros.tasks.flight.scenarios import BENCHMARK_SCENARIOS
 
 
 def main() -> None:

@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from narcp_ros.cli.common import whole_number
+from narcp_ros.evaluation.hostile import least_room_m
 from narcp_ros.safety import boundaries
-from narcp_ros.safety.hostile import least_room_m
+from narcp_ros.support.console import whole_number
 
 
 def main() -> None:

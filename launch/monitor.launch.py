@@ -19,7 +19,7 @@ from launch_ros.actions import Node
 from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
-from narcp_ros.monitoring.layouts import layout_for
+from narcp_ros.tools.monitor.layouts import layout_for
 
 WAIT_S = "3600"
 

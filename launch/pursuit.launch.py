@@ -5,7 +5,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from narcp_ros.flight.plan import LAUNCH_ARGUMENTS, plan_from_launch
+from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, plan_from_launch
 
 
 def start_nodes(context):

@@ -8,8 +8,8 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.files import check_unused
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.files import check_unused
 
 CONFIG = Path(__file__).parents[1] / "config"
 ARGUMENTS = {

@@ -86,7 +86,7 @@ install_packages() {
 
 build_messages() {
   local stamp=install/.narcp-build inputs
-  inputs="$PWD $({ cat CMakeLists.txt package.xml msg/* scripts/cmake/*; ls narcp_ros/nodes/*.py launch/*.py config/*; } | cksum)"
+  inputs="$PWD $({ cat CMakeLists.txt package.xml msg/* scripts/cmake/* narcp_ros/nodes/names.py; ls launch/*.py config/*; } | cksum)"
   unchanged $stamp "$inputs" && return
   mkdir -p install log
   # So that the same two lines give the environment with or without a build.
@@ -109,7 +109,7 @@ fetch_base_model() {
   .venv/bin/python - "$BASE_MODEL" <<'PYTHON' || go_without "no base model, so only the pilots without one will fly."
 import sys
 
-from narcp_ros.cli.common import run_guarded
+from narcp_ros.support.console import run_guarded
 from narcp_ros.policy.base_model import fetch
 
 sys.exit(run_guarded("setup", lambda: fetch(sys.argv[1]) and 0))

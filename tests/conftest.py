@@ -28,7 +28,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_ros_domain(tmp_path_factory):
-    from narcp_ros.flight.isolation import private_environment, unused_domain
+    from narcp_ros.tools.fly.isolation import private_environment, unused_domain
 
     environment = private_environment(unused_domain())
     os.environ.clear()
@@ -40,7 +40,7 @@ def ros(tmp_path_factory, monkeypatch):
     """A `ros_support.Graph` in a fresh domain. Whatever it started is reaped afterwards."""
     from ros_support import Graph
 
-    from narcp_ros.flight.isolation import unused_domain
+    from narcp_ros.tools.fly.isolation import unused_domain
 
     monkeypatch.setenv("ROS_DOMAIN_ID", str(unused_domain()))
     graph = Graph(tmp_path_factory.mktemp("nodes"))

@@ -7,7 +7,7 @@ from typing import Literal
 from narcp_ros.bridges.engagement import Autopilot, Engagement, Phase, Rules, VehicleReport
 from narcp_ros.bridges.firmware import Firmware
 from narcp_ros.bridges.telemetry import Sample, SharedFrame
-from narcp_ros.pursuit.state import State
+from narcp_ros.core.state import State
 
 Role = Literal["uav", "target"]
 ROLES: tuple[Role, Role] = ("uav", "target")

@@ -9,8 +9,8 @@ from enum import Enum
 from typing import Protocol
 
 from narcp_ros.bridges.firmware import Firmware
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import Command
+from narcp_ros.core.state import Command
+from narcp_ros.support.errors import NarcpError
 
 HOVER = Command()
 MAX_SPEED = 50.0  # m/s and rad/s; more is a broken sender, and may not fit a 32-bit float
@@ -31,7 +31,7 @@ class Phase(Enum):
     HANDING_OVER = "handing_over"  # streams zeros until the vehicle is in its hold mode
 
 
-class Reason(Enum):
+class Cause(Enum):
     """Why the bridge is in its phase. The name is published for programs, the text for people."""
 
     NOT_ENABLED = "Not enabled yet; call bridge/engage or bridge/enable."
@@ -96,7 +96,7 @@ class Engagement:
 
     def __init__(self, autopilot: Autopilot, vehicle: VehicleReport, rules: Rules) -> None:
         self._autopilot, self._vehicle, self._rules = autopilot, vehicle, rules
-        self.phase, self.reason = Phase.DISABLED, Reason.NOT_ENABLED
+        self.phase, self.reason = Phase.DISABLED, Cause.NOT_ENABLED
         self.bad_commands = 0
         self._command, self._command_at_s, self._command_sent = HOVER, -math.inf, True
         self._active_at_s = self._since_s = self._sent_at_s = self._brake_until_s = -math.inf
@@ -129,12 +129,12 @@ class Engagement:
         if obstacle := self.obstacle(now_s):
             raise NarcpError(obstacle.value)
         if self.phase is not Phase.WAITING:
-            self._enter(Phase.WAITING, Reason.REQUESTED, now_s)
+            self._enter(Phase.WAITING, Cause.REQUESTED, now_s)
         if change_mode and self._request is None:
             due_s = self._since_s + self._firmware.lead_in_s
             self._request = _ModeRequest(self._firmware.external_mode, self._vehicle.mode, due_s)
 
-    def disable(self, now_s: float, change_mode: bool, reason: Reason = Reason.REQUESTED) -> None:
+    def disable(self, now_s: float, change_mode: bool, reason: Cause = Cause.REQUESTED) -> None:
         """Stop, and ask for the hold mode or leave the vehicle to its failsafe."""
         if self.phase is Phase.DISABLED or (change_mode and self.phase is Phase.HANDING_OVER):
             return
@@ -145,10 +145,10 @@ class Engagement:
         else:
             self._enter(Phase.DISABLED, reason, now_s)
 
-    def obstacle(self, now_s: float) -> Reason | None:
+    def obstacle(self, now_s: float) -> Cause | None:
         """What would keep the bridge from being enabled now."""
         high_enough = self._vehicle.height_m >= self._rules.engage_height_m
-        return self._fault(now_s) or (None if high_enough else Reason.TOO_LOW)
+        return self._fault(now_s) or (None if high_enough else Cause.TOO_LOW)
 
     def step(self, now_s: float) -> None:
         if self.phase is not Phase.DISABLED:
@@ -168,18 +168,18 @@ class Engagement:
         assert self._vehicle.firmware is not None, "only an enabled bridge asks"
         return self._vehicle.firmware
 
-    def _fault(self, now_s: float) -> Reason | None:
+    def _fault(self, now_s: float) -> Cause | None:
         vehicle, rules = self._vehicle, self._rules
         if now_s - vehicle.mode_at_s > MODE_REPORT_TIMEOUT_S:
-            return Reason.NO_LINK
+            return Cause.NO_LINK
         if vehicle.firmware is None:
-            return Reason.UNSUPPORTED
+            return Cause.UNSUPPORTED
         if now_s - vehicle.state_at_s > rules.link_timeout_s:
-            return Reason.NO_STATE
+            return Cause.NO_STATE
         if not vehicle.armed:
-            return Reason.DISARMED
+            return Cause.DISARMED
         if now_s - self._command_at_s > rules.command_timeout_s:
-            return Reason.NO_COMMANDS
+            return Cause.NO_COMMANDS
         return None
 
     def _advance(self, now_s: float) -> None:
@@ -189,25 +189,25 @@ class Engagement:
             if obstacle := self.obstacle(now_s):
                 self._enter(Phase.DISABLED, obstacle, now_s)
             elif external:
-                self._enter(Phase.FLYING, Reason.CONFIRMED, now_s)
+                self._enter(Phase.FLYING, Cause.CONFIRMED, now_s)
             elif request and mode != request.from_mode:
-                self._enter(Phase.DISABLED, Reason.MODE_CHANGED, now_s)
+                self._enter(Phase.DISABLED, Cause.MODE_CHANGED, now_s)
         elif not external:
             # After a fault or a hand-over, the change of mode is the effect and not the cause.
-            reason = Reason.MODE_CHANGED if self.phase is Phase.FLYING else self.reason
+            reason = Cause.MODE_CHANGED if self.phase is Phase.FLYING else self.reason
             self._enter(Phase.DISABLED, reason, now_s)
-        elif fault is Reason.DISARMED:
+        elif fault is Cause.DISARMED:
             self._enter(Phase.DISABLED, fault, now_s)
         elif self.phase is Phase.INTERRUPTED:
             if now_s - self._since_s > self._rules.resume_timeout_s:
                 self._enter(Phase.DISABLED, self.reason, now_s)
             elif not fault and self._mode_is_certain(now_s):
-                self._enter(Phase.FLYING, Reason.CONFIRMED, now_s)
+                self._enter(Phase.FLYING, Cause.CONFIRMED, now_s)
         elif self.phase is Phase.FLYING:
             if fault:
                 self._enter(Phase.INTERRUPTED, fault, now_s)
             elif 0 < self._rules.hover_timeout_s < now_s - max(self._active_at_s, self._since_s):
-                self.disable(now_s, change_mode=True, reason=Reason.LONG_HOVER)
+                self.disable(now_s, change_mode=True, reason=Cause.LONG_HOVER)
 
     def _mode_is_certain(self, now_s: float) -> bool:
         """After a long gap a failsafe may be acting unreported, and a new stream could undo it."""
@@ -219,15 +219,15 @@ class Engagement:
         if request is None or now_s < request.due_s:
             return
         if request.tries == MODE_TRIES:
-            self._enter(Phase.DISABLED, Reason.MODE_REFUSED, now_s)
+            self._enter(Phase.DISABLED, Cause.MODE_REFUSED, now_s)
         elif request.tries and self._vehicle.mode_at_s < request.due_s - MODE_WAIT_S:
             # Nothing was heard since the last try, and the pilot may have taken over meanwhile.
-            self._enter(Phase.DISABLED, Reason.NO_LINK, now_s)
+            self._enter(Phase.DISABLED, Cause.NO_LINK, now_s)
         else:
             request.tries, request.due_s = request.tries + 1, now_s + MODE_WAIT_S
             self._autopilot.request_mode(request.mode)
 
-    def _enter(self, phase: Phase, reason: Reason, now_s: float) -> None:
+    def _enter(self, phase: Phase, reason: Cause, now_s: float) -> None:
         if self._vehicle.mode != self._firmware.external_mode:
             self._brake_until_s = -math.inf
         elif self.phase is Phase.FLYING:

@@ -10,8 +10,8 @@ from typing import Any
 
 from narcp_ros.bridges.firmware import VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
 from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample
+from narcp_ros.core.state import Command
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
-from narcp_ros.pursuit.state import Command
 
 FRAME_LOCAL_NED = 1  # for which MAVROS takes ENU
 # ATTITUDE, ATTITUDE_QUATERNION, LOCAL_POSITION_NED and GLOBAL_POSITION_INT feed those two topics.

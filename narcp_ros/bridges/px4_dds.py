@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from narcp_ros.bridges import frames
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, DO_SET_MODE, PX4
 from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample, VehicleClock
-from narcp_ros.estimation.rotation import normalised, rotate, yaw_rate_of
-from narcp_ros.pursuit.state import Command, State, Vector
+from narcp_ros.core import frames
+from narcp_ros.core.rotation import normalised, rotate, yaw_rate_of
+from narcp_ros.core.state import Command, State, Vector
 
 PX4_EARTH_RADIUS_M = 6371000.0
 ARMED = 2

@@ -3,7 +3,7 @@
 import socket
 
 from narcp_ros.bridges.firmware import FIRMWARES
-from narcp_ros.exceptions import check_choice, require
+from narcp_ros.support.errors import check_choice, require
 
 NAMES = {"mavlink": "px4", **{f"mavlink:{name}": name for name in FIRMWARES}}
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from narcp_ros.bridges.geodesy import geodetic_to_enu, is_fix
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import State, Vector
+from narcp_ros.core.geodesy import geodetic_to_enu, is_fix
+from narcp_ros.core.state import State, Vector
+from narcp_ros.support.errors import NarcpError
 
 CLOCK_WINDOW_S = 2.0  # short enough to follow a simulator that runs slower than real time
 RESTART_S = 1.0  # a clock that goes back further has restarted; less is a reordered message

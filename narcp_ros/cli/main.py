@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import narcp_ros
 from narcp_ros.cli import commands
-from narcp_ros.cli.common import Parser, run_guarded
+from narcp_ros.support.console import Parser, run_guarded
 
 
 def build_parser(wanted: str | None = None) -> Parser:

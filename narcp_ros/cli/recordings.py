@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.recordings.formats import BAG_SUFFIXES
 from narcp_ros.recordings.source import SOURCE_HELP, parse_source
+from narcp_ros.support.errors import NarcpError
 
 
 def add_recording_argument(parser: argparse.ArgumentParser) -> None:

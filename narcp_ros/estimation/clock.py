@@ -1,6 +1,6 @@
 """Tells when ROS time cannot be trusted, by watching it against a steady clock."""
 
-from narcp_ros.safety.reasons import Fault, Reason
+from narcp_ros.core.faults import Fault, Reason
 
 MAX_SLIP_S = 0.25  # of the system's clock against the steady one, between two readings
 

@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.state import State
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
 from narcp_ros.estimation.streams import (
     Anchor,
@@ -15,8 +17,6 @@ from narcp_ros.estimation.streams import (
     advanced,
     read_fix,
 )
-from narcp_ros.pursuit.state import State
-from narcp_ros.safety.reasons import Fault, Reason
 
 TARGET_SOURCES = ("auto", "odom", "pose", "fix")
 

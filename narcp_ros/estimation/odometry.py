@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from narcp_ros.estimation.rotation import Triple, normalised, rotate, yaw_of, yaw_rate_of
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import State
-from narcp_ros.safety.reasons import Fault, Reason
+from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.rotation import Triple, normalised, rotate, yaw_of, yaw_rate_of
+from narcp_ros.core.state import State
+from narcp_ros.support.errors import NarcpError
 
 TWIST_FRAMES = ("body", "world")
 MAX_MAGNITUDE = 1e9  # m or m/s: more than any map's coordinates, so only garbage exceeds it

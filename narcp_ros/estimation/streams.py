@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.bridges.geodesy import geodetic_to_enu, is_fix
+from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.geodesy import geodetic_to_enu, is_fix
+from narcp_ros.core.state import State, Vector
 from narcp_ros.estimation.odometry import (
     InvalidState,
     finite_xyz,
@@ -16,8 +18,6 @@ from narcp_ros.estimation.odometry import (
 )
 from narcp_ros.estimation.tracker import PositionTracker
 from narcp_ros.estimation.twist_check import TwistCheck
-from narcp_ros.pursuit.state import State, Vector
-from narcp_ros.safety.reasons import Fault, Reason
 
 
 def advanced(state: State, seconds: float) -> State:

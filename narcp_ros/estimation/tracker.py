@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from narcp_ros.pursuit.state import Floats, State, Vector
+from narcp_ros.core.state import Floats, State, Vector
 
 MANOEUVRE_M2PS3 = 0.5  # power density of the target's acceleration: about 0.7 m/s in a second
 MAX_SPEED_MPS = 50.0  # a faster move is a glitch or a new origin, not a flight

@@ -2,7 +2,7 @@
 
 import math
 
-from narcp_ros.pursuit.state import State
+from narcp_ros.core.state import State
 
 WINDOW_S = 1.0
 MAX_GAP_S = 0.6  # a longer silence hides how the velocity changed

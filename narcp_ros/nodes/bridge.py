@@ -19,18 +19,18 @@ from std_msgs.msg import Float64
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
-from narcp_ros.bridges.engagement import BRAKE_S, Phase, Reason, Rules
-from narcp_ros.bridges.geodesy import enu_to_geodetic
+from narcp_ros.bridges.engagement import BRAKE_S, Cause, Phase, Rules
 from narcp_ros.bridges.telemetry import SharedFrame
-from narcp_ros.exceptions import NarcpError, first_line
+from narcp_ros.core.geodesy import enu_to_geodetic
+from narcp_ros.core.state import State
 from narcp_ros.nodes import convert, qos
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.pursuit.state import State
+from narcp_ros.support.errors import NarcpError, first_line
 
 TICK_S = 0.02
 STATUS_S = 1.0
-CALM_REASONS = (Reason.NOT_ENABLED, Reason.REQUESTED, Reason.CONFIRMED, Reason.SHUTDOWN)
-HANDED_BACK = (Reason.MODE_CHANGED, Reason.LONG_HOVER, Reason.DISARMED)
+CALM_REASONS = (Cause.NOT_ENABLED, Cause.REQUESTED, Cause.CONFIRMED, Cause.SHUTDOWN)
+HANDED_BACK = (Cause.MODE_CHANGED, Cause.LONG_HOVER, Cause.DISARMED)
 
 
 class BridgeNode(NarcpNode):
@@ -128,7 +128,7 @@ class BridgeNode(NarcpNode):
             self._fix.publish(fix)
 
     def close(self) -> None:
-        self.bridge.engagement.disable(time.monotonic(), False, Reason.SHUTDOWN)
+        self.bridge.engagement.disable(time.monotonic(), False, Cause.SHUTDOWN)
         for _ in range(round(BRAKE_S / TICK_S)):
             self._tick()
             time.sleep(TICK_S)
@@ -174,7 +174,7 @@ class BridgeNode(NarcpNode):
         engagement = self.bridge.engagement
         phase, reason = engagement.phase, engagement.reason
         # Before the first flight, what is missing says more than "not enabled".
-        obstacle = engagement.obstacle(now_s) if reason is Reason.NOT_ENABLED else None
+        obstacle = engagement.obstacle(now_s) if reason is Cause.NOT_ENABLED else None
         changed = (phase, reason, obstacle) != self._reported
         if not changed and now_s - self._reported_at_s < STATUS_S:
             return

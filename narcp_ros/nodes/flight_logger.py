@@ -7,11 +7,11 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile
 
-from narcp_ros.flight.log import LogWriter, Row
+from narcp_ros.bridges.ros_messages import generated_messages
 from narcp_ros.nodes.control.inputs import PolledInputs
-from narcp_ros.nodes.convert import generated_messages
-from narcp_ros.pursuit.scenarios import STEP_S
-from narcp_ros.sim.world import World
+from narcp_ros.tasks.flight.scenarios import STEP_S
+from narcp_ros.tasks.flight.world import World
+from narcp_ros.tools.fly.log import LogWriter, Row
 
 EVERY_MESSAGE = QoSProfile(depth=200)  # reliable, with room for a stall of this process
 COUNTS = ("periods", "fresh_decisions", "missed_deadlines")

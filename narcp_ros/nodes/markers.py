@@ -11,14 +11,14 @@ from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA, Float64, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from narcp_ros.bridges.ros_messages import command_from_twist, generated_messages, stamp_at
+from narcp_ros.core.rotation import from_yaw
+from narcp_ros.core.state import State, Vector
 from narcp_ros.estimation.estimator import Estimator, Situation
-from narcp_ros.estimation.rotation import from_yaw
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
-from narcp_ros.nodes.convert import command_from_twist, generated_messages, stamp_at
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
-from narcp_ros.pursuit.state import State, Vector
 
 BLUE, ORANGE, GREEN, GREY = (0, 0.45, 0.7), (0.84, 0.37, 0), (0, 0.62, 0.45), (0.7, 0.7, 0.7)
 LIFETIME_S = 1.0  # so that a lost state does not look like a hovering drone

@@ -12,11 +12,11 @@ from sensor_msgs.msg import NavSatFix
 from narcp_ros.bridges import mavros
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.firmware import firmware_with_mode
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import Command
 from narcp_ros.nodes import convert, qos
 from narcp_ros.nodes.bridge import BridgeNode, require_messages
 from narcp_ros.nodes.runner import run_node
-from narcp_ros.pursuit.state import Command
+from narcp_ros.support.errors import NarcpError
 
 INSTALL = (
     "install MAVROS (`apt install ros-jazzy-mavros`) and source ROS 2, or use the mavlink node"

@@ -14,7 +14,7 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.support.errors import NarcpError
 
 T = TypeVar("T")
 

@@ -20,22 +20,22 @@ from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Float64, String
 from std_srvs.srv import SetBool
 
+from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
+from narcp_ros.control.controller import Controller, Outcome
+from narcp_ros.control.pacing import Pacer
+from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.estimation.streams import Sample
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
-from narcp_ros.nodes.control.controller import Controller, Outcome
 from narcp_ros.nodes.control.health import Health
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.log import DeferredLog
-from narcp_ros.nodes.control.pacing import Pacer
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
-from narcp_ros.nodes.convert import generated_messages, stamp_at, twist_from_command
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.policy.loading import load_pilot
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
-from narcp_ros.safety.reasons import Fault, Reason
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
 
 # Shares of a period
 STATE_WAIT = 0.25  # for a state that is only just late, rather than decide twice on the last

@@ -9,11 +9,11 @@ from narcp_ros.bridges import px4_dds
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.firmware import PX4
 from narcp_ros.bridges.telemetry import VehicleClock
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import Command
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.bridge import BridgeNode, require_messages
 from narcp_ros.nodes.runner import run_node
-from narcp_ros.pursuit.state import Command
+from narcp_ros.support.errors import NarcpError
 
 INSTALL = "build and source the px4_msgs branch of your firmware, or use the mavlink node"
 

@@ -14,11 +14,11 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Bool, Float64, String
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.nodes.convert import generated_messages
+from narcp_ros.bridges.ros_messages import generated_messages
 from narcp_ros.nodes.qos import LATCHED
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.recordings.writer import BagWriter
+from narcp_ros.support.errors import NarcpError
 
 FLUSH_S = 0.5
 # A reliable reader that falls behind can hold its publisher up; a best-effort one cannot.

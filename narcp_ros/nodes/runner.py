@@ -15,9 +15,9 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args, try_shutdown
 
-from narcp_ros.cli.common import run_guarded
-from narcp_ros.exceptions import NarcpError, first_line
 from narcp_ros.nodes.parameters import Parameters
+from narcp_ros.support.console import run_guarded
+from narcp_ros.support.errors import NarcpError, first_line
 
 STOP_POLL_S = 0.1  # Python runs signal handlers only when the executor's wait returns
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

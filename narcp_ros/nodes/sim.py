@@ -14,19 +14,19 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.rehearsal import stand_in_firmware
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.flight.episode import LiveEpisode, draw_episode
-from narcp_ros.flight.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP, physics_of
+from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
+from narcp_ros.core.vehicle import NOMINAL
+from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
-from narcp_ros.nodes.convert import command_from_twist, odometry_from_state, stamp_at
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.stand_in import StandInLink
-from narcp_ros.pursuit.scenarios import SCENARIOS, STEP_S
 from narcp_ros.sim.registry import make_simulator
-from narcp_ros.sim.vehicle import NOMINAL
-from narcp_ros.sim.vehicle_file import read_vehicle
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
+from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode
+from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP, physics_of
 
 DRONES = ("uav", "target")
 ENGAGE_S = 60.0

@@ -8,8 +8,8 @@ from rclpy.node import Node
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.engagement import Phase
+from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import qos
-from narcp_ros.pursuit.state import Command, State
 
 RETRY_S = 0.5
 

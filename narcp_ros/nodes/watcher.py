@@ -18,14 +18,21 @@ from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64
 
+from narcp_ros.bridges.ros_messages import generated_messages, stamp_seconds
+from narcp_ros.core.faults import Fault
 from narcp_ros.estimation.estimator import Estimator
-from narcp_ros.exceptions import NarcpError, first_line
-from narcp_ros.monitoring.survey import COMMAND_TOPIC, WINDOW_S, Diagnostic, Endpoint, Survey, Topic
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
-from narcp_ros.nodes.convert import generated_messages, stamp_seconds
 from narcp_ros.nodes.state_topics import state_topics
-from narcp_ros.safety.reasons import Fault
+from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.tools.monitor.survey import (
+    COMMAND_TOPIC,
+    WINDOW_S,
+    Diagnostic,
+    Endpoint,
+    Survey,
+    Topic,
+)
 
 NAME_PREFIX = "narcp_watcher_"
 POLL_S = 0.02

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from narcp_ros.exceptions import NarcpError, first_line
-from narcp_ros.schema import Strict
+from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.support.schema import Strict
 
 DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M"
 OVERRIDE = "NARCP_BASE_MODEL"  # a folder that stands in for a bundle's base model

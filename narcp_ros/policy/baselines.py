@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from narcp_ros.policy.lookahead import candidate_rewards
+from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.pilot import Choice, Pilot
-from narcp_ros.pursuit.actions import CANDIDATE_VALUES
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.state import Floats, Ints
+from narcp_ros.tasks.pursuit.actions import CANDIDATE_VALUES
+from narcp_ros.tasks.pursuit.lookahead import candidate_rewards
+from narcp_ros.tasks.pursuit.observation import Observation
 
 _VALUES = np.array(CANDIDATE_VALUES)
 

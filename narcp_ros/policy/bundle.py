@@ -12,13 +12,13 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import Floats, States
 from narcp_ros.policy.base_model import Base
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.language import Language
-from narcp_ros.pursuit.observation import Observation, observe
-from narcp_ros.pursuit.state import Floats, States
-from narcp_ros.schema import Strict, validate
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.schema import Strict, validate
+from narcp_ros.tasks.pursuit.observation import Observation, observe
 
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.core.state import Floats
 
 
 class ContinuousHead:

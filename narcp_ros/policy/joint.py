@@ -8,7 +8,7 @@ from torch import Tensor
 
 from narcp_ros.policy.language import Writer
 from narcp_ros.policy.scorer import Scorer, Scores
-from narcp_ros.pursuit.observation import Observation
+from narcp_ros.tasks.pursuit.observation import Observation
 
 TOP_K = 4
 

@@ -11,10 +11,10 @@ from string import Formatter
 import numpy as np
 from pydantic import Field, model_validator
 
-from narcp_ros.pursuit.actions import AXES, CANDIDATE_VALUES
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.state import Floats, Ints
-from narcp_ros.schema import Strict
+from narcp_ros.core.state import Floats, Ints
+from narcp_ros.support.schema import Strict
+from narcp_ros.tasks.pursuit.actions import AXES, CANDIDATE_VALUES
+from narcp_ros.tasks.pursuit.observation import Observation
 
 QUANTITIES = ("bearing", "elevation", "gap", "bearing_rate", "elevation_rate", "gap_rate")
 DEGREES = 180 / math.pi

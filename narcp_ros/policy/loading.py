@@ -2,9 +2,9 @@
 
 from os import PathLike
 
-from narcp_ros.exceptions import check_choice
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.pilot import Pilot
+from narcp_ros.support.errors import check_choice
 
 ENGINES = ("auto", "torch", "onnx", "int8", "cuda")
 VIEWS = ("joint", "composite")

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.bundle import HEAD_FILE, Bundle, open_bundle
 from narcp_ros.policy.continuous import ContinuousHead
 from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.selection import open_engine
 from narcp_ros.policy.language import Writer
 from narcp_ros.policy.pilot import Choice, Pilot
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
-from narcp_ros.pursuit.state import Floats, Ints
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
+from narcp_ros.tasks.pursuit.observation import Observation
 
 if TYPE_CHECKING:
     from narcp_ros.policy.engines.torch_engine import TorchEngine

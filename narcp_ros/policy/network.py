@@ -8,8 +8,8 @@ import transformers
 from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from narcp_ros.exceptions import NarcpError, first_line
 from narcp_ros.policy.base_model import Base, locate
+from narcp_ros.support.errors import NarcpError, first_line
 
 
 def load_base(base: Base, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]:

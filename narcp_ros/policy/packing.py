@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.pursuit.state import Ints
+from narcp_ros.core.state import Ints
 
 Tokens = tuple[int, ...]
 ROW_TOKENS = 192  # attention costs the square of a row; a new row costs only its shared start

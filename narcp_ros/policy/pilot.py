@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.actions import decode
-from narcp_ros.pursuit.observation import Observation, observe
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR, STEP_S
-from narcp_ros.pursuit.standoff import StandoffRate, check_standoff
-from narcp_ros.pursuit.state import Command, Floats, Ints, State, States
+from narcp_ros.core.state import Command, Floats, Ints, State, States
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR, STEP_S
+from narcp_ros.tasks.pursuit.actions import decode
+from narcp_ros.tasks.pursuit.observation import Observation, observe
+from narcp_ros.tasks.pursuit.standoff import StandoffRate, check_standoff
 
 MAX_MAGNITUDE = 1e12  # far beyond any flight, and far below where squares overflow
 MAX_COLOUR_CHARACTERS = 32

@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.packing import Tokens, pack, shared_length
+from narcp_ros.support.errors import NarcpError
 
 VOCABULARY_PART = 4096  # tokens whose logits are computed at once, so that they stay in the cache
 logger = logging.getLogger(__name__)

@@ -7,19 +7,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import Floats
-
-if TYPE_CHECKING:
-    from narcp_ros.recordings.decisions import Decisions
+from narcp_ros.core.state import Floats
+from narcp_ros.recordings.decisions import Decisions
+from narcp_ros.support.errors import NarcpError
 
 MAX_SAMPLES = 5_000_000  # in one stream: nearly 14 hours at 100 Hz
-Bools = NDArray[np.bool_]
 
 
 @dataclass
@@ -92,7 +87,7 @@ class Log:
             )
 
 
-class Rows:
+class GrowingTable:
     """A growing table of numbers, at eight bytes each."""
 
     def __init__(self, log: Log, width: int) -> None:

@@ -7,16 +7,16 @@ from os import PathLike
 
 import numpy as np
 
-from narcp_ros.bridges.geodesy import enu_to_geodetic, geodetic_to_enu
-from narcp_ros.pursuit.observation import observe
-from narcp_ros.pursuit.scenarios import STEP_S, TargetPath
-from narcp_ros.pursuit.standoff import StandoffRate
-from narcp_ros.pursuit.state import Floats, States, wrap
+from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
+from narcp_ros.core.state import Floats, States, wrap
 from narcp_ros.recordings.formats import read_log
 from narcp_ros.recordings.log import Log, Series, Track, printable
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.recordings.source import Source, parse_source
 from narcp_ros.recordings.tracks import Stretch, clean_series, runs, split_track
+from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
+from narcp_ros.tasks.pursuit.observation import observe
+from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
 MIN_EPISODE_STEPS = 5
 MAX_YAW_STEP_RAD = 1.0  # in one step; no multirotor turns so fast, so the estimator has reset

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.observation import Observation, true_errors
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR, STEP_S, TargetPath
-from narcp_ros.pursuit.scores import rates
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.recordings.log import Log, Series
 from narcp_ros.recordings.tracks import Stretch
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR, STEP_S, TargetPath
+from narcp_ros.tasks.pursuit.observation import Observation, true_errors
+from narcp_ros.tasks.pursuit.scores import rates
 
 MIN_PATH_S = 2.0
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from narcp_ros.pursuit.state import Floats, Ints, Rows, States, wrap
-from narcp_ros.recordings.log import Bools, Log, Series, Track
+from narcp_ros.core.state import Bools, Floats, Ints, Rows, States, wrap
+from narcp_ros.recordings.log import Log, Series, Track
 
 GAP_S = 0.5  # a longer silence splits a track; a slow log may miss two samples
 MAX_PERIOD_S = 2.0

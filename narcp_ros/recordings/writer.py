@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from narcp_ros import __version__
-from narcp_ros.exceptions import NarcpError, require
-from narcp_ros.files import check_unused, write_text
 from narcp_ros.recordings.formats.bag_files import FORMAT_VERSION, METADATA_NAME
+from narcp_ros.support.errors import NarcpError, require
+from narcp_ros.support.files import check_unused, write_text
 
 FILE_NAME = "flight_0.mcap"
 ROSBAG2_VERSION = 8

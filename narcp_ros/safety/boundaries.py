@@ -6,10 +6,10 @@ Arrays have shape (4, N, ...), with the boundaries in the order of REASONS.
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.pursuit.state import Floats, States
+from narcp_ros.core.faults import Reason
+from narcp_ros.core.state import Floats, States
 from narcp_ros.safety.braking import dot, hold, length, stopping_offset
 from narcp_ros.safety.limits import MARGIN_M, Limits
-from narcp_ros.safety.reasons import Reason
 
 REASONS = (Reason.SEPARATION, Reason.FLOOR, Reason.CEILING, Reason.FENCE)
 SEPARATION, FLOOR, CEILING, FENCE = range(4)

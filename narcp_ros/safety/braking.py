@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from narcp_ros.pursuit.state import Floats, cap_norm
+from narcp_ros.core.state import Floats, cap_norm
 from narcp_ros.safety.limits import Limits
 
 

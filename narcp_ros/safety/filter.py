@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from narcp_ros.pursuit.observation import OVERHEAD_M
-from narcp_ros.pursuit.state import Commands, Floats, States, cap_norm
+from narcp_ros.core.faults import Reason
+from narcp_ros.core.state import OVERHEAD_M, Commands, Floats, States, cap_norm
 from narcp_ros.safety import boundaries
 from narcp_ros.safety.boundaries import Flags
 from narcp_ros.safety.braking import hold, length, stopping_distance_m
 from narcp_ros.safety.limits import MARGIN_M, Limits
-from narcp_ros.safety.reasons import Reason
 
 OVERRIDES = tuple(reason for reason in Reason if reason >= Reason.COMMAND_NOT_FINITE)
 _ROW = {reason: row for row, reason in enumerate(OVERRIDES)}

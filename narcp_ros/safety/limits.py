@@ -4,9 +4,14 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.actions import MAX_HORIZONTAL_MPS, MAX_VERTICAL_MPS, MAX_YAW_RATE_RADPS
-from narcp_ros.sim.vehicle import NOMINAL, Vehicle
+from narcp_ros.core.vehicle import (
+    MAX_HORIZONTAL_MPS,
+    MAX_VERTICAL_MPS,
+    MAX_YAW_RATE_RADPS,
+    NOMINAL,
+    Vehicle,
+)
+from narcp_ros.support.errors import NarcpError
 
 MARGIN_M = 0.1  # the filter aims to stop this far inside each boundary
 MIN_ROOM_M = 0.5  # between opposite boundaries

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
-    from narcp_ros.pursuit.state import Floats
+    from narcp_ros.core.state import Floats
 
 PERIOD_S = 0.01  # the loops run at least this often
 GRAVITY_MPS2 = 9.81

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
-from narcp_ros.pursuit.scenarios import Episodes
-from narcp_ros.pursuit.state import Commands, Floats, States
-from narcp_ros.sim.vehicle import NOMINAL, Vehicle, fly, substeps
+from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.core.vehicle import NOMINAL, Vehicle, fly, substeps
+from narcp_ros.tasks.flight.scenarios import Episodes
 
 
 class BuiltinSimulator:

@@ -1,12 +1,12 @@
 """Simulators by name. Options ride in the name, so one string selects alike everywhere."""
 
-from narcp_ros.exceptions import NarcpError, check_choice
+from narcp_ros.core.vehicle import NOMINAL, Vehicle
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.sim.interface import Simulator
 from narcp_ros.sim.isaac.client import IsaacSimulator
 from narcp_ros.sim.isaac.process import find_interpreter
 from narcp_ros.sim.rotorpy import AIRFRAMES, RotorPySimulator
-from narcp_ros.sim.vehicle import NOMINAL, Vehicle
+from narcp_ros.support.errors import NarcpError, check_choice
+from narcp_ros.tasks.flight.simulator import Simulator
 
 _OPTIONS: dict[str, tuple[str, ...]] = {
     "builtin": (),

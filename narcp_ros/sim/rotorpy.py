@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.exceptions import require
-from narcp_ros.pursuit.actions import limit
-from narcp_ros.pursuit.scenarios import Episodes
-from narcp_ros.pursuit.state import Commands, Floats, States
+from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.core.vehicle import limit
 from narcp_ros.sim.autopilot import (
     GRAVITY_MPS2,
     PERIOD_S,
@@ -18,6 +16,8 @@ from narcp_ros.sim.autopilot import (
     level_quaternions,
     rotation_matrices,
 )
+from narcp_ros.support.errors import require
+from narcp_ros.tasks.flight.scenarios import Episodes
 
 AIRFRAMES = ("hummingbird", "crazyflie")
 MIN_BATCH = 4  # below this, RotorPy's single-drone model is the quicker one

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from narcp_ros.pursuit.scenarios import SCENARIOS, STEP_S, draw_episodes
-from narcp_ros.pursuit.state import Commands, Floats, States, wrap
-from narcp_ros.sim.interface import Simulator
+from narcp_ros.core.state import Commands, Floats, States, wrap
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, draw_episodes
+from narcp_ros.tasks.flight.simulator import Simulator
 
 STEPS = 40
 SPEED_MPS = 1.0

@@ -10,10 +10,10 @@ from narcp_ros.bridges.mavlink.client import MavlinkClient, MavlinkOptions
 from narcp_ros.bridges.mavlink.stand_in import StandIn
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.bridges.telemetry import SharedFrame
-from narcp_ros.pursuit.scenarios import draw_episodes, get_scenario
-from narcp_ros.pursuit.state import Commands, States
+from narcp_ros.core.state import Commands, States
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.sim.world import World
+from narcp_ros.tasks.flight.scenarios import draw_episodes, get_scenario
+from narcp_ros.tasks.flight.world import World
 
 TICK_S = 0.02
 

@@ -22,10 +22,10 @@ from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.mavlink.stand_in import FIELD
 from narcp_ros.bridges.rehearsal import free_port
-from narcp_ros.flight.processes import config_file
+from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import convert, qos
 from narcp_ros.nodes.stand_in import StandInLink
-from narcp_ros.pursuit.state import Command, State
+from narcp_ros.tools.fly.processes import config_file
 
 HERE = Path(__file__).parent
 COMMAND = Command((1.0, 2.0, 0.5), 0.25)

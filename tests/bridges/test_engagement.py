@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from narcp_ros.bridges.bridge import Bridge
-from narcp_ros.bridges.engagement import HOVER, Phase, Reason, Rules
+from narcp_ros.bridges.engagement import HOVER, Cause, Phase, Rules
 from narcp_ros.bridges.firmware import ARDUPILOT, PX4, firmware_with_mode
 from narcp_ros.bridges.telemetry import Sample, SharedFrame, VehicleClock
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import Command, State
+from narcp_ros.core.state import Command, State
+from narcp_ros.support.errors import NarcpError
 
 FORWARD = Command((2.0, 0.0, 0.0), 0.1)
 
@@ -63,7 +63,7 @@ def test_enable_streams_zeros_until_the_pilot_picks_the_mode():
     assert bench.run(20)[0] is Phase.WAITING
     assert {command for _, command, _ in bench.setpoints} == {HOVER}
     bench.mode = "OFFBOARD"
-    assert bench.run(0.1) == (Phase.FLYING, Reason.CONFIRMED)
+    assert bench.run(0.1) == (Phase.FLYING, Cause.CONFIRMED)
     assert bench.setpoints[-1][1] == FORWARD
     bench.engagement.disable(bench.now_s, change_mode=False)
     bench.run(5)
@@ -72,14 +72,14 @@ def test_enable_streams_zeros_until_the_pilot_picks_the_mode():
 
 def test_engage_streams_for_a_second_first_and_gives_up_after_three_tries():
     bench = Bench().enable(change_mode=True)
-    assert bench.run(6) == (Phase.DISABLED, Reason.MODE_REFUSED)
+    assert bench.run(6) == (Phase.DISABLED, Cause.MODE_REFUSED)
     assert [mode for _, mode in bench.requests] == ["OFFBOARD"] * 3
     assert bench.requests[0][0] - bench.setpoints[0][0] >= 1.0
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
-    [({"mode": "RTL"}, Reason.MODE_CHANGED), ({"reports_mode": False}, Reason.NO_LINK)],
+    [({"mode": "RTL"}, Cause.MODE_CHANGED), ({"reports_mode": False}, Cause.NO_LINK)],
 )
 def test_a_request_is_not_repeated_over_the_pilots_head(change, reason):
     bench = Bench(ARDUPILOT, "LOITER")
@@ -114,7 +114,7 @@ def test_enabling_is_refused_with_the_cause(change, words):
 def test_a_broken_command_is_a_hover_and_no_sign_of_life(number):
     bench = flying()
     bench.command, sent = Command((0.0, number, 0.0)), len(bench.setpoints)
-    assert bench.run(1) == (Phase.INTERRUPTED, Reason.NO_COMMANDS)
+    assert bench.run(1) == (Phase.INTERRUPTED, Cause.NO_COMMANDS)
     assert {command for _, command, _ in bench.setpoints[sent:]} == {HOVER}
 
 
@@ -133,7 +133,7 @@ def test_a_policy_that_chooses_to_stand_still_keeps_the_vehicle():
     bench.command, bench.chosen = HOVER, True
     assert bench.run(30)[0] is Phase.FLYING
     bench.chosen = False
-    assert bench.run(10.5) == (Phase.HANDING_OVER, Reason.LONG_HOVER)
+    assert bench.run(10.5) == (Phase.HANDING_OVER, Cause.LONG_HOVER)
     assert bench.requests[0][1] == "AUTO.LOITER"
 
 

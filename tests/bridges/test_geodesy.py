@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from narcp_ros.bridges import frames
-from narcp_ros.bridges.geodesy import enu_to_geodetic, geodetic_to_enu, is_fix
+from narcp_ros.core import frames
+from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu, is_fix
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from mavlink_rig import Rig
 
-from narcp_ros.bridges.engagement import HOVER, Phase, Reason
+from narcp_ros.bridges.engagement import HOVER, Cause, Phase
 from narcp_ros.bridges.mavlink import stand_in
 from narcp_ros.bridges.mavlink.channel import mav
 from narcp_ros.bridges.rehearsal import stand_in_firmware
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.scores import rates
-from narcp_ros.pursuit.state import Command
+from narcp_ros.core.state import Command
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.pursuit.scores import rates
 
 FAULT_LIMIT_S = 0.5 + 2 * 0.1  # state_timeout and two periods
 
@@ -68,7 +68,7 @@ def test_a_dead_policy_stops_the_vehicle_and_the_stream_until_engaged_again(rig)
     rig.run(3)
     rig.policy = rig.pursue
     rig.run(2)
-    assert (rig.engagement.phase, rig.engagement.reason) == (Phase.DISABLED, Reason.NO_COMMANDS)
+    assert (rig.engagement.phase, rig.engagement.reason) == (Phase.DISABLED, Cause.NO_COMMANDS)
     assert rig.speed_mps < 0.1
     rig.engage()
     rig.run(1)
@@ -81,7 +81,7 @@ def test_a_short_loss_of_link_resumes_and_a_long_one_ends_in_the_autopilots_fail
         rig.run(2)
         rig.stand_in.link_up = False
         rig.run(FAULT_LIMIT_S)
-        assert (rig.engagement.phase, rig.engagement.reason) == (Phase.INTERRUPTED, Reason.NO_STATE)
+        assert (rig.engagement.phase, rig.engagement.reason) == (Phase.INTERRUPTED, Cause.NO_STATE)
         rig.run(outage_s - FAULT_LIMIT_S)
         rig.stand_in.link_up = True
         rig.run(1.5)
@@ -97,7 +97,7 @@ def test_the_bridge_lets_go_when_the_pilot_switches_and_stays_out(rig):
     rig.run(1)
     rig.stand_in.switch_mode(rig.stand_in.behaviour.piloted_mode)
     rig.run(1.1)
-    assert (rig.engagement.phase, rig.engagement.reason) == (Phase.DISABLED, Reason.MODE_CHANGED)
+    assert (rig.engagement.phase, rig.engagement.reason) == (Phase.DISABLED, Cause.MODE_CHANGED)
     last_s = rig.stand_in.setpoint_at_s
     rig.stand_in.switch_mode(rig.stand_in.behaviour.external_mode)
     rig.run(3)
@@ -111,7 +111,7 @@ def test_a_long_hover_ends_in_the_autopilots_own_hold(rig):
     rig.run(9.5)
     assert rig.engagement.phase is Phase.FLYING
     rig.run(2)
-    assert (rig.engagement.phase, rig.engagement.reason) == (Phase.DISABLED, Reason.LONG_HOVER)
+    assert (rig.engagement.phase, rig.engagement.reason) == (Phase.DISABLED, Cause.LONG_HOVER)
     assert rig.bridge.vehicle.mode in ("AUTO.LOITER", "BRAKE")
 
 

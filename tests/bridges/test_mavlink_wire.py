@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 from ros_support import wait_for
 
-from narcp_ros.bridges.engagement import Reason, Rules
+from narcp_ros.bridges.engagement import Cause, Rules
 from narcp_ros.bridges.mavlink.channel import Channel
 from narcp_ros.bridges.mavlink.client import MavlinkClient, MavlinkOptions
 from narcp_ros.bridges.mavlink.transport import connect
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.bridges.telemetry import SharedFrame
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import Command
+from narcp_ros.core.state import Command
+from narcp_ros.support.errors import NarcpError
 
 CRC_EXTRA = {0: 50, 30: 39, 33: 104, 76: 152, 84: 143, 111: 34, 242: 104}
 ARMED, QUADROTOR, PX4, ARDUPILOT = 129, 2, 12, 3
@@ -194,9 +194,9 @@ def test_the_measured_latency_dates_a_slow_links_states(wire):
 
 def test_planes_and_gimbals_are_not_taken_for_the_copter(wire):
     wire.tell(heartbeat(component=154))
-    assert wire.client.bridge.engagement.obstacle(2.0) is Reason.NO_LINK
+    assert wire.client.bridge.engagement.obstacle(2.0) is Cause.NO_LINK
     wire.tell(heartbeat(ARDUPILOT, mode=4, kind=1))  # 4 is Acro on a plane
-    assert wire.client.bridge.engagement.obstacle(2.0) is Reason.UNSUPPORTED
+    assert wire.client.bridge.engagement.obstacle(2.0) is Cause.UNSUPPORTED
 
 
 class Pieces:

@@ -7,12 +7,12 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import NavSatFix
 
 from narcp_ros import State, load_pilot
+from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at, state_from_odometry
+from narcp_ros.core.faults import Reason
+from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.estimation.clock import ClockWatch
 from narcp_ros.estimation.estimator import Estimator, Sources
-from narcp_ros.estimation.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.estimation.tracker import PositionTracker
-from narcp_ros.nodes.convert import odometry_from_state, stamp_at, state_from_odometry
-from narcp_ros.safety.reasons import Reason
 
 OWN = State((0.0, 0.0, 30.0), (1.0, 0.0, 0.0))
 TARGET = State((8.0, 1.0, 31.0), (0.0, 2.0, 0.0))

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from narcp_ros import NarcpError
-from narcp_ros.flight import isolation
-from narcp_ros.flight.plan import LAUNCH_ARGUMENTS, FlightPlan, plan_from_launch
+from narcp_ros.tools.fly import isolation
+from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, FlightPlan, plan_from_launch
 
 DEFAULTS = {name: default for name, (default, _) in LAUNCH_ARGUMENTS.items()}
 

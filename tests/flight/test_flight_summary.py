@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from narcp_ros import NarcpError
-from narcp_ros.flight.log import LogReader, LogWriter, Row
-from narcp_ros.flight.summary import summarise
+from narcp_ros.tools.fly.log import LogReader, LogWriter, Row
+from narcp_ros.tools.fly.summary import summarise
 
 SAMPLE = Path(__file__).parent / "samples" / "flight_v1.jsonl"
 

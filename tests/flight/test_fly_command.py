@@ -9,9 +9,9 @@ from ros_support import wait_for
 from rosbags.highlevel import AnyReader
 
 from narcp_ros.cli.main import main
-from narcp_ros.flight.log import LogReader
-from narcp_ros.flight.processes import NARCP
-from narcp_ros.flight.summary import errors
+from narcp_ros.tools.fly.log import LogReader
+from narcp_ros.tools.fly.processes import NARCP
+from narcp_ros.tools.fly.summary import errors
 
 
 def fly(capfd, out, *options):

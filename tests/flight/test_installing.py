@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from narcp_ros.nodes import node_names
+from narcp_ros.nodes.names import NODES
 
 CHECKOUT = Path(__file__).parents[2]
 SOURCES = ("narcp_ros", "training", "config", "pyproject.toml", "setup.py", "README.md", "LICENSE")
@@ -101,7 +101,7 @@ def test_a_colcon_build_runs_the_checkout_and_has_every_node(tmp_path):
     where = run(sys.executable, "-c", "import narcp_ros; print(narcp_ros.__file__)", cwd=tmp_path)
     assert Path(where.strip()) == CHECKOUT / "narcp_ros/__init__.py"
     executables = prefix / "lib/narcp_ros"
-    assert {path.name for path in executables.iterdir()} >= {"narcp", *node_names()}
+    assert {path.name for path in executables.iterdir()} >= {"narcp", *NODES}
     for launch_file in (CHECKOUT / "launch").glob("*.launch.py"):
         assert (prefix / "share/narcp_ros/launch" / launch_file.name).is_file()
     bad = [executables / "sim", "--ros-args", "-p", "scenario:=spiral"]

@@ -5,8 +5,8 @@ import pytest
 
 from narcp_ros import Command, load_pilot
 from narcp_ros.evaluation import fly_episodes
-from narcp_ros.flight.episode import PATIENCE_S, LiveEpisode, draw_episode
 from narcp_ros.sim.builtin import BuiltinSimulator
+from narcp_ros.tools.fly.episode import PATIENCE_S, LiveEpisode, draw_episode
 
 EAST = Command((1.0, 0.0, 0.0))
 

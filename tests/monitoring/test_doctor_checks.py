@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from narcp_ros import NarcpError, load_pilot
-from narcp_ros.monitoring.checks import check_graph, check_latency
-from narcp_ros.monitoring.layouts import layout_for
-from narcp_ros.monitoring.survey import TARGET_TOPICS, Diagnostic, Endpoint, Survey, Topic
-from narcp_ros.monitoring.view import plain
+from narcp_ros.tools.doctor.checks import check_graph, check_latency
+from narcp_ros.tools.monitor.layouts import layout_for
+from narcp_ros.tools.monitor.survey import TARGET_TOPICS, Diagnostic, Endpoint, Survey, Topic
+from narcp_ros.tools.monitor.view import plain
 
 ODOMETRY, TWIST = "nav_msgs/msg/Odometry", "geometry_msgs/msg/TwistStamped"
 

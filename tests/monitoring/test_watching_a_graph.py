@@ -12,10 +12,10 @@ from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
 from narcp_ros import State
+from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
 from narcp_ros.cli.main import main
-from narcp_ros.flight.processes import NARCP
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.convert import odometry_from_state, stamp_at
+from narcp_ros.tools.fly.processes import NARCP
 
 
 def narcp(capfd, *words):

@@ -6,12 +6,12 @@ import time
 import pytest
 
 from narcp_ros import Command, State, load_pilot
+from narcp_ros.control.controller import Controller
+from narcp_ros.control.pacing import Pacer
+from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.estimation.estimator import Situation
-from narcp_ros.nodes.control.controller import Controller
-from narcp_ros.nodes.control.pacing import Pacer
 from narcp_ros.policy.baselines import Classical
 from narcp_ros.safety.limits import Limits
-from narcp_ros.safety.reasons import Fault, Mode, Reason
 
 AMPLE_S = 30.0
 STALE = Fault(Reason.STATE_STALE, "")

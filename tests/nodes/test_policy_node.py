@@ -24,12 +24,12 @@ from std_msgs.msg import Float64, String
 from std_srvs.srv import SetBool
 
 from narcp_ros import Command, State, load_pilot
-from narcp_ros.flight.processes import NARCP, node_command
+from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
+from narcp_ros.core.faults import Mode, Reason
+from narcp_ros.core.state import States
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.convert import command_from_twist, odometry_from_state, stamp_at
-from narcp_ros.pursuit.state import States
 from narcp_ros.safety.limits import Limits
-from narcp_ros.safety.reasons import Mode, Reason
+from narcp_ros.tools.fly.processes import NARCP, node_command
 
 ROOT = Path(__file__).parents[2]
 OWN = State((0.0, 0.0, 30.0), (0.0, 0.5, 0.0), math.pi / 2)

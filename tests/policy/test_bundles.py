@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from narcp_ros import State, load_pilot
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.bundle import SHIPPED, open_bundle
+from narcp_ros.support.errors import NarcpError
 from narcp_training.config import load_config
 
 SAMPLES = Path(__file__).parents[1] / "samples"

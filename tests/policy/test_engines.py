@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from narcp_ros import State, load_pilot
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines import selection
 from narcp_ros.policy.engines.compiled import open_compiled
@@ -18,6 +17,7 @@ from narcp_ros.policy.engines.int8 import Int8Engine
 from narcp_ros.policy.engines.native import cpu_description
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.torch_engine import TorchEngine
+from narcp_ros.support.errors import NarcpError
 
 DECIDE = """
 import sys

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from narcp_ros import State
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import States
 from narcp_ros.policy.language import Language, Writer
 from narcp_ros.policy.packing import pack
-from narcp_ros.pursuit.observation import observe
-from narcp_ros.pursuit.state import States
-from narcp_ros.schema import validate
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.schema import validate
+from narcp_ros.tasks.pursuit.observation import observe
 
 
 def seen(target):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from narcp_ros import State, load_pilot
+from narcp_ros.core.state import States
 from narcp_ros.evaluation import evaluate, fly_episodes
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.pursuit.scores import TASKS
-from narcp_ros.pursuit.state import States
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.pursuit.scores import SUBTASKS
 
 OWN, TARGET = State((0, 0, 30)), State((8, 3, 33), (2, 0, 0))
 
@@ -65,7 +65,7 @@ def test_a_target_far_away_behind_or_overhead_is_caught(fast, position):
     start = draw_episodes(replace(SCENARIOS["straight"], standoff=5.0), 0, 1)
     start = replace(start, own=States.of(OWN), target=States.of(State(position, (1, 0, 0))))
     errors = fly_episodes(fast, start, steps=1200).errors[-50:]
-    assert TASKS["integrated"].error(errors).mean() < 0.241
+    assert SUBTASKS["integrated"].error(errors).mean() < 0.241
 
 
 @pytest.mark.parametrize("position", [(0, 0, 30), (0, 0, 35)])

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from narcp_ros import State, load_pilot
+from narcp_ros.core.state import Commands, States
+from narcp_ros.core.vehicle import fly
 from narcp_ros.evaluation import evaluate
-from narcp_ros.pursuit.observation import true_errors
-from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.pursuit.scores import TASKS, interval, rates
-from narcp_ros.pursuit.state import Commands, States
-from narcp_ros.sim.vehicle import fly
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.pursuit.observation import true_errors
+from narcp_ros.tasks.pursuit.scores import SUBTASKS, interval, rates
 
 
 def test_one_substep_of_the_vehicle_by_hand():
@@ -22,8 +22,8 @@ def test_rates_by_hand():
     # The sums are 0.1, 0.22 (the gap borrows from the direction), 1.0 and 2.5.
     errors = np.array([[0.03, 0.04, 0.05], [0, 0.02, -0.2], [0.3, 0.4, 0.5], [0.3, 0.4, -2.0]])
     assert rates(errors) == {"general": 75, "precise": 50, "both_precise": 25}
-    assert rates(errors, TASKS["direction"])["precise"] == 50
-    assert rates(errors, TASKS["distance"])["precise"] == 25
+    assert rates(errors, SUBTASKS["direction"])["precise"] == 50
+    assert rates(errors, SUBTASKS["distance"])["precise"] == 25
 
 
 def test_the_interval_is_about_two_standard_errors():
@@ -65,6 +65,6 @@ def test_an_episode_does_not_depend_on_its_batch():
     ],
 )
 def test_reference_scores(pilot, task, scenario, general, precise, tolerance):
-    scores = evaluate(load_pilot(pilot), SCENARIOS[scenario], TASKS[task], episodes=100)
+    scores = evaluate(load_pilot(pilot), SCENARIOS[scenario], SUBTASKS[task], episodes=100)
     assert scores["general"] == pytest.approx(general, abs=tolerance)
     assert scores["precise"] == pytest.approx(precise, abs=0.7)

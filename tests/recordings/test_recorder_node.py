@@ -9,8 +9,8 @@ from rosbags.highlevel import AnyReader
 
 from narcp_ros import NarcpError, load_pilot
 from narcp_ros.recordings import read_recording
-from narcp_ros.recordings.replay import replay
-from narcp_ros.recordings.report import report_page
+from narcp_ros.tools.replay import replay
+from narcp_ros.tools.report.page import report_page
 
 
 def so_far(folder, what):

@@ -15,18 +15,18 @@ from rosbags.typesys import get_types_from_msg
 
 from narcp_ros import NarcpError, load_pilot
 from narcp_ros.cli.main import main
+from narcp_ros.core.vehicle import NOMINAL, Vehicle
+from narcp_ros.core.vehicle_file import read_vehicle, write_vehicle
 from narcp_ros.policy.baselines import Oracle
 from narcp_ros.policy.pilot import Choice
-from narcp_ros.pursuit.actions import CANDIDATE_VALUES
-from narcp_ros.pursuit.scenarios import SCENARIOS, Scenario, Sensing
 from narcp_ros.recordings import read_recording, writer
-from narcp_ros.recordings.fit import fit_vehicle
-from narcp_ros.recordings.replay import replay
-from narcp_ros.recordings.report import report_page
-from narcp_ros.recordings.simulated import Plan, record_flights
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.sim.vehicle import NOMINAL, Vehicle
-from narcp_ros.sim.vehicle_file import read_vehicle, write_vehicle
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, Scenario, Sensing
+from narcp_ros.tasks.pursuit.actions import CANDIDATE_VALUES
+from narcp_ros.tools.fit import fit_vehicle
+from narcp_ros.tools.record import Plan, record_flights
+from narcp_ros.tools.replay import replay
+from narcp_ros.tools.report.page import report_page
 from narcp_training.recordings import load_recordings
 
 SAMPLE_V1 = Path(__file__).with_name("sample_v1")

@@ -14,8 +14,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode
 from rosbags.typesys import Stores, get_typestore
 
 from narcp_ros import NarcpError
+from narcp_ros.core.state import States
 from narcp_ros.estimation.odometry import state_from_odometry
-from narcp_ros.pursuit.state import States
 from narcp_ros.recordings import log as log_module
 from narcp_ros.recordings import read_recording, target_path
 from narcp_ros.recordings.formats.bag_streams import quick_odometry

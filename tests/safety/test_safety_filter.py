@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from narcp_ros import Command, NarcpError, State, load_pilot
+from narcp_ros.core.faults import Reason
+from narcp_ros.core.state import Commands, States
+from narcp_ros.core.vehicle import NOMINAL, Vehicle, fly
 from narcp_ros.evaluation import evaluate
-from narcp_ros.pursuit.scenarios import SCENARIOS
-from narcp_ros.pursuit.state import Commands, States
+from narcp_ros.evaluation.hostile import ARENA, least_room_m
 from narcp_ros.safety import filter as filter_module
 from narcp_ros.safety.braking import stopping_distance_m
 from narcp_ros.safety.filter import SafetyFilter, filter_commands
-from narcp_ros.safety.hostile import ARENA, least_room_m
 from narcp_ros.safety.limits import Limits
-from narcp_ros.safety.reasons import Reason
-from narcp_ros.sim.vehicle import NOMINAL, Vehicle, fly
+from narcp_ros.tasks.flight.scenarios import SCENARIOS
 
 FAR = State((100.0, 0.0, 30.0))
 STILL = State((0.0, 0.0, 30.0))

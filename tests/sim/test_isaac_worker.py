@@ -11,14 +11,14 @@ import numpy as np
 import psutil
 import pytest
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.pursuit.state import Commands
+from narcp_ros.core.state import Commands
 from narcp_ros.sim.isaac.process import WorkerProcess, find_interpreter, worker_environment
 from narcp_ros.sim.isaac.worker.protocol import HEADER, MAGIC, VERSION, encode
 from narcp_ros.sim.isaac.worker.server import _import_advice
 from narcp_ros.sim.registry import make_simulator
-from narcp_ros.sim.world import World
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.flight.world import World
 
 pytestmark = pytest.mark.usefixtures("double")
 

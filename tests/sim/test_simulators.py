@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 
 from narcp_ros import load_pilot
+from narcp_ros.core.state import Commands, States, wrap
+from narcp_ros.core.vehicle import Vehicle
 from narcp_ros.evaluation import fly_episodes
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.pursuit.scores import rates
-from narcp_ros.pursuit.state import Commands, States, wrap
 from narcp_ros.sim import rotorpy
 from narcp_ros.sim.autopilot import Bodies, rotation_matrices
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.sim.registry import check_simulator, make_simulator
 from narcp_ros.sim.selfcheck import check_flight
-from narcp_ros.sim.vehicle import Vehicle
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.pursuit.scores import rates
 
 
 @pytest.fixture(scope="module", params=["rotorpy", "rotorpy:crazyflie", "isaac"])

@@ -3,7 +3,7 @@
 import pytest
 
 from narcp_ros import NarcpError
-from narcp_ros.sim.vehicle_file import read_vehicle
+from narcp_ros.core.vehicle_file import read_vehicle
 
 
 @pytest.mark.parametrize("ten", ["10", "010", "010.0", "1e1", "1.0e+1", "'10'", "0xA"])

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from narcp_ros import State
+from narcp_ros.core.state import States
+from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.policy.language import Language, Writer
-from narcp_ros.policy.lookahead import candidate_rewards
-from narcp_ros.pursuit.actions import CANDIDATE_VALUES
-from narcp_ros.pursuit.observation import observe
-from narcp_ros.pursuit.state import States
-from narcp_ros.sim.vehicle import NOMINAL
+from narcp_ros.tasks.pursuit.actions import CANDIDATE_VALUES
+from narcp_ros.tasks.pursuit.lookahead import candidate_rewards
+from narcp_ros.tasks.pursuit.observation import observe
 from narcp_training import losses
 from narcp_training.config import ConsistencyConfig, RewardConfig
 from narcp_training.rewards import joint_rewards, normalise

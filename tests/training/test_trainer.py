@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from small_models import MLP, SECOND_FAMILY, on, small_config
 
 from narcp_ros import State, load_pilot
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.support.errors import NarcpError
 from narcp_training import losses
 from narcp_training.checkpoint import CHECKPOINT, Position, read_position, restore
 from narcp_training.cli import main

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from small_models import on, small_config
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.support.errors import NarcpError
 from narcp_training.cli import main
 from narcp_training.config import CONFIGS, load_config
 from narcp_training.trainer import train

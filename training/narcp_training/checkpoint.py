@@ -7,9 +7,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
-from narcp_ros.exceptions import NarcpError, first_line
-from narcp_ros.files import atomic_path
-from narcp_ros.schema import Strict
+from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.support.files import atomic_path
+from narcp_ros.support.schema import Strict
 from narcp_training.learner import Learner
 
 CHECKPOINT = "checkpoint.safetensors"

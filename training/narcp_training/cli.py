@@ -10,9 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from narcp_ros.cli.common import Parser, add_json_argument, emit, run_guarded, whole_number
-from narcp_ros.exceptions import NarcpError, require
-from narcp_ros.sim.vehicle_file import read_vehicle
+from narcp_ros.core.vehicle_file import read_vehicle
+from narcp_ros.support.console import Parser, add_json_argument, emit, run_guarded, whole_number
+from narcp_ros.support.errors import NarcpError, require
 from narcp_training.config import Config, load_config, setting
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.vehicle_file import VehicleSettings
 from narcp_ros.policy.base_model import Base
 from narcp_ros.policy.language import Language
-from narcp_ros.schema import Strict, validate
-from narcp_ros.sim.vehicle_file import VehicleSettings
-from narcp_ros.yaml_file import parse_yaml, read_yaml
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.schema import Strict, validate
+from narcp_ros.support.yaml_file import parse_yaml, read_yaml
 
 CONFIGS = Path(str(files("narcp_training.configs")))
 MAX_EXTENDS = 8

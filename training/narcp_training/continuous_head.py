@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from narcp_ros.core.state import Floats
 from narcp_ros.policy.joint import score_axes
-from narcp_ros.policy.lookahead import errors_ahead
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.tasks.pursuit.lookahead import errors_ahead
+from narcp_ros.tasks.pursuit.observation import Observation
 from narcp_training.config import Config
 from narcp_training.models import LanguagePolicy
 from narcp_training.rollouts import Experience

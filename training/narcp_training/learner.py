@@ -9,11 +9,11 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.joint import divergence
-from narcp_ros.pursuit.actions import AXES
-from narcp_ros.pursuit.observation import Observation, concatenate
-from narcp_ros.pursuit.state import Floats, Ints
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.pursuit.actions import AXES
+from narcp_ros.tasks.pursuit.observation import Observation, concatenate
 from narcp_training import losses
 from narcp_training.config import Config
 from narcp_training.models import Critic, LanguagePolicy, Policy

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from narcp_ros.pursuit.state import Ints
+from narcp_ros.core.state import Ints
 from narcp_training.config import ConsistencyConfig
 
 

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from narcp_ros.exceptions import require
-from narcp_ros.files import atomic_path, write_text
-from narcp_ros.pursuit.actions import AXES
+from narcp_ros.support.errors import require
+from narcp_ros.support.files import atomic_path, write_text
+from narcp_ros.tasks.pursuit.actions import AXES
 
 METRICS = "metrics.jsonl"
 

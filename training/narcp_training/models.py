@@ -9,13 +9,13 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor, nn
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.joint import outer_sum, score_axes, score_composite
 from narcp_ros.policy.language import Writer
 from narcp_ros.policy.network import load_base
 from narcp_ros.policy.scorer import Scorer, ask
-from narcp_ros.pursuit.observation import Observation
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.pursuit.observation import Observation
 from narcp_training.config import Config, ModelConfig
 
 

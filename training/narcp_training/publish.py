@@ -9,7 +9,6 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from narcp_ros.files import atomic_path, write_json
 from narcp_ros.policy.bundle import (
     ADAPTER_FILES,
     HEAD_FILE,
@@ -23,8 +22,9 @@ from narcp_ros.policy.joint import score_axes
 from narcp_ros.policy.language import Writer
 from narcp_ros.policy.network import load_merged
 from narcp_ros.policy.scorer import Scorer
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
+from narcp_ros.support.files import atomic_path, write_json
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
+from narcp_ros.tasks.pursuit.observation import Observation
 from narcp_training.checkpoint import Position
 from narcp_training.config import Config
 from narcp_training.losses import entropy

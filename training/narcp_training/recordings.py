@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.scenarios import STEP_S, TargetPath
-from narcp_ros.pursuit.state import Floats, Ints
+from narcp_ros.core.state import Floats, Ints
 from narcp_ros.recordings import Episode, read_recording
+from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
+from narcp_ros.tasks.pursuit.observation import Observation
 
 
 @dataclass(frozen=True)

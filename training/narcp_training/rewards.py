@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from narcp_ros.core.state import Floats
+from narcp_ros.core.vehicle import Vehicle
 from narcp_ros.policy.joint import outer_sum
-from narcp_ros.policy.lookahead import candidate_rewards
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.state import Floats
-from narcp_ros.sim.vehicle import Vehicle
+from narcp_ros.tasks.pursuit.lookahead import candidate_rewards
+from narcp_ros.tasks.pursuit.observation import Observation
 from narcp_training.config import RewardConfig
 
 EPSILON = 1e-5  # the paper's

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.language import Writer
-from narcp_ros.pursuit.actions import decode
-from narcp_ros.pursuit.observation import Observation, concatenate, observe
-from narcp_ros.pursuit.scenarios import STEP_S
-from narcp_ros.pursuit.scores import TASKS
-from narcp_ros.pursuit.standoff import StandoffRate
-from narcp_ros.pursuit.state import Floats, Ints
-from narcp_ros.sim.world import World
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import STEP_S
+from narcp_ros.tasks.flight.world import World
+from narcp_ros.tasks.pursuit.actions import decode
+from narcp_ros.tasks.pursuit.observation import Observation, concatenate, observe
+from narcp_ros.tasks.pursuit.scores import SUBTASKS
+from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
 if TYPE_CHECKING:
     from narcp_training.recordings import RecordedEpisode
 
 # Observations and their colours to log-probabilities of the joint actions.
 Behaviour = Callable[[Observation, Sequence[str]], Floats]
-_TASK = TASKS["integrated"]
+_TASK = SUBTASKS["integrated"]
 
 
 @dataclass(frozen=True)

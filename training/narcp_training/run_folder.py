@@ -7,9 +7,9 @@ from pathlib import Path
 import yaml
 from filelock import FileLock, Timeout
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.files import check_unused, write_text
-from narcp_ros.schema import validate
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.files import check_unused, write_text
+from narcp_ros.support.schema import validate
 from narcp_training.checkpoint import CHECKPOINT, Position, read_position
 from narcp_training.config import Config, differences, load_config
 

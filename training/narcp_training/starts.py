@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from narcp_ros.pursuit.scenarios import Episodes, Scenario, Sensing, direction, draw_episodes
-from narcp_ros.pursuit.state import States, wrap
+from narcp_ros.core.state import States, wrap
+from narcp_ros.tasks.flight.scenarios import Episodes, Scenario, Sensing, direction, draw_episodes
 from narcp_training.config import RolloutConfig
 
 MAX_RANGE_M = 200.0

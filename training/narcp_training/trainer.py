@@ -12,15 +12,15 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.bundle import ADAPTER_FILES, Bundle, open_bundle
 from narcp_ros.policy.language import Writer
-from narcp_ros.pursuit.observation import Observation, observe
-from narcp_ros.pursuit.scenarios import Episodes, TargetPath, get_scenario
-from narcp_ros.pursuit.scores import TASKS
-from narcp_ros.sim.interface import Simulator
 from narcp_ros.sim.registry import make_simulator
-from narcp_ros.sim.world import World
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import Episodes, TargetPath, get_scenario
+from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.world import World
+from narcp_ros.tasks.pursuit.observation import Observation, observe
+from narcp_ros.tasks.pursuit.scores import SUBTASKS
 from narcp_training.checkpoint import CHECKPOINT, Position, restore, save_checkpoint
 from narcp_training.config import Config
 from narcp_training.continuous_head import fit_head
@@ -113,7 +113,7 @@ class Run:
             report = self.learner.learn(experience, progress, rng)
             if simulated and experience.taken:
                 simulated_states += len(experience.seen)
-                errors, task = experience.taken.errors_after, TASKS["integrated"]
+                errors, task = experience.taken.errors_after, SUBTASKS["integrated"]
                 report["general"] = 100 * float((errors <= task.general).mean())
                 report["precise"] = 100 * float(experience.taken.precise.mean())
             used.add(self.config.update if experience.taken else "all_candidate")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from narcp_ros.bridges.mavlink.transport import Peer, Transport
-from narcp_ros.exceptions import require
+from narcp_ros.support.errors import require
 
 mav: Any = require("pymavlink.dialects.v20.common", "mavlink")
 

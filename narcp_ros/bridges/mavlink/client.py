@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from narcp_ros.bridges import frames
 from narcp_ros.bridges.bridge import Bridge, Publish, Role
 from narcp_ros.bridges.engagement import MODE_REPORT_TIMEOUT_S, Rules
 from narcp_ros.bridges.firmware import (
@@ -24,8 +23,9 @@ from narcp_ros.bridges.telemetry import (
     VehicleClock,
     euler_yaw_rate,
 )
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import Command, State
+from narcp_ros.core import frames
+from narcp_ros.core.state import Command, State
+from narcp_ros.support.errors import NarcpError
 
 # MAV_TYPE: quad, coaxial, helicopter, hexa, octo, tri, dodeca, deca, generic multirotor. The
 # mode numbers of ArduPilot's planes and rovers mean other things.

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.bridges.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.bridges.mavlink.channel import Channel, mav
 from narcp_ros.bridges.mavlink.transport import Udp
-from narcp_ros.exceptions import check_choice
-from narcp_ros.pursuit.state import Command, Floats, State
+from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
+from narcp_ros.core.state import Command, Floats, State
+from narcp_ros.support.errors import check_choice
 
 FIELD = (47.3977420, 8.5455940, 488.0)  # the world's zero, and the pursuer's home
 PURSUER_ORIGIN_M = (-20.0, 10.0, -1.0)  # where each estimator started, in the world

@@ -12,7 +12,7 @@ import socket
 from collections.abc import Iterator
 from typing import Any
 
-from narcp_ros.exceptions import NarcpError, first_line, require
+from narcp_ros.support.errors import NarcpError, first_line, require
 
 READ_BYTES = 4096
 MAX_READS = 64  # in one call, so that a flood cannot starve the time-outs

@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from narcp_ros.cli import common
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.loading import ENGINES, load_pilot
-from narcp_ros.pursuit.scores import TASKS, get_task
+from narcp_ros.support.console import add_json_argument, emit, whole_number
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.pursuit.scores import SUBTASKS, get_subtask
 
 MAX_DECISIONS = 100_000
 
@@ -15,18 +15,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--policy", default="fast", help="a shipped name or a bundle's folder (default: fast)")
     add("--engine", choices=ENGINES, default="auto", help="what `tuned` runs on")
-    add("--decisions", type=common.whole_number(1), default=300, help="states (default: 300)")
-    add("--task", default="integrated", help=f"whose flights give the states: {', '.join(TASKS)}")
-    add("--threads", type=common.whole_number(1), default=2, help="for every way (default: 2)")
+    add("--decisions", type=whole_number(1), default=300, help="states (default: 300)")
+    add(
+        "--task", default="integrated", help=f"whose flights give the states: {', '.join(SUBTASKS)}"
+    )
+    add("--threads", type=whole_number(1), default=2, help="for every way (default: 2)")
     add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
-    common.add_json_argument(parser)
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from narcp_ros.latency.timing import bench
     from narcp_ros.policy.model_pilot import ModelPilot, allowed_threads
+    from narcp_ros.tools.bench.timing import bench
 
-    task, threads = get_task(args.task), allowed_threads(args.threads)
+    task, threads = get_subtask(args.task), allowed_threads(args.threads)
     if args.decisions > MAX_DECISIONS:
         raise NarcpError(
             f"Cannot time {args.decisions} decisions; ask for {MAX_DECISIONS} at most."
@@ -35,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     if not isinstance(pilot, ModelPilot):
         raise NarcpError(f"{args.policy} has no model to time; name a bundle, such as fast.")
     result = bench(pilot, task, args.decisions, threads, not args.no_peers)
-    common.emit(args, result, _describe(result))
+    emit(args, result, _describe(result))
 
 
 def _describe(result: dict[str, Any]) -> str:

@@ -9,18 +9,13 @@ from contextlib import closing
 from dataclasses import asdict
 
 from narcp_ros import nodes
-from narcp_ros.cli.common import (
-    add_json_argument,
-    add_pilot_arguments,
-    emit,
-    pilot_from,
-    positive_number,
-)
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.monitoring.checks import Finding, check_graph, check_latency, finding_from
-from narcp_ros.monitoring.survey import COMMAND_TOPIC, OWN_TOPIC, printable
+from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulator
 from narcp_ros.sim.selfcheck import check_flight
+from narcp_ros.support.console import add_json_argument, emit, positive_number
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.doctor.checks import Finding, check_graph, check_latency, finding_from
+from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, printable
 
 DISCOVERY_S = 5.0
 LISTEN_S = 3.0
@@ -68,7 +63,7 @@ def _ros(args: argparse.Namespace) -> Iterator[Finding]:
     except NarcpError as error:
         yield finding_from("ROS 2", str(error))
         return
-    from narcp_ros.nodes.convert import generated_messages
+    from narcp_ros.bridges.ros_messages import generated_messages
     from narcp_ros.nodes.watcher import watching
 
     if generated_messages():

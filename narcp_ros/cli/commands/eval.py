@@ -7,32 +7,33 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from narcp_ros.cli import common
-from narcp_ros.pursuit.scenarios import EPISODE_STEPS, SCENARIOS, Scenario, get_scenario
-from narcp_ros.pursuit.scores import TASKS, get_task
+from narcp_ros.core.vehicle import NOMINAL
+from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulator
-from narcp_ros.sim.vehicle import NOMINAL
+from narcp_ros.support.console import add_json_argument, emit, positive_number, whole_number
+from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, SCENARIOS, Scenario, get_scenario
+from narcp_ros.tasks.pursuit.scores import SUBTASKS, get_subtask
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    common.add_pilot_arguments(parser)
+    add_pilot_arguments(parser)
     add = parser.add_argument
-    add("--task", default="integrated", help=f"{', '.join(TASKS)} (default: integrated)")
+    add("--task", default="integrated", help=f"{', '.join(SUBTASKS)} (default: integrated)")
     add("--scenario", default="straight", help=f"{', '.join(SCENARIOS)} (default: straight)")
-    add("--episodes", type=common.whole_number(1), default=20, help="of 30 s each (default: 20)")
-    add("--seed", type=common.whole_number(0), default=0, help="of the episodes (default: 0)")
-    add("--standoff", type=common.positive_number, help="metres, in place of the scenario's")
+    add("--episodes", type=whole_number(1), default=20, help="of 30 s each (default: 20)")
+    add("--seed", type=whole_number(0), default=0, help="of the episodes (default: 0)")
+    add("--standoff", type=positive_number, help="metres, in place of the scenario's")
     add("--sim", default="builtin", help=SIMULATOR_HELP)
     add("--vehicle", metavar="FILE", help="lags and delay, as `narcp fit` writes them")
     add("--target-path", metavar="FILE", help="a vehicle's log for the target to fly")
     add("--safety", action="store_true", help="put the safety filter after the policy")
     add(
         "--bias-states",
-        type=common.whole_number(0),
+        type=whole_number(0),
         default=256,
         help="visited states to measure the policy bias on; 0 skips it (default: 256)",
     )
-    common.add_json_argument(parser)
+    add_json_argument(parser)
 
 
 def _scenario(args: argparse.Namespace) -> Scenario:
@@ -47,17 +48,17 @@ def _scenario(args: argparse.Namespace) -> Scenario:
 
 
 def run(args: argparse.Namespace) -> None:
+    from narcp_ros.core.vehicle_file import read_vehicle
     from narcp_ros.evaluation import evaluate
-    from narcp_ros.policy.bias import VisitedStates, measure_bias
+    from narcp_ros.evaluation.bias import VisitedStates, measure_bias
     from narcp_ros.policy.model_pilot import ModelPilot
     from narcp_ros.safety.filter import SafetyFilter
     from narcp_ros.safety.limits import Limits
-    from narcp_ros.sim.vehicle_file import read_vehicle
 
-    task, scenario = get_task(args.task), _scenario(args)
+    task, scenario = get_subtask(args.task), _scenario(args)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
     check_simulator(args.sim, vehicle)
-    pilot = common.pilot_from(args, args.seed)
+    pilot = pilot_from(args, args.seed)
     guard = partial(SafetyFilter, Limits.for_vehicle(vehicle)) if args.safety else None
     visited = VisitedStates(args.bias_states)
     with closing(make_simulator(args.sim, vehicle)) as simulator:
@@ -77,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
         **measure_bias(pilot, visited),
         "states_per_s": args.episodes * EPISODE_STEPS / seconds,
     }
-    common.emit(args, result, _describe(result))
+    emit(args, result, _describe(result))
 
 
 def _describe(result: dict[str, Any]) -> str:

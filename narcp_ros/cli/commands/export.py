@@ -4,14 +4,14 @@ import argparse
 import shutil
 from pathlib import Path
 
-from narcp_ros.cli import common
-from narcp_ros.files import atomic_path, check_unused
+from narcp_ros.support.console import add_json_argument, emit
+from narcp_ros.support.files import atomic_path, check_unused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", default="fast", help="a shipped name or a bundle's folder")
     parser.add_argument("--out", type=Path, help="the new folder (default: NAME-compiled)")
-    common.add_json_argument(parser)
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,4 +28,4 @@ def run(args: argparse.Namespace) -> None:
             shutil.copyfile(bundle.folder / name, draft / name)
     megabytes = sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) / 1e6
     text = f"Wrote {out} ({megabytes:.0f} MB). Copy it to the vehicle and name it as the policy."
-    common.emit(args, {"out": str(out), "megabytes": megabytes}, text)
+    emit(args, {"out": str(out), "megabytes": megabytes}, text)

@@ -4,9 +4,9 @@ import argparse
 import logging
 from dataclasses import asdict
 
-from narcp_ros.cli.common import add_json_argument, emit
 from narcp_ros.cli.recordings import add_output_arguments, add_recording_argument, check_output
 from narcp_ros.recordings import read_recording
+from narcp_ros.support.console import add_json_argument, emit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from narcp_ros.recordings.fit import fit_vehicle
-    from narcp_ros.sim.vehicle_file import write_vehicle
+    from narcp_ros.core.vehicle_file import write_vehicle
+    from narcp_ros.tools.fit import fit_vehicle
 
     check_output(args)
     recording = read_recording(args.recording)

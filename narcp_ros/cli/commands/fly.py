@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from narcp_ros import load_pilot, nodes
-from narcp_ros.cli.common import (
+from narcp_ros.policy.arguments import add_pilot_arguments
+from narcp_ros.support.console import (
     INTERRUPTED,
     add_json_argument,
-    add_pilot_arguments,
     emit,
     positive_number,
     whole_number,
 )
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.files import check_unused, write_json
-from narcp_ros.flight.log import Row
-from narcp_ros.flight.plan import SIM_HELP, FlightPlan
-from narcp_ros.flight.run import Flight
-from narcp_ros.flight.summary import errors, summarise
-from narcp_ros.pursuit.scenarios import SCENARIOS
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.files import check_unused, write_json
+from narcp_ros.tasks.flight.scenarios import SCENARIOS
+from narcp_ros.tools.fly.log import Row
+from narcp_ros.tools.fly.plan import SIM_HELP, FlightPlan
+from narcp_ros.tools.fly.run import Flight
+from narcp_ros.tools.fly.summary import errors, summarise
 
 FORMAT_VERSION = 1
 
@@ -136,7 +136,7 @@ def _progress_line(row: Row, seconds: float) -> str:
 
 
 def _plot(flight: Flight, result: dict[str, Any]) -> None:
-    from narcp_ros.flight.plot import plot_flight
+    from narcp_ros.tools.fly.plot import plot_flight
 
     title = (
         "{policy} on {scenario}, {sim} simulator: general {general:.1f}%, precise {precise:.1f}%, "

@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from narcp_ros.cli.common import add_json_argument, emit
 from narcp_ros.cli.recordings import add_recording_argument
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.log import printable
+from narcp_ros.support.console import add_json_argument, emit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,8 @@ import itertools
 from typing import TYPE_CHECKING
 
 from narcp_ros import nodes
-from narcp_ros.cli.common import add_json_argument, emit, positive_number
-from narcp_ros.exceptions import NarcpError
+from narcp_ros.support.console import add_json_argument, emit, positive_number
+from narcp_ros.support.errors import NarcpError
 
 if TYPE_CHECKING:
     from narcp_ros.nodes.watcher import Watcher
@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from narcp_ros.monitoring.view import render, snapshot
     from narcp_ros.nodes.watcher import watching
+    from narcp_ros.tools.monitor.view import render, snapshot
 
     console = Console()
     with watching(args.namespace) as watcher:

@@ -3,12 +3,11 @@
 import argparse
 
 from narcp_ros import nodes
+from narcp_ros.nodes.names import NODES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "name", nargs="?", default="policy", help=f"one of: {', '.join(nodes.node_names())}"
-    )
+    parser.add_argument("name", nargs="?", default="policy", help=f"one of: {', '.join(NODES)}")
     # After a name, this takes the rest as it stands, with any `--` that ends ROS's arguments.
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.add_argument(

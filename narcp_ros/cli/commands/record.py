@@ -4,17 +4,12 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
-from narcp_ros.cli.common import (
-    add_json_argument,
-    add_pilot_arguments,
-    emit,
-    positive_number,
-    whole_number,
-)
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.files import check_unused
+from narcp_ros.policy.arguments import add_pilot_arguments
 from narcp_ros.policy.loading import load_pilot
-from narcp_ros.pursuit.scenarios import STEP_S, get_scenario
+from narcp_ros.support.console import add_json_argument, emit, positive_number, whole_number
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.files import check_unused
+from narcp_ros.tasks.flight.scenarios import STEP_S, get_scenario
 
 MAX_SECONDS = 3600
 MAX_STEPS = 2_000_000
@@ -46,10 +41,10 @@ def _share(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> None:
-    from narcp_ros.recordings.simulated import Plan, record_flights
+    from narcp_ros.core.vehicle import NOMINAL
+    from narcp_ros.core.vehicle_file import read_vehicle
     from narcp_ros.sim.registry import make_simulator
-    from narcp_ros.sim.vehicle import NOMINAL
-    from narcp_ros.sim.vehicle_file import read_vehicle
+    from narcp_ros.tools.record import Plan, record_flights
 
     if not 1 <= args.seconds <= MAX_SECONDS or args.episodes > MAX_STEPS * STEP_S / args.seconds:
         raise NarcpError(

@@ -3,16 +3,11 @@
 import argparse
 from typing import Any
 
-from narcp_ros.cli.common import (
-    add_json_argument,
-    add_pilot_arguments,
-    emit,
-    pilot_from,
-    whole_number,
-)
 from narcp_ros.cli.recordings import add_recording_argument
+from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
 from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
 from narcp_ros.recordings import read_recording
+from narcp_ros.support.console import add_json_argument, emit, whole_number
 
 OPTIONS = {"engine": ENGINES, "view": VIEWS, "actions": ACTIONS}
 
@@ -29,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from narcp_ros.recordings.replay import replay
+    from narcp_ros.tools.replay import replay
 
     recording = read_recording(args.recording)
     flyers = (episode.decisions.flyer for episode in recording.pursuit() if episode.decisions)

@@ -3,10 +3,10 @@
 import argparse
 import math
 
-from narcp_ros.cli.common import add_json_argument, emit
 from narcp_ros.cli.recordings import add_output_arguments, add_recording_argument, check_output
-from narcp_ros.files import write_text
 from narcp_ros.recordings import read_recording
+from narcp_ros.support.console import add_json_argument, emit
+from narcp_ros.support.files import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from narcp_ros.recordings.report import report_page
+    from narcp_ros.tools.report.page import report_page
 
     check_output(args)
     recording = read_recording(args.recording, timing=True)

@@ -1,1 +1,1 @@
-"""The parts of the policy node. `deciding` and `controller` hold its logic and need no ROS."""
+"""The policy node's parts that need ROS: inputs, parameters, telemetry and diagnostics."""

@@ -9,15 +9,15 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_msgs.msg import Header
 
+from narcp_ros.control.controller import Outcome
+from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.control.controller import Outcome
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.telemetry import Counts
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.safety import boundaries
-from narcp_ros.safety.reasons import Fault, Mode, Reason
 
 REPORT_EVERY_S = 1.0
 LATENCY_WINDOW_S = 60.0

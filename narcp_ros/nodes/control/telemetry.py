@@ -7,11 +7,11 @@ import numpy as np
 from rclpy.node import Node
 from std_msgs.msg import Header
 
+from narcp_ros.bridges.ros_messages import stamp_at, stamp_seconds
+from narcp_ros.control.controller import Outcome
+from narcp_ros.control.deciding import Answer
+from narcp_ros.core.state import States
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.control.controller import Outcome
-from narcp_ros.nodes.control.deciding import Answer
-from narcp_ros.nodes.convert import stamp_at, stamp_seconds
-from narcp_ros.pursuit.state import States
 
 STAGES = ("observe", "text", "tokens", "model", "decode")
 

@@ -6,9 +6,9 @@ import threading
 import time
 from pathlib import Path
 
-from narcp_ros.exceptions import NarcpError, require
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines.interface import Unavailable
+from narcp_ros.support.errors import NarcpError, require
 
 
 def _leave_with(parent: int) -> None:

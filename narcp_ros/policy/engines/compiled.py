@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from tokenizers import Tokenizer
 
 from narcp_ros.policy.bundle import Bundle, sha256_of
-from narcp_ros.schema import Strict
+from narcp_ros.support.schema import Strict
 
 MANIFEST = "compiled.json"
 WEIGHTS = "weights.safetensors"

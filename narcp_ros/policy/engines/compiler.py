@@ -9,7 +9,6 @@ import torch
 from safetensors.numpy import save_file
 
 from narcp_ros.evaluation import fly_episodes
-from narcp_ros.files import atomic_path, write_text
 from narcp_ros.policy.baselines import Random
 from narcp_ros.policy.bundle import Bundle, sha256_of
 from narcp_ros.policy.engines import compiled
@@ -21,8 +20,9 @@ from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.policy.scorer import ask
-from narcp_ros.pursuit.observation import Observation, concatenate
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR, SCENARIOS, draw_episodes
+from narcp_ros.support.files import atomic_path, write_text
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR, SCENARIOS, draw_episodes
+from narcp_ros.tasks.pursuit.observation import Observation, concatenate
 
 FAMILIES = ("llama", "qwen2")
 MAX_WEIGHTS = 700_000_000  # compiled in fp32, these take 3 GB of disk

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.core.state import Floats
+from narcp_ros.support.errors import NarcpError
 
 Singles = NDArray[np.float32]
 

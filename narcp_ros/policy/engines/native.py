@@ -11,9 +11,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from narcp_ros.files import atomic_path, cache_dir, write_text
 from narcp_ros.policy.bundle import sha256_of
 from narcp_ros.policy.engines.interface import Unavailable
+from narcp_ros.support.files import atomic_path, cache_dir, write_text
 
 _FLAGS = ["-O3", "-std=gnu11", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math"]
 THIS_CPU = (

@@ -14,8 +14,6 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from narcp_ros.exceptions import NarcpError, first_line, require
-from narcp_ros.files import cache_dir, write_json
 from narcp_ros.policy.base_model import OVERRIDE
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.compiled import Compiled, open_compiled
@@ -24,7 +22,9 @@ from narcp_ros.policy.engines.interface import Engine, Unavailable
 from narcp_ros.policy.engines.native import machine_digest
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.language import Writer
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
+from narcp_ros.support.errors import NarcpError, first_line, require
+from narcp_ros.support.files import cache_dir, write_json
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
 
 EXPORTED = "compiled"  # the folder that `narcp export` adds to a bundle
 MIN_AGREEMENT = 0.95

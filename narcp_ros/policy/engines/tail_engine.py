@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Reading, Singles
 from narcp_ros.policy.engines.prefix import Prefix, compute_prefix
 from narcp_ros.policy.language import Writer
+from narcp_ros.support.errors import NarcpError
 
 MAX_COLOURS = 32  # prefixes kept at once
 Context = TypeVar("Context")

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import torch
 
+from narcp_ros.core.state import Floats
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.interface import Reading
 from narcp_ros.policy.joint import score_composite
 from narcp_ros.policy.language import Writer
 from narcp_ros.policy.network import load_merged, narrow
 from narcp_ros.policy.scorer import Scorer, ask
-from narcp_ros.pursuit.scenarios import DEFAULT_COLOUR
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
 
 PROBE_TOLERANCE = 0.01  # fp32 differs between machines by far less
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.recordings.formats import ardupilot, bag_files, bags, px4, tables
 from narcp_ros.recordings.log import Log
 from narcp_ros.recordings.source import Source
+from narcp_ros.support.errors import NarcpError
 
 BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 

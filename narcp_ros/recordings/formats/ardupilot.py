@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.bridges import frames
-from narcp_ros.bridges.geodesy import is_fix
-from narcp_ros.exceptions import NarcpError, first_line, require
-from narcp_ros.recordings.log import Log, Rows, Series, Track
+from narcp_ros.core import frames
+from narcp_ros.core.geodesy import is_fix
+from narcp_ros.recordings.log import GrowingTable, Log, Series, Track
+from narcp_ros.support.errors import NarcpError, first_line, require
 
 BINARY_MAGIC = b"\xa3\x95"
 MAGICS = (BINARY_MAGIC, b"FMT,", b"\xef\xbb\xbfFMT,")
@@ -29,7 +29,7 @@ def read_dataflash(log: Log, binary: bool) -> None:
     log.format, log.autopilot = "ArduPilot log", True
     log.check_size(log.path.stat().st_size, MAX_LOG_BYTES)
     widths = {f"{name}{kind}": width for name in FILTERS for kind, width in ((1, 8), (4, 2))}
-    rows = {name: Rows(log, width) for name, width in {**widths, "GPS": 1}.items()}
+    rows = {name: GrowingTable(log, width) for name, width in {**widths, "GPS": 1}.items()}
     module = require("pymavlink.DFReader", "logs")
     try:
         with _quiet():
@@ -60,7 +60,7 @@ def read_dataflash(log: Log, binary: bool) -> None:
         log.utc_offset_s = float(np.median(rows["GPS"].table()))
 
 
-def _keep(log: Log, message: Any, rows: dict[str, Rows]) -> None:
+def _keep(log: Log, message: Any, rows: dict[str, GrowingTable]) -> None:
     kind = message.get_type()
     if kind == "ORGN":
         origin = np.array([message.Lat, message.Lng, message.Alt], dtype=float)

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from narcp_ros.exceptions import first_line, require
 from narcp_ros.recordings.log import Log
+from narcp_ros.support.errors import first_line, require
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 SQLITE_MAGIC = b"SQLite format 3\0"

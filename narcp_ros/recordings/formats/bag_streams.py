@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from narcp_ros.core.faults import Mode, Reason
+from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
+from narcp_ros.core.state import Floats
 from narcp_ros.estimation.odometry import stamp_seconds
-from narcp_ros.estimation.rotation import normalised, rotate, yaw_of, yaw_rate_of
-from narcp_ros.pursuit.state import Floats
 from narcp_ros.recordings.formats import px4
-from narcp_ros.recordings.log import Log, Rows, Series, Track
-from narcp_ros.safety.reasons import Mode, Reason
+from narcp_ros.recordings.log import GrowingTable, Log, Series, Track
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 PX4_POSITION = "px4_msgs/msg/VehicleLocalPosition"
@@ -104,7 +104,7 @@ class Stream:
     def __init__(self, log: Log, topic: str, type_name: str) -> None:
         self._log, self.topic, self.type = log, topic, type_name
         width, self._values = NUMERIC_TYPES[type_name]
-        self._rows = Rows(log, 1 + width)
+        self._rows = GrowingTable(log, 1 + width)
         self.frame = ""
         self._frame_changes: list[int] = []
         self._stamp_lead_s: list[float] = []

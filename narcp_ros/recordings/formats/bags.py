@@ -6,9 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from narcp_ros.bridges.geodesy import enu_to_geodetic, geodetic_to_enu
-from narcp_ros.exceptions import first_line, require
-from narcp_ros.recordings.decisions import DecisionReader
+from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.recordings.formats import bag_files
 from narcp_ros.recordings.formats.bag_files import Channel
 from narcp_ros.recordings.formats.bag_streams import (
@@ -24,8 +22,10 @@ from narcp_ros.recordings.formats.bag_streams import (
     overrides,
     quick_odometry,
 )
+from narcp_ros.recordings.formats.decisions import DecisionReader
 from narcp_ros.recordings.log import Log, listing
 from narcp_ros.recordings.source import Source
+from narcp_ros.support.errors import first_line, require
 
 OWN_TOPIC = "/uav/odom"
 TARGET_TOPICS = ("/target/odom", "/target/pose")

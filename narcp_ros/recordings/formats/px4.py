@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.bridges import frames
-from narcp_ros.bridges.geodesy import enu_to_geodetic, geodetic_to_enu, is_fix
-from narcp_ros.exceptions import first_line, require
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.core import frames
+from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu, is_fix
+from narcp_ros.core.state import Floats
 from narcp_ros.recordings.log import Log, Series, Track
+from narcp_ros.support.errors import first_line, require
 
 MAGIC = b"ULog\x01\x12\x35"
 MAX_LOG_BYTES = 2 << 30

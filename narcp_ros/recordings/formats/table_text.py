@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.core.state import Floats
 from narcp_ros.recordings.formats import cells
 from narcp_ros.recordings.formats.columns import (
     Column,
@@ -13,7 +13,7 @@ from narcp_ros.recordings.formats.columns import (
     parse_heading,
     tidy_unit,
 )
-from narcp_ros.recordings.log import Log, Rows, listing
+from narcp_ros.recordings.log import GrowingTable, Log, listing
 
 LOOK_AHEAD_LINES = 1000  # for the header and the decimal mark
 COMMENT_MARKS = ("#", "%", "//")
@@ -175,7 +175,7 @@ class _RowReader:
 
     def read(self, lines: Iterable[Line]) -> Floats:
         """Each row's line number, then its known columns."""
-        rows = Rows(self.log, 1 + len(self.columns))
+        rows = GrowingTable(self.log, 1 + len(self.columns))
         unread, first_problem, cut_line = 0, "", 0
         for line_number, row in self._rows(lines):
             if cut_line:

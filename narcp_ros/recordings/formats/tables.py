@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from narcp_ros.bridges import frames
-from narcp_ros.bridges.geodesy import geodetic_to_enu, is_fix
-from narcp_ros.estimation.rotation import normalised, yaw_of
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.core import frames
+from narcp_ros.core.geodesy import geodetic_to_enu, is_fix
+from narcp_ros.core.rotation import normalised, yaw_of
+from narcp_ros.core.state import Floats
 from narcp_ros.recordings.formats.table_text import Table, parse_table
 from narcp_ros.recordings.log import Log, Series, Track, listing
 from narcp_ros.recordings.source import SECONDS_PER, Source

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.pursuit.actions import limit
-from narcp_ros.pursuit.scenarios import STEP_S, Episodes
-from narcp_ros.pursuit.state import Commands, Floats, States
+from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.core.vehicle import limit
 from narcp_ros.sim.autopilot import PERIOD_S
 from narcp_ros.sim.isaac.process import WorkerProcess
 from narcp_ros.sim.isaac.worker.protocol import MAX_ENVIRONMENTS, STATES_COLUMNS, encode
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import STEP_S, Episodes
 
 # In time-outs of a step.
 LOAD_PATIENCE = 24  # the first import of Isaac Gym compiles an extension

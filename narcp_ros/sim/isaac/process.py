@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, NoReturn
 
-from narcp_ros.exceptions import NarcpError
 from narcp_ros.sim.isaac.worker.protocol import Message, ProtocolError, read_message
+from narcp_ros.support.errors import NarcpError
 
 WORKER = Path(__file__).parent / "worker" / "main.py"
 DEFAULT_TIMEOUT_S = 5.0

@@ -7,9 +7,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from narcp_ros.cli.common import Parser, add_json_argument, emit, run_guarded, whole_number
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.files import check_unused, write_text
+from narcp_ros.support.console import Parser, add_json_argument, emit, run_guarded, whole_number
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.files import check_unused, write_text
 from narcp_training.experiments import worker
 from narcp_training.experiments.figures import draw_figures
 from narcp_training.experiments.plan import METHODS, PRESETS, Job, jobs

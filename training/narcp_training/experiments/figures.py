@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from narcp_ros.files import atomic_path
-from narcp_ros.pursuit.scenarios import STEP_S
-from narcp_ros.pursuit.scores import TASKS
+from narcp_ros.support.files import atomic_path
+from narcp_ros.tasks.flight.scenarios import STEP_S
+from narcp_ros.tasks.pursuit.scores import SUBTASKS
 from narcp_training.experiments.plan import DRAWN_FLIGHTS, METHODS, Trial
 from narcp_training.experiments.results import ERROR_BINS, ERROR_RANGES, Result, Results
 
@@ -43,7 +43,7 @@ def _rewards(results: Results) -> Figure:
 
 def _errors(results: Results) -> Figure:
     figure = Figure(figsize=(11, 4), layout="constrained")
-    for plot, task in zip(figure.subplots(1, 3), TASKS.values(), strict=True):
+    for plot, task in zip(figure.subplots(1, 3), SUBTASKS.values(), strict=True):
         edges = np.linspace(*ERROR_RANGES[task.name], ERROR_BINS + 1)
         for zone, bound, alpha in (("general", task.general, 0.08), ("precise", task.precise, 0.2)):
             start = max(-bound, edges[0])

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from narcp_ros.pursuit.scenarios import EPISODE_STEPS
-from narcp_ros.pursuit.scores import TASKS
+from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS
+from narcp_ros.tasks.pursuit.scores import SUBTASKS
 from narcp_training.config import CONFIGS, Config, load_config
 
 UNSEEN = ("distance", "circle", "complex")
@@ -29,7 +29,7 @@ class Trial:
 PLAIN = Trial()
 COMPOSITE = Trial(view="composite")
 CONTINUOUS = Trial(actions="continuous")
-ON_TASKS = tuple(Trial(task) for task in TASKS)
+ON_TASKS = tuple(Trial(task) for task in SUBTASKS)
 ON_UNSEEN = tuple(Trial(scenario=name) for name in UNSEEN)
 
 

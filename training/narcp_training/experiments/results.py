@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from narcp_ros.exceptions import NarcpError
-from narcp_ros.schema import Strict, validate
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.schema import Strict, validate
 
 MAX_BYTES = 2_000_000
 # Edges of each task's histogram of errors. The last two have the gap's sign.

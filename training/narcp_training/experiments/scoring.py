@@ -7,17 +7,17 @@ import numpy as np
 import torch
 
 from narcp_ros import load_pilot
+from narcp_ros.core.state import Floats
 from narcp_ros.evaluation import Flights, evaluate, fly_episodes
-from narcp_ros.policy.bias import VisitedStates, measure_bias
+from narcp_ros.evaluation.bias import VisitedStates, measure_bias
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.language import Writer
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Choice, Pilot
-from narcp_ros.pursuit.observation import Observation
-from narcp_ros.pursuit.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.pursuit.scores import TASKS, Task
-from narcp_ros.pursuit.state import Floats
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.pursuit.scores import SUBTASKS, Subtask
 from narcp_training.checkpoint import load_weights
 from narcp_training.config import Config
 from narcp_training.experiments.plan import PLAIN, Job, Preset, Trial
@@ -57,14 +57,14 @@ def pilots(job: Job, run: Path) -> Callable[[Trial], Pilot]:
     return lambda trial: ModelPilot(bundle, engine, trial.view or config.model.view)
 
 
-def signed_errors(errors: Floats, task: Task) -> Floats:
+def signed_errors(errors: Floats, task: Subtask) -> Floats:
     error = task.error(errors)
     return np.where(errors[..., 2] < 0, -error, error) if 2 in task.axes else error
 
 
 def score(pilot: Pilot, trial: Trial, job: Job) -> Score:
     preset = job.preset
-    task, visited = TASKS[trial.task], VisitedStates(preset.bias_states * (trial == PLAIN))
+    task, visited = SUBTASKS[trial.task], VisitedStates(preset.bias_states * (trial == PLAIN))
     counts = np.zeros(ERROR_BINS)
 
     def watch(flights: Flights) -> None:

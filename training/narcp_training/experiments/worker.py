@@ -5,11 +5,11 @@ import json
 import sys
 from pathlib import Path
 
-from narcp_ros.cli.common import run_guarded
-from narcp_ros.exceptions import require
-from narcp_ros.files import write_text
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.bundle import open_bundle
+from narcp_ros.support.console import run_guarded
+from narcp_ros.support.errors import require
+from narcp_ros.support.files import write_text
 from narcp_training.experiments.plan import DRAWN_FLIGHTS, METHODS, PLAIN, PRESETS, Job
 from narcp_training.experiments.results import Result
 

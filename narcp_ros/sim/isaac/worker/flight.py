@@ -10,7 +10,7 @@ from ...autopilot import PERIOD_S, Airframe, Autopilot
 from .protocol import STATES_COLUMNS
 
 if TYPE_CHECKING:
-    from narcp_ros.pursuit.state import Floats
+    from narcp_ros.core.state import Floats
 
     from .scene import Scene
 
@@ -20,7 +20,7 @@ PATH_GAIN_PER_S = 1.5  # pulls a target back to its path
 PURSUERS, TARGETS = slice(0, None, 2), slice(1, None, 2)
 
 
-class Flight:
+class Formation:
     """Takes and gives the rows that `protocol` describes."""
 
     def __init__(self, scene: Scene, rows: Floats) -> None:

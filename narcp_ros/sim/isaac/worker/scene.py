@@ -23,7 +23,7 @@ from ...autopilot import (
 from .protocol import WorkerError
 
 if TYPE_CHECKING:
-    from narcp_ros.pursuit.state import Floats
+    from narcp_ros.core.state import Floats
 
 ASSET = Path(__file__).with_name("quadrotor.urdf")
 COLOURS = {"pursuer": (0.1, 0.3, 0.9), "target": (0.9, 0.1, 0.1)}

@@ -38,14 +38,14 @@ def _serve(link: socket.socket) -> None:
     with closing(_open_scene(start.fields["gpu"], start.fields["viewer"])) as scene:
         import numpy as np
 
-        from .flight import Flight
+        from .flight import Formation
 
         link.sendall(encode("ready"))
         while True:
             request = read_message(link.recv)
             values = np.frombuffer(request.data, "<f8")
             if request.kind == "reset":
-                flight = Flight(scene, values.reshape(-1, protocol.RESET_COLUMNS))
+                flight = Formation(scene, values.reshape(-1, protocol.RESET_COLUMNS))
                 link.sendall(encode("ready"))
             elif request.kind == "step":
                 rows = values.reshape(-1, protocol.STEP_COLUMNS)

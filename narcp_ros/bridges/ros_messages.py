@@ -1,0 +1,77 @@
+"""States and commands as standard ROS messages, and back."""
+
+import importlib
+from types import ModuleType
+
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+
+from narcp_ros.core.rotation import Quaternion, from_yaw, inverse, rotate
+from narcp_ros.core.state import Command, State
+from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
+
+__all__ = [
+    "InvalidState",
+    "command_from_twist",
+    "generated_messages",
+    "odometry_from_state",
+    "stamp_at",
+    "stamp_seconds",
+    "state_from_odometry",
+    "twist_from_command",
+]
+
+
+def generated_messages() -> ModuleType | None:
+    """narcp_ros.msg, or None where colcon has not built it."""
+    try:
+        messages = importlib.import_module("narcp_ros.msg")
+        messages.Status.__class__.__import_type_support__()
+    except Exception:  # a half-built package fails with rosidl's own kinds of error
+        return None
+    return messages
+
+
+def stamp_at(seconds: float) -> Time:
+    sec, nanosec = divmod(round(seconds * 1e9), 1_000_000_000)
+    return Time(sec=sec, nanosec=nanosec)
+
+
+def odometry_from_state(
+    state: State,
+    stamp: Time,
+    frame_id: str = "map",
+    child_frame_id: str = "base_link",
+    attitude: Quaternion | None = None,
+) -> Odometry:
+    """Odometry with its twist in the body frame. The body is level unless `attitude` is given."""
+    attitude = attitude or from_yaw(state.yaw)
+    to_body = inverse(attitude)
+    message = Odometry(child_frame_id=child_frame_id)
+    message.header.stamp, message.header.frame_id = stamp, frame_id
+    pose, twist = message.pose.pose, message.twist.twist
+    q = pose.orientation
+    q.x, q.y, q.z, q.w = map(float, attitude)
+    for field, values in (
+        (pose.position, state.position),
+        (twist.linear, rotate(to_body, state.velocity)),
+        (twist.angular, rotate(to_body, (0.0, 0.0, state.yaw_rate))),
+    ):
+        field.x, field.y, field.z = map(float, values)
+    return message
+
+
+def twist_from_command(command: Command, stamp: Time, frame_id: str = "map") -> TwistStamped:
+    message = TwistStamped()
+    message.header.stamp, message.header.frame_id = stamp, frame_id
+    linear = message.twist.linear
+    linear.x, linear.y, linear.z = map(float, command.velocity)
+    message.twist.angular.z = float(command.yaw_rate)
+    return message
+
+
+def command_from_twist(message: TwistStamped) -> Command:
+    """The numbers as they came: the caller decides what to do about NaN."""
+    linear = message.twist.linear
+    return Command((linear.x, linear.y, linear.z), message.twist.angular.z)

@@ -1,0 +1,1 @@
+"""The logic of one control period, without ROS."""

@@ -1,0 +1,134 @@
+"""What to command in one period: the model's decision, the fallback's, or a hover."""
+
+import time
+from dataclasses import dataclass, field
+
+from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Failure, Request
+from narcp_ros.core.faults import Fault, Mode, Reason
+from narcp_ros.core.state import Command, Commands, States
+from narcp_ros.estimation.estimator import Situation
+from narcp_ros.policy.pilot import Pilot
+from narcp_ros.safety.filter import SafetyFilter
+from narcp_ros.safety.limits import Limits
+
+MODES = {Reason.DISABLED: Mode.DISABLED, Reason.SHUTDOWN: Mode.STOPPED}
+NO_DECISION_YET = Fault(Reason.MODEL_OVERRUN, "The model's first decision is not ready yet.")
+CLOSING_S = 1.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One period's command, and how it came about."""
+
+    mode: Mode
+    fault: Fault | None = None
+    command: Command = field(default_factory=Command)
+    overrides: tuple[Reason, ...] = ()
+    flown: Answer | None = None  # the decision behind the command, which may be an earlier one
+    answers: tuple[Answer, ...] = ()  # those that finished in this period, in order
+    fresh: bool = False
+    missed_deadline: bool = False
+    filter_ms: float = 0.0
+
+    @property
+    def reason(self) -> Reason:
+        return self.fault.reason if self.fault else next(iter(self.overrides), Reason.NONE)
+
+    @property
+    def timed(self) -> Answer | None:
+        """The decision whose latency to report. A fallback's would flatter a slow model."""
+        answers = self.answers[:-1] if self.mode is Mode.FALLBACK else self.answers
+        return answers[-1] if answers else None
+
+
+class Controller:
+    """Gives one command a period, on time whatever the model is doing.
+
+    A decision that is late leaves the last one in force. One that takes longer than
+    `decision_timeout_s`, or fails, is a fault until a decision succeeds in time.
+    """
+
+    def __init__(
+        self,
+        pilot: Pilot,
+        limits: Limits,
+        period_s: float,
+        decision_timeout_s: float,
+        fallback: Pilot | None = None,
+    ) -> None:
+        self._period_s, self._timeout_s = period_s, decision_timeout_s
+        self._model = DeciderThread(Decider(pilot, period_s))
+        self._fallback = Decider(fallback, period_s) if fallback else None
+        self._filter = SafetyFilter(limits)
+        self._episode = 0
+        self._in_force: Answer | Fault = NO_DECISION_YET
+        self._last_flown: Answer | None = None
+        self._overrun = Fault(
+            Reason.MODEL_OVERRUN,
+            f"A decision took over {decision_timeout_s:g} s; free the CPU, "
+            "use a smaller policy, or raise decision_timeout.",
+        )
+
+    def hover(self, fault: Fault) -> Outcome:
+        """A period in which no pilot may fly. Decisions from before it are void."""
+        self._episode += 1
+        self._in_force = NO_DECISION_YET
+        self._filter.note_hover()
+        return Outcome(MODES.get(fault.reason, Mode.HOVER), fault, answers=self._collect(0.0))
+
+    def fly(self, situation: Situation, standoff_m: float, colour: str, budget_s: float) -> Outcome:
+        """Returns as soon as the model has decided, and after `budget_s` at the latest."""
+        started_s = time.monotonic()
+        request = Request(situation, standoff_m, colour, self._episode, started_s)
+        answers = self._collect(0.0)
+        if self._model.pending is None:
+            self._model.ask(request)
+        asked_s = (self._model.pending or request).asked_steady_s
+        answers += self._collect(min(budget_s, asked_s + self._timeout_s - started_s))
+        late = self._model.pending is not None
+        if late and time.monotonic() - asked_s >= self._timeout_s:
+            self._in_force = self._overrun
+
+        fault = self._in_force if isinstance(self._in_force, Fault) else None
+        flown: Answer | Fault | Failure = self._in_force
+        if fault and self._fallback:
+            flown = self._fallback.answer(request)
+            answers += (flown,) if isinstance(flown, Answer) else ()
+        if not isinstance(flown, Answer):
+            self._filter.note_hover()
+            return Outcome(Mode.HOVER, fault, answers=answers, missed_deadline=late)
+
+        decided_s = time.monotonic()
+        both = States.of(situation.own, situation.target).advanced(decided_s - started_s)
+        filtered = self._filter.apply(
+            both.take(slice(1)), both.take(slice(1, 2)), Commands.of(flown.command), self._period_s
+        )
+        last, self._last_flown = self._last_flown, flown
+        own_stamp_s = flown.request.situation.own_stamp_s
+        return Outcome(
+            mode=Mode.FALLBACK if fault else Mode.POLICY,
+            fault=fault,
+            command=filtered.commands.one(),
+            overrides=filtered.reasons(),
+            flown=flown,
+            answers=answers,
+            fresh=not fault and not (last and last.request.situation.own_stamp_s == own_stamp_s),
+            missed_deadline=late,
+            filter_ms=1e3 * (time.monotonic() - decided_s),
+        )
+
+    def close(self) -> bool:
+        """False if the model hangs, so that its thread cannot be ended."""
+        return self._model.close(CLOSING_S)
+
+    def _collect(self, timeout_s: float) -> tuple[Answer, ...]:
+        result = self._model.collect(timeout_s)
+        if isinstance(result, Failure):
+            self._in_force = Fault(Reason.MODEL_FAILED, f"The model failed: {result.cause}")
+        if not isinstance(result, Answer):
+            return ()
+        if result.total_ms > 1e3 * self._timeout_s:
+            self._in_force = self._overrun
+        elif result.request.episode == self._episode:
+            self._in_force = result
+        return (result,)

@@ -1,0 +1,56 @@
+"""Policy bias on a sample of the states that an evaluation visited."""
+
+import importlib.util
+import logging
+
+import numpy as np
+
+from narcp_ros.evaluation import Flights
+from narcp_ros.policy.model_pilot import ModelPilot
+from narcp_ros.policy.pilot import Pilot
+from narcp_ros.tasks.pursuit.observation import Observation, concatenate
+
+ALL_ACTIONS_SHARE = 8  # ranking every joint action is slower, so one state in 8 gets it
+logger = logging.getLogger(__name__)
+
+
+class VisitedStates:
+    """A uniform sample of at most `size` states, however many are added."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._rng = size, np.random.default_rng(0)
+        self._keys = np.empty(0)
+        self.seen: Observation | None = None
+        self.colours: list[str] = []
+
+    def add(self, flights: Flights) -> None:
+        seen = concatenate([*([self.seen] if self.seen else []), *flights.seen])
+        colours = [*self.colours, *flights.colours * len(flights.seen)]
+        keys = np.concatenate([self._keys, self._rng.random(len(seen) - len(self._keys))])
+        kept = keys.argsort()[: self._size]
+        self._keys, self.seen, self.colours = (
+            keys[kept],
+            seen.take(kept),
+            [colours[i] for i in kept],
+        )
+
+
+def measure_bias(pilot: Pilot, visited: VisitedStates) -> dict[str, float | None]:
+    """`policy_bias` on the top k and `policy_bias_all`; None where there is no model to ask."""
+    nothing: dict[str, float | None] = {"policy_bias": None, "policy_bias_all": None}
+    if not isinstance(pilot, ModelPilot) or not visited.seen:
+        return nothing
+    if importlib.util.find_spec("peft") is None:
+        logger.warning("Policy bias needs the torch extra; leaving it out.")
+        return nothing
+    from narcp_ros.policy.engines.torch_engine import TorchEngine
+    from narcp_ros.policy.joint import policy_bias
+
+    engine = pilot.runner if isinstance(pilot.runner, TorchEngine) else TorchEngine(pilot.bundle)
+    seen, colours, few = visited.seen, visited.colours, slice(None, None, ALL_ACTIONS_SHARE)
+    return {
+        "policy_bias": policy_bias(engine.scorer, engine.writer, seen, colours),
+        "policy_bias_all": policy_bias(
+            engine.scorer, engine.writer, seen.take(few), colours[few], None
+        ),
+    }

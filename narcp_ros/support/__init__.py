@@ -1,0 +1,1 @@
+"""What any part needs: errors, atomic files, settings and the console."""

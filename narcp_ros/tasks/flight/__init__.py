@@ -1,0 +1,1 @@
+"""What the tasks of a drone share: scenarios, targets' paths, sensors and the world."""

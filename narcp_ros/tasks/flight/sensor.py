@@ -1,0 +1,37 @@
+"""Noise, delay and loss between a simulator and a pilot."""
+
+from collections import deque
+
+import numpy as np
+
+from narcp_ros.core.state import Floats, States
+from narcp_ros.tasks.flight.scenarios import Sensing
+
+
+class Sensor:
+    """Delivers one batch of drones' states as a spoiled link would."""
+
+    def __init__(self, sensing: Sensing, rng: np.random.Generator, first: States) -> None:
+        self._sensing, self._rng = sensing, rng
+        self._on_the_way: deque[tuple[float, Floats]] = deque()
+        self._newest = self._noisy(first)
+        self.stamp_s: Floats = np.zeros(len(first))  # when each delivered state was measured
+
+    @property
+    def states(self) -> States:
+        """The newest states that have arrived."""
+        return States.from_array(self._newest)
+
+    def feed(self, states: States, time_s: float) -> None:
+        self._on_the_way.append((time_s, self._noisy(states)))
+        while self._on_the_way and self._on_the_way[0][0] + self._sensing.delay_s <= time_s + 1e-9:
+            stamp_s, rows = self._on_the_way.popleft()
+            arrived = self._rng.random(len(rows)) >= self._sensing.lost_share
+            self._newest = np.where(arrived[:, None], rows, self._newest)
+            self.stamp_s = np.where(arrived, stamp_s, self.stamp_s)
+
+    def _noisy(self, states: States) -> Floats:
+        rows = states.to_array()
+        spread = np.repeat([self._sensing.position_noise_m, self._sensing.velocity_noise_mps], 3)
+        rows[:, :6] += spread * self._rng.standard_normal((len(rows), 6))
+        return rows

@@ -1,0 +1,185 @@
+"""The checks before a flight. Each one that does not pass names its fix."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from narcp_ros.core.faults import Reason
+from narcp_ros.estimation.estimator import Sources
+from narcp_ros.evaluation import fly_episodes
+from narcp_ros.policy.loading import load_pilot
+from narcp_ros.policy.pilot import Pilot
+from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, Survey
+
+LATENCY_SHARE = 0.5  # of the period; the rest is for the states, the filter and other work
+TIMED_DECISIONS = 200
+TIMING_BUDGET_S = 10.0
+RATE_TOLERANCE = 0.1
+CLOCK_TOLERANCE_S = 0.1  # that a stamp may lie ahead
+FRAME_FAULTS = (
+    Reason.STATE_NOT_FINITE,
+    Reason.BAD_QUATERNION,
+    Reason.FRAME_MISMATCH,
+    Reason.NO_FIX,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    result: Literal["ok", "warn", "fail"]
+    detail: str
+    fix: str = ""
+
+
+def finding_from(name: str, error: str) -> Finding:
+    """A failure from one of our error lines, which read "cause; fix"."""
+    cause, found, fix = error.rpartition("; ")
+    if not found:
+        return Finding(name, "fail", error, "See the node's log.")
+    return Finding(name, "fail", cause, fix[:1].upper() + fix[1:])
+
+
+def check_latency(pilot: Pilot, rate_hz: float) -> Finding:
+    """Time whole decisions on the states of a simulated flight."""
+    flight = fly_episodes(
+        load_pilot("classical"), draw_episode("circle", seed=0), steps=TIMED_DECISIONS
+    )
+    give_up_s = time.monotonic() + TIMING_BUDGET_S
+    each_ms = []
+    for seen in flight.seen:
+        own, target, started_s = seen.own.one(), seen.target.one(), time.perf_counter()
+        pilot.decide(own, target, float(seen.standoff_m[0]))
+        each_ms.append(1e3 * (time.perf_counter() - started_s))
+        if time.monotonic() > give_up_s:
+            break
+    p50, p99 = np.percentile(each_ms, [50, 99])
+    detail = f"p50 {p50:.2f} ms, p99 {p99:.2f} ms, in a period of {1e3 / rate_hz:g} ms"
+    if p99 <= LATENCY_SHARE * 1e3 / rate_hz:
+        return Finding("latency", "ok", detail)
+    most_hz = LATENCY_SHARE * 1e3 / p99
+    fix = f"Free the CPU, choose a smaller policy, or lower rate_hz below {most_hz:.3g}."
+    return Finding("latency", "fail", detail, fix)
+
+
+def check_graph(survey: Survey, rate_hz: float, state_timeout_s: float) -> list[Finding]:
+    """Judge the topics against what a policy node with these two parameters needs."""
+    findings = []
+    for name in (OWN_TOPIC, survey.target_topic):
+        timeout_s = Sources().fix_timeout if name.endswith("fix") else state_timeout_s
+        findings.append(_presence(survey, name))
+        if survey.topics[name].heard:
+            findings.append(_rate(survey, name, rate_hz if name == OWN_TOPIC else 0, timeout_s))
+            findings.append(_clock(survey, name, timeout_s))
+    if survey.topics[OWN_TOPIC].heard and survey.topics[survey.target_topic].heard:
+        findings.append(_frames(survey))
+    findings += list(_qos(survey)) or [Finding("QoS", "ok", "every subscription can connect")]
+    return [*findings, *_commands(survey, rate_hz), *_diagnostics(survey)]
+
+
+def _presence(survey: Survey, name: str) -> Finding:
+    topic, full_name = survey.topics[name], survey.full_name(name)
+    nodes = ", ".join(sorted(publisher.node for publisher in topic.publishers))
+    if wrong := [each for each in topic.publishers if each.type != topic.type]:
+        detail = f"{wrong[0].node} publishes it as {wrong[0].type}"
+        return Finding(name, "fail", detail, f"Publish {topic.type} on {full_name}.")
+    if not topic.publishers:
+        fix = "Start the bridge or the simulator, with the same ROS_DOMAIN_ID and --namespace."
+        if survey.elsewhere:
+            fix = f"Set --namespace, or remap one of: {', '.join(survey.elsewhere[:5])}."
+        return Finding(name, "fail", f"nothing publishes {full_name}", fix)
+    if not topic.heard:
+        fix = "Check that node's own source, and that no firewall blocks UDP from it."
+        return Finding(name, "fail", f"{nodes} offers it but sends nothing", fix)
+    if len(topic.publishers) > 1:
+        fix = "Stop all but one, or give each drone a namespace."
+        return Finding(name, "fail", f"several publishers: {nodes}", fix)
+    return Finding(name, "ok", f"from {nodes}")
+
+
+def _rate(survey: Survey, name: str, wanted_hz: float, timeout_s: float) -> Finding:
+    topic = survey.topics[name]
+    gap_s = topic.longest_gap_s(survey.now_s)
+    label, detail = f"{name} rate", f"{topic.rate_hz:.1f} Hz, longest gap {1e3 * gap_s:.0f} ms"
+    if gap_s > timeout_s:
+        fix = f"The node hovers after {timeout_s:g} s of silence; publish faster or mend the link."
+        return Finding(label, "fail", detail, fix)
+    if topic.rate_hz < (1 - RATE_TOLERANCE) * wanted_hz:
+        fix = f"Publish at {wanted_hz:g} Hz or more, so that each decision has a new state."
+        return Finding(label, "warn", detail, fix)
+    return Finding(label, "ok", detail)
+
+
+def _clock(survey: Survey, name: str, timeout_s: float) -> Finding:
+    age_s, clock = survey.topics[name].age_s, "/clock" if survey.simulated_time else "this clock"
+    side = "behind" if age_s >= 0 else "ahead of"
+    label, detail = f"{name} clock", f"stamps are {abs(age_s):.3f} s {side} {clock}"
+    if -CLOCK_TOLERANCE_S <= age_s <= timeout_s:
+        return Finding(label, "ok", detail)
+    fix = "Synchronise the computers' clocks, with chrony for one, and check the link's delay."
+    if abs(age_s) > 86_400:  # no drift: another time base, or none
+        fix = "Stamp messages with ROS time; a simulator must also publish /clock."
+    return Finding(label, "fail", detail, fix)
+
+
+def _frames(survey: Survey) -> Finding:
+    if survey.fault and survey.fault.reason in FRAME_FAULTS:
+        return finding_from("frames", survey.fault.detail)
+    if survey.warnings:
+        detail, _, fix = survey.warnings[0].partition(". ")
+        return Finding("frames", "warn", detail, fix)
+    frame = survey.topics[OWN_TOPIC].last.header.frame_id
+    return Finding("frames", "ok", f"both states are valid, in {frame!r}")
+
+
+def _qos(survey: Survey) -> Iterator[Finding]:
+    for name, topic in survey.topics.items():
+        for publisher in topic.publishers:
+            # A node may subscribe twice, to hear either kind of publisher.
+            hearing = {each.node for each in topic.subscribers if each.hears(publisher)}
+            deaf = {each.node: each for each in topic.subscribers if each.node not in hearing}
+            for node, subscription in sorted(deaf.items()):
+                wanted = subscription.reliable > publisher.reliable
+                offer, ask = (
+                    ("reliable", "best-effort") if wanted else ("transient-local", "volatile")
+                )
+                detail = f"{node} cannot hear {publisher.node} on {name}"
+                yield Finding("QoS", "fail", detail, f"Publish it {offer}, or subscribe {ask}.")
+
+
+def _commands(survey: Survey, rate_hz: float) -> Iterator[Finding]:
+    topic = survey.topics[COMMAND_TOPIC]
+    if wrong := [each for each in topic.subscribers if each.type != topic.type]:
+        detail = f"{wrong[0].node} expects {wrong[0].type}"
+        yield Finding(COMMAND_TOPIC, "fail", detail, f"Have it subscribe to {topic.type}.")
+    elif all(each.node.endswith(("/recorder", "/markers")) for each in topic.subscribers):
+        fix = f"Start the bridge, or remap your controller to {survey.full_name(COMMAND_TOPIC)}."
+        yield Finding(COMMAND_TOPIC, "fail", "nothing takes the commands", fix)
+    elif not topic.publishers:
+        fix = "Start it, with enabled:=false, and check again."
+        yield Finding(COMMAND_TOPIC, "warn", "the policy node is not running", fix)
+    else:
+        yield _presence(survey, COMMAND_TOPIC)
+    if topic.heard and not survey.simulated_time:
+        label, detail = f"{COMMAND_TOPIC} rate", f"{topic.rate_hz:.1f} Hz"
+        if abs(topic.rate_hz - rate_hz) <= RATE_TOLERANCE * rate_hz:
+            yield Finding(label, "ok", detail)
+        else:
+            fix = "Free the CPU, or pass the node's rate_hz as --rate-hz."
+            yield Finding(label, "fail", f"{detail}, not {rate_hz:g}", fix)
+    for node in sorted({publisher.node for publisher in topic.publishers}):
+        if survey.simulated_time != (node in survey.clock_readers):
+            has, wanted = ("ignores", "true") if survey.simulated_time else ("waits for", "false")
+            fix = f"Start it with use_sim_time:={wanted}."
+            yield Finding("use_sim_time", "fail", f"{node} {has} /clock", fix)
+
+
+def _diagnostics(survey: Survey) -> Iterator[Finding]:
+    """The nodes' own errors. Their warnings include being disabled, which is right for now."""
+    for name, row in survey.diagnostics.items():
+        if row.level >= 2:
+            yield finding_from(name, row.message)

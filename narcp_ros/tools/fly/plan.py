@@ -1,0 +1,155 @@
+"""Which nodes make a simulated flight, with which parameters.
+
+`narcp fly` and pursuit.launch.py both start exactly these. `ros2 launch` may run under a Python
+that has none of the model's libraries, so this module needs numpy alone.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from narcp_ros.bridges.rehearsal import free_port, stand_in_firmware
+from narcp_ros.core.vehicle import NOMINAL
+from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.files import check_unused
+from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.fly.processes import config_file
+
+MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
+MAX_SECONDS = 3600.0  # the whole log is scored and plotted in memory
+MAX_STANDOFF_M = 1000.0
+MAX_SEED = 2**32 - 1
+MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step
+
+SIM_HELP = f"mavlink[:px4|:ardupilot] for the stand-in autopilot, {SIMULATOR_HELP}"
+
+LAUNCH_ARGUMENTS = {  # name: (default, description)
+    "policy": ("fast", "fast, full, a bundle's folder, or classical, oracle, random or hold"),
+    "scenario": ("straight", "What the target does; `narcp fly --help` lists them"),
+    "standoff": ("scenario", "Metres to keep from the target; by default the scenario's"),
+    "rate_hz": ("10", "Commands a second"),
+    "namespace": ("", "Of all nodes and topics"),
+    "sim": ("builtin", SIM_HELP),
+    "record": ("", "A new folder for a rosbag2"),
+    "seed": ("0", "Picks the episode"),
+    "seconds": ("0", "End after flying this long; 0 never"),
+}
+
+T = TypeVar("T")
+
+
+def physics_of(sim: str) -> str:
+    """The simulator behind a name: the stand-in autopilot flies the built-in vehicle."""
+    return "builtin" if stand_in_firmware(sim) else sim
+
+
+@dataclass(frozen=True)
+class NodePlan:
+    name: str  # of the executable
+    parameters: dict[str, object]
+    files: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class FlightPlan:
+    """A flight's settings. Building one checks all that can be checked without the model."""
+
+    policy: str = "fast"
+    scenario: str = "straight"
+    seed: int = 0
+    standoff_m: float | None = None  # None: the scenario's
+    rate_hz: float = 10.0
+    seconds: float = 0.0  # 0: until stopped
+    sim: str = "builtin"
+    vehicle: Path | None = None
+    record: Path | None = None
+    pilot: dict[str, object] = field(default_factory=dict)  # more parameters of the policy node
+
+    def __post_init__(self) -> None:
+        draw_episode(self.scenario, self.seed, self.standoff_m)
+        vehicle = NOMINAL
+        if self.vehicle:
+            from narcp_ros.core.vehicle_file import read_vehicle
+
+            vehicle = read_vehicle(self.vehicle)
+        check_simulator(physics_of(self.sim), vehicle)
+        for what, value, low, high in (
+            ("rate in Hz", self.rate_hz, MIN_RATE_HZ, MAX_RATE_HZ),
+            ("length in seconds", self.seconds, 0, MAX_SECONDS),
+            ("stand-off in metres", self.standoff_m or 0, 0, MAX_STANDOFF_M),
+            ("seed", self.seed, 0, MAX_SEED),
+        ):
+            if not low <= value <= high:
+                raise NarcpError(f"The {what} is {value}; choose one from {low:g} to {high:.0f}.")
+        if self.record:
+            check_unused(self.record, "record into another folder")
+
+    def nodes(self, log: Path | None = None, engage: bool = False) -> list[NodePlan]:
+        """In the order in which to start them.
+
+        Args:
+            engage: Engage the stand-in autopilot's bridge, as its operator would. Only for a
+                ROS domain of the flight's own, where no other bridge can hear the request.
+        """
+        # Only the built-in vehicle is sure to keep up with the wall clock.
+        own_clock = check_simulator(physics_of(self.sim))[0] != "builtin"
+        episode = draw_episode(self.scenario, self.seed, self.standoff_m)
+        sim: dict[str, object] = {
+            "sim": self.sim,
+            "scenario": self.scenario,
+            "seed": self.seed,
+            "standoff": self.standoff_m or 0.0,
+            "seconds": self.seconds,
+            # At the policy's own rate, jitter would leave some periods without a new state.
+            "rate_hz": max(MIN_STATE_RATE_HZ, 2 * self.rate_hz),
+            "command_timeout": max(0.5, 3 / self.rate_hz),
+            "publish_clock": own_clock,
+            "wait_for_recorder": self.record is not None,
+            **{key: str(path) for key, path in (("vehicle", self.vehicle), ("log", log)) if path},
+        }
+        policy: dict[str, object] = {
+            "policy": self.policy,
+            "seed": self.seed,
+            "standoff": float(episode.standoff_m(0.0)[0]),
+            "rate_hz": self.rate_hz,
+            "use_sim_time": own_clock,
+            **self.pilot,
+        }
+        recorder: dict[str, object] = {"directory": str(self.record), "use_sim_time": own_clock}
+        bridges = []
+        if stand_in_firmware(self.sim):
+            port = free_port()
+            sim.update(mavlink_port=port, engage=engage)
+            link: dict[str, object] = {"connection": f"udpin:127.0.0.1:{port}"}
+            bridges.append(NodePlan("mavlink", link, (config_file("mavlink.yaml"),)))
+        return [
+            NodePlan("sim", sim, (config_file("sim.yaml"),)),
+            *([NodePlan("recorder", recorder)] if self.record else []),
+            *bridges,
+            NodePlan("policy", policy, (config_file("policy.yaml"),)),
+        ]
+
+
+def plan_from_launch(given: Mapping[str, str]) -> FlightPlan:
+    """The plan for the texts of `LAUNCH_ARGUMENTS`."""
+
+    def number(name: str, kind: Callable[[str], T]) -> T:
+        try:
+            return kind(given[name])
+        except ValueError:
+            wanted = "a whole number" if kind is int else "a number"
+            raise NarcpError(f"The argument {name} is {given[name]!r}; give {wanted}.") from None
+
+    return FlightPlan(
+        policy=os.path.expanduser(given["policy"]),  # a shell leaves the ~ in policy:=~/run
+        scenario=given["scenario"],
+        seed=number("seed", int),
+        standoff_m=None if given["standoff"] == "scenario" else number("standoff", float),
+        rate_hz=number("rate_hz", float),
+        seconds=number("seconds", float),
+        sim=given["sim"],
+        record=Path(given["record"]).expanduser() if given["record"] else None,
+    )

@@ -1,0 +1,71 @@
+"""A flight's figures, from its log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from narcp_ros.core.state import Floats, States
+from narcp_ros.tasks.pursuit.observation import true_errors
+from narcp_ros.tasks.pursuit.scores import rates
+from narcp_ros.tools.fly.log import Row
+
+
+def paths(rows: Sequence[Row]) -> tuple[States, States]:
+    """The pursuer's and the target's true states."""
+    return (
+        States.from_array(np.array([row.own for row in rows])),
+        States.from_array(np.array([row.target for row in rows])),
+    )
+
+
+def errors(rows: Sequence[Row]) -> Floats:
+    """Bearing, elevation and gap, shape (rows, 3)."""
+    return true_errors(*paths(rows), np.array([row.standoff_m for row in rows]))
+
+
+def summarise(rows: Sequence[Row]) -> dict[str, Any]:
+    """The integrated task's rates, and the timing. What the flight could not measure is None."""
+    last = rows[-1]
+    times_s = [time_s for row in rows for time_s in row.command_times_s]
+    # Silence at either end is a gap too: commands that stop must not look regular.
+    gaps_s = np.diff([0.0, *times_s, max([last.time_s, *times_s])])
+    return {
+        **{name: float(rate) for name, rate in rates(errors(rows)).items()},
+        "seconds": round(last.time_s, 6),
+        "real_time_factor": last.time_s / last.wall_s,
+        "rate_hz": len(times_s) / last.time_s,
+        "max_gap_ms": 1e3 * float(gaps_s.max()),
+        **_counted(rows),
+        **_latency(rows),
+    }
+
+
+def _counted(rows: Sequence[Row]) -> dict[str, Any]:
+    counts = [row.counts for row in rows if row.counts]
+    rise = {name: counts[-1][name] - first for name, first in counts[0].items()} if counts else {}
+    if not rise.get("periods"):
+        return {"fresh_share": None, "missed_deadlines": None}
+    return {
+        "fresh_share": rise["fresh_decisions"] / rise["periods"],
+        "missed_deadlines": rise["missed_deadlines"],
+    }
+
+
+def _latency(rows: Sequence[Row]) -> dict[str, Any]:
+    each_ms = [value for row in rows for value in row.latency_ms]
+    latency, source = _percentiles(each_ms), "narcp/latency"
+    if not each_ms:  # without the generated messages, only the node's own summary is there
+        reports = [row.reported for row in rows if "p50_ms" in row.reported]
+        source = "/diagnostics"
+        if reports:
+            latency = {name: float(reports[-1][f"{name}_ms"]) for name in ("p50", "p99")}
+    return {
+        "latency_ms": latency,
+        "latency_source": source,
+        "state_age_ms": _percentiles([value for row in rows for value in row.state_age_ms]),
+    }
+
+
+def _percentiles(values: Sequence[float]) -> dict[str, float | None]:
+    return {f"p{q}": float(np.percentile(values, q)) if values else None for q in (50, 99)}

@@ -1,0 +1,177 @@
+"""Recording simulator flights without ROS, in the same format as the recorder node."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from narcp_ros.core.rotation import from_yaw, inverse, rotate
+from narcp_ros.core.state import Floats, States, wrap
+from narcp_ros.policy.pilot import Choice, Pilot
+from narcp_ros.recordings.writer import BagWriter, typestore
+from narcp_ros.support.files import atomic_path, check_unused
+from narcp_ros.tasks.flight.scenarios import (
+    EPISODE_STEPS,
+    STEP_S,
+    Episodes,
+    Scenario,
+    draw_episodes,
+)
+from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.world import World
+from narcp_ros.tasks.pursuit.actions import CANDIDATE_VALUES, decode
+from narcp_ros.tasks.pursuit.observation import Observation
+
+BATCH_STEPS = 15_000  # flown together; bounds the memory
+PAUSE_STEPS = 20  # between episodes, so that any reader sees a gap
+STEP_NS = round(STEP_S * 1e9)
+NOISE_MEMORY_S = 0.5  # white noise would average out in the vehicle's lag
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: Scenario
+    episodes: int = 20
+    steps: int = EPISODE_STEPS
+    seed: int = 0
+    noise: float = 0.0  # added to each action, as a share of its largest candidate
+    varied_starts: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a batch of episodes."""
+
+    seen: Observation
+    choice: Choice
+    commands: Floats  # (N, 4), as flown
+
+
+def record_flights(pilot: Pilot, simulator: Simulator, plan: Plan, folder: Path) -> None:
+    """Fly the plan, and write its episodes one after the other into a new bag."""
+    check_unused(folder)
+    rng = np.random.default_rng(plan.seed)
+    batch = max(1, BATCH_STEPS // plan.steps)
+    with atomic_path(folder.resolve()) as draft, closing(BagWriter(draft)) as bag:
+        writer = FlightWriter(bag, pilot, plan.seed)
+        for first in range(0, plan.episodes, batch):
+            episodes = draw_episodes(
+                plan.scenario, plan.seed, min(batch, plan.episodes - first), first
+            )
+            if plan.varied_starts:
+                episodes = _varied(episodes, rng)
+            steps = list(_fly(pilot, World(simulator, episodes, plan.seed + first), plan, rng))
+            for row, colour in enumerate(episodes.colours):
+                writer.write_episode(steps, row, colour)
+                bag.flush()
+
+
+def _varied(episodes: Episodes, rng: np.random.Generator) -> Episodes:
+    """Pursuers that start displaced, moving and facing anywhere, as after an upset."""
+    own, count = episodes.own, len(episodes)
+    size = rng.uniform(0, 1, (count, 1))
+    position = own.position + size * rng.uniform(-3, 3, (count, 3))
+    velocity = size * rng.uniform(-1, 1, (count, 3)) * (3.0, 3.0, 1.0)
+    yaw = wrap(own.yaw + size[:, 0] * rng.uniform(-np.pi, np.pi, count))
+    return replace(episodes, own=States(position, velocity, yaw, own.yaw_rate))
+
+
+def _fly(pilot: Pilot, world: World, plan: Plan, rng: np.random.Generator) -> Iterator[Step]:
+    pilot.reset(world.episodes.colours)
+    spread = plan.noise * np.max(CANDIDATE_VALUES, axis=1)
+    kept = np.exp(-STEP_S / NOISE_MEMORY_S)
+    noise = rng.standard_normal((len(world.own), 3))
+    for _ in range(plan.steps):
+        seen = pilot.observe(*world.sensed(), world.standoff_m)
+        choice = pilot.choose(seen)
+        noise = kept * noise + np.sqrt(1 - kept**2) * rng.standard_normal(noise.shape)
+        commands = decode(choice.actions + spread * noise, seen)
+        world.step(commands)
+        yield Step(seen, choice, commands.to_array())
+    pilot.reset()
+
+
+class FlightWriter:
+    """Writes steps as the messages that the nodes would have published."""
+
+    def __init__(self, bag: BagWriter, pilot: Pilot, seed: int = 0, step_ns: int = STEP_NS) -> None:
+        self._bag, self._pilot, self._seed, self._step_ns = bag, pilot, seed, step_ns
+        self._types = {name.rpartition("/")[2]: kind for name, kind in typestore().types.items()}
+        self._types["String"] = typestore().types["std_msgs/msg/String"]
+        self._time_ns = self._sequence = 0
+
+    def write_episode(self, steps: list[Step], row: int, colour: str) -> None:
+        make, write = self._types, self._bag.write_message
+        self._time_ns += PAUSE_STEPS * STEP_NS
+        write("/narcp/colour", self._time_ns, make["String"](colour))
+        for index, step in enumerate(steps):
+            now_ns, seen = self._time_ns, step.seen
+            header = make["Header"](make["Time"](*divmod(now_ns, 10**9)), "map")
+            own, target = (s.take([row]).to_array()[0] for s in (seen.own, seen.target))
+            *velocity, yaw_rate = step.commands[row].tolist()
+            write("/uav/odom", now_ns, self._odometry(header, "uav/base_link", own))
+            write("/target/odom", now_ns, self._odometry(header, "target/base_link", target))
+            write("/narcp/standoff", now_ns, make["Float64"](float(seen.standoff_m[row])))
+            decision = self._decision(header, step, row, colour, own, target)
+            write("/narcp/decision", now_ns, replace(decision, reset=index == 0))
+            write(
+                "/uav/cmd_vel",
+                now_ns,
+                make["TwistStamped"](header, self._twist(velocity, yaw_rate)),
+            )
+            self._time_ns += self._step_ns
+            self._sequence += 1
+
+    def _twist(self, velocity: Any, yaw_rate: float) -> Any:
+        vector = self._types["Vector3"]
+        return self._types["Twist"](vector(*velocity), vector(0.0, 0.0, yaw_rate))
+
+    def _odometry(self, header: Any, child_frame: str, state: Floats) -> Any:
+        make, attitude, unknown = self._types, from_yaw(state[6]), np.zeros(36)
+        pose = make["Pose"](make["Point"](*state[:3].tolist()), make["Quaternion"](*attitude))
+        twist = self._twist(rotate(inverse(attitude), state[3:6].tolist()), state[7])
+        return make["Odometry"](
+            header,
+            child_frame,
+            make["PoseWithCovariance"](pose, unknown),
+            make["TwistWithCovariance"](twist, unknown),
+        )
+
+    def _decision(
+        self, header: Any, step: Step, row: int, colour: str, own: Floats, target: Floats
+    ) -> Any:
+        pilot, seen, choice = self._pilot, step.seen, step.choice
+        indices = [] if choice.indices is None else choice.indices[row].tolist()
+        probabilities = [] if choice.probabilities is None else choice.probabilities[row]
+        return self._types["Decision"](
+            header=header,
+            sequence=self._sequence,
+            reset=False,
+            flown=True,
+            policy=pilot.name,
+            engine=pilot.engine,
+            view=pilot.view,
+            actions=pilot.actions,
+            sampled=pilot.sample,
+            seed=self._seed % 2**32,
+            own=own,
+            target=target,
+            standoff_m=seen.standoff_m[row],
+            dt_s=self._step_ns * 1e-9,
+            colour=colour,
+            standoff_rate_mps=seen.standoff_rate_mps[row],
+            bearing_rad=seen.errors[row, 0],
+            elevation_rad=seen.errors[row, 1],
+            gap_m=seen.errors[row, 2],
+            error_rates=seen.rates[row].copy(),
+            prompts=list(choice.prompts[row]) if choice.prompts else [],
+            candidates=[word for words in pilot.candidates for word in words],
+            probabilities=np.array(probabilities, dtype=float).ravel(),
+            choices=[words[i] for words, i in zip(pilot.candidates, indices, strict=False)],
+            indices=np.array(indices, dtype=np.uint8),
+            action_values=choice.actions[row].astype(float),
+            command=step.commands[row].copy(),
+        )

@@ -18,12 +18,13 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus
 from std_msgs.msg import Float64
 from std_srvs.srv import SetBool
 
+from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.engagement import BRAKE_S, Cause, Phase, Rules
 from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.core.state import State
-from narcp_ros.nodes import convert, qos
+from narcp_ros.nodes import qos
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.support.errors import NarcpError, first_line
 
@@ -87,7 +88,7 @@ class BridgeNode(NarcpNode):
         self.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, qos.SENSOR)
         if self._by_heading:
             self.create_subscription(Float64, "uav/cmd_heading", self._on_heading, qos.SENSOR)
-        if messages := convert.generated_messages():
+        if messages := ros_messages.generated_messages():
             self.create_subscription(messages.Status, "narcp/status", self._on_status, qos.SENSOR)
         self.create_service(SetBool, "bridge/enable", partial(self._on_switch, False))
         self.create_service(SetBool, "bridge/engage", partial(self._on_switch, True))
@@ -115,9 +116,9 @@ class BridgeNode(NarcpNode):
         return {}
 
     def publish(self, role: Role, state: State, time_s: float) -> None:
-        stamp = convert.stamp_at(max(0.0, self.now_s() - (time.monotonic() - time_s)))
+        stamp = ros_messages.stamp_at(max(0.0, self.now_s() - (time.monotonic() - time_s)))
         body = "base_link" if role == "uav" else "target"
-        message = convert.odometry_from_state(state, stamp, self._frame_id, body)
+        message = ros_messages.odometry_from_state(state, stamp, self._frame_id, body)
         self._odometry[role].publish(message)
         if self._fix and role == "uav" and self.frame.origin:
             fix = NavSatFix(status=NavSatStatus(status=NavSatStatus.STATUS_FIX))
@@ -140,12 +141,12 @@ class BridgeNode(NarcpNode):
         self._report(now_s)
 
     def _on_command(self, message: TwistStamped) -> None:
-        now_s, stamp_s = time.monotonic(), convert.stamp_seconds(message.header.stamp)
+        now_s, stamp_s = time.monotonic(), ros_messages.stamp_seconds(message.header.stamp)
         late = stamp_s > 0 and self.now_s() - stamp_s > self.rules.command_timeout_s
         if late or message.header.frame_id not in ("", self._frame_id):
             self.bridge.engagement.refuse_command()
         else:
-            command = convert.command_from_twist(message)
+            command = ros_messages.command_from_twist(message)
             self.bridge.engagement.command(command, now_s, self._policy_is_flying)
         if not self._by_heading:  # otherwise the next tick sends it, with its heading
             self._tick()
@@ -195,7 +196,7 @@ class BridgeNode(NarcpNode):
             self.get_logger().info(status.message)
         self._status.publish(status)
         array = DiagnosticArray(status=[status])
-        array.header.stamp = convert.stamp_at(self.now_s())
+        array.header.stamp = ros_messages.stamp_at(self.now_s())
         self._diagnostics.publish(array)
 
 

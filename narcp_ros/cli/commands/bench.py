@@ -16,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", default="fast", help="a shipped name or a bundle's folder (default: fast)")
     add("--engine", choices=ENGINES, default="auto", help="what `tuned` runs on")
     add("--decisions", type=whole_number(1), default=300, help="states (default: 300)")
-    add(
-        "--task", default="integrated", help=f"whose flights give the states: {', '.join(SUBTASKS)}"
-    )
+    add("--task", default="integrated", help=f"whose flights are timed: {', '.join(SUBTASKS)}")
     add("--threads", type=whole_number(1), default=2, help="for every way (default: 2)")
     add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
     add_json_argument(parser)

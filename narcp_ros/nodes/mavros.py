@@ -9,11 +9,11 @@ from typing import Any
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import NavSatFix
 
-from narcp_ros.bridges import mavros
+from narcp_ros.bridges import mavros, ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.firmware import firmware_with_mode
 from narcp_ros.core.state import Command
-from narcp_ros.nodes import convert, qos
+from narcp_ros.nodes import qos
 from narcp_ros.nodes.bridge import BridgeNode, require_messages
 from narcp_ros.nodes.runner import run_node
 from narcp_ros.support.errors import NarcpError
@@ -63,7 +63,7 @@ class MavrosNode(BridgeNode):
 
     def send_setpoint(self, command: Command, heading: float | None) -> None:
         message = self._msg.PositionTarget()
-        message.header.stamp = convert.stamp_at(self.now_s())
+        message.header.stamp = ros_messages.stamp_at(self.now_s())
         mavros.fill_position_target(message, command, heading)
         self._setpoints.publish(message)
 

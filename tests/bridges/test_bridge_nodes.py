@@ -20,10 +20,11 @@ from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Float64
 from std_srvs.srv import SetBool
 
+from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.mavlink.stand_in import FIELD
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.core.state import Command, State
-from narcp_ros.nodes import convert, qos
+from narcp_ros.nodes import qos
 from narcp_ros.nodes.stand_in import StandInLink
 from narcp_ros.tools.fly.processes import config_file
 
@@ -62,7 +63,7 @@ class Operator:
         self.child = ros.start(name, files=[config_file(f"{name}.yaml")], **PATIENT, **parameters)
         self.statuses = ros.listen(DiagnosticStatus, "bridge/status", qos.LATCHED)
         commands = ros.publisher(TwistStamped, "uav/cmd_vel")
-        message = convert.twist_from_command(COMMAND, convert.stamp_at(0), command_frame)
+        message = ros_messages.twist_from_command(COMMAND, ros_messages.stamp_at(0), command_frame)
         self.policy = ros.repeat(lambda: commands.publish(message), 10)
 
     def wait(self, **wanted):
@@ -88,7 +89,7 @@ def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
 
     operator = Operator(ros, name, **parameters)
     for role, position in (("uav", (0, 0, 30)), ("target", (78.851, 0, 32))):
-        state = convert.state_from_odometry(ros.listen(Odometry, f"{role}/odom").next())
+        state = ros_messages.state_from_odometry(ros.listen(Odometry, f"{role}/odom").next())
         np.testing.assert_allclose(state.position, position, atol=0.01)
         np.testing.assert_allclose(state.velocity, (2, 0, 0), atol=1e-5)
         assert state.yaw_rate == pytest.approx(0.2, abs=1e-5)

@@ -3,6 +3,7 @@
   ros__parameters:
     # The pilot
     policy: fast
+    task: ""  # the policy's own
     engine: auto
     view: joint
     actions: discrete

@@ -69,7 +69,9 @@ class States:
         return States(rows[:, 0:3], rows[:, 3:6], rows[:, 6], rows[:, 7])
 
     def to_array(self) -> Floats:
-        return np.column_stack([self.position, self.velocity, self.yaw, self.yaw_rate])
+        return np.concatenate(
+            (self.position, self.velocity, self.yaw[:, None], self.yaw_rate[:, None]), axis=1
+        )
 
     def __len__(self) -> int:
         return len(self.yaw)

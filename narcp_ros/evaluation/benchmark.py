@@ -1,109 +1,113 @@
 """The benchmark: seeded episodes in any simulator, without ROS, as fast as they compute."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, States
-from narcp_ros.policy.baselines import classical_actions
+from narcp_ros.core.state import Bools, Floats
+from narcp_ros.env import Environment, Guard
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import (
-    EPISODE_STEPS,
-    SCENARIOS,
-    STEP_S,
-    Episodes,
-    Scenario,
-    draw_episodes,
-)
+from narcp_ros.tasks.flight.scenarios import Episodes, Scenario
 from narcp_ros.tasks.flight.simulator import Simulator
-from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.pursuit.actions import decode
-from narcp_ros.tasks.pursuit.observation import Observation
-from narcp_ros.tasks.pursuit.scores import SUBTASKS, Subtask, interval, rates
+from narcp_ros.tasks.interface import Outcome
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.scores import Subtask
 
 BATCH_EPISODES = 50  # flown together; bounds the memory
 MAX_EPISODES = 100_000
 
-# (own, target, commands, dt_s) to the commands that are flown. One is made for each batch.
-Guard = Callable[[States, States, Commands, float], Commands]
-
 
 @dataclass(frozen=True)
 class Flights:
-    """What happened in a batch of N episodes."""
+    """What happened in T steps of a batch of N episodes."""
 
     seen: list[Observation]  # before each step
-    errors: Floats  # (steps, N, 3), true, after each step
-    commands: Floats  # (steps, N, 4)
-    colours: tuple[str, ...]
+    commands: Floats  # (T, N, any)
+    outcomes: Outcome
+    live: Bools  # (T, N): false after an episode has terminated
+
+    @property
+    def errors(self) -> Floats:
+        """Of a pursuit: the true bearing, elevation and gap after each step, (T, N, 3)."""
+        return self.outcomes.measures["errors"]
+
+    @property
+    def colours(self) -> tuple[str, ...]:
+        return tuple(self.seen[0]["colour"])
+
+    def command_change(self) -> Floats:
+        """Each episode's mean size of the step from one command to the next."""
+        sizes = np.linalg.norm(np.diff(self.commands, axis=0), axis=2) * self.live[1:]
+        change: Floats = sizes.sum(axis=0) / np.maximum(self.live[1:].sum(axis=0), 1)
+        return change
+
+
+def run_pilot(pilot: Pilot, environment: Environment, steps: int | None = None) -> Flights:
+    flown = list(environment.run(lambda seen: pilot.choose(seen).actions, steps))
+    return Flights(
+        [step.seen for step in flown],
+        np.array([step.commands for step in flown]),
+        Outcome.stack([step.outcome for step in flown]),
+        np.array([step.live for step in flown]),
+    )
 
 
 def fly_episodes(
     pilot: Pilot,
     episodes: Episodes,
-    task: Subtask = SUBTASKS["integrated"],
+    task: Subtask | str | None = None,
     simulator: Simulator | None = None,
     guard: Guard | None = None,
-    steps: int = EPISODE_STEPS,
+    steps: int | None = None,
     noise_seed: int = 0,
 ) -> Flights:
-    world = World(simulator or BuiltinSimulator(), episodes, noise_seed)
-    pilot.reset(episodes.colours)
-    flown_by_policy = np.isin(np.arange(3), task.axes)
-    observations, errors, flown = [], [], []
-    for _ in range(steps):
-        seen = pilot.observe(*world.sensed(), world.standoff_m)
-        actions = pilot.choose(seen).actions
-        if not flown_by_policy.all():
-            actions = np.where(flown_by_policy, actions, classical_actions(seen))
-        commands = decode(actions, seen)
-        if guard:
-            commands = guard(seen.own, seen.target, commands, STEP_S)
-        world.step(commands)
-        observations.append(seen)
-        errors.append(world.errors())
-        flown.append(commands.to_array())
-    pilot.reset()
-    return Flights(observations, np.array(errors), np.array(flown), episodes.colours)
-
-
-def _batches(scenario: Scenario, seed: int, count: int) -> Iterator[tuple[int, Episodes]]:
-    for first in range(0, count, BATCH_EPISODES):
-        yield first, draw_episodes(scenario, seed, min(BATCH_EPISODES, count - first), first)
+    """Fly episodes of the caller's own making."""
+    flown = pilot.flight_task.changed(subtask=task)
+    batch = flown.fly(episodes, simulator or BuiltinSimulator(), noise_seed)
+    return run_pilot(pilot, Environment(flown, batch, guard), steps)
 
 
 def evaluate(
     pilot: Pilot,
-    scenario: Scenario = SCENARIOS["straight"],
-    task: Subtask = SUBTASKS["integrated"],
+    scenario: Scenario | str | None = None,
+    task: Subtask | str | None = None,
     episodes: int = 20,
     seed: int = 0,
     simulator: Simulator | None = None,
     make_guard: Callable[[], Guard] | None = None,
     on_batch: Callable[[Flights], None] | None = None,
-    steps: int = EPISODE_STEPS,
+    steps: int | None = None,
 ) -> dict[str, Any]:
-    """Score a pilot.
+    """Score a pilot on its task.
+
+    Args:
+        scenario: By default the task's usual one.
+        task: The part of a pursuit that the pilot flies: direction, distance or integrated.
+        steps: By default the task's time limit.
 
     Returns:
-        The rates in percent (`general`, `precise`, `both_precise`), their 95% intervals over
-        episodes (`interval`), and `command_change`: the mean size of the step from one command
-        (vx, vy, vz, yaw rate) to the next.
+        The task's scores (for a pursuit `general`, `precise` and `both_precise`, in percent), their
+        95% intervals over episodes (`interval`), and `command_change`: the mean size of the step
+        from one command to the next.
     """
     if not 1 <= episodes <= MAX_EPISODES:
         raise NarcpError(f"Cannot fly {episodes} episodes; ask for 1 to {MAX_EPISODES}.")
+    setup = pilot.task.setup
+    flown = pilot.task.changed(scenario=scenario or setup.scenario, subtask=task or setup.subtask)
     scores: dict[str, list[float]] = {}
     change = 0.0
-    for first, batch in _batches(scenario, seed, episodes):
+    for first in range(0, episodes, BATCH_EPISODES):
+        count = min(BATCH_EPISODES, episodes - first)
+        batch = flown.start(seed, count, first, simulator or BuiltinSimulator())
         guard = make_guard() if make_guard else None
-        flights = fly_episodes(pilot, batch, task, simulator, guard, steps, seed + first)
-        for name, per_episode in rates(flights.errors, task).items():
+        flights = run_pilot(pilot, Environment(flown, batch, guard), steps)
+        for name, per_episode in flown.score(flights.outcomes, flights.live).items():
             scores.setdefault(name, []).extend(per_episode.tolist())
-        change += np.linalg.norm(np.diff(flights.commands, axis=0), axis=2).mean(axis=0).sum()
+        change += flights.command_change().sum()
         if on_batch:
             on_batch(flights)
     return {
@@ -111,3 +115,13 @@ def evaluate(
         "interval": {name: interval(np.array(values)) for name, values in scores.items()},
         "command_change": float(change / episodes),
     }
+
+
+def interval(per_episode: Floats) -> tuple[float, float] | None:
+    """A 95% bootstrap interval for the mean over episodes; one episode has none."""
+    if len(per_episode) < 2:
+        return None
+    rng = np.random.default_rng(0)
+    means = [rng.choice(per_episode, len(per_episode)).mean() for _ in range(1000)]
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)

@@ -5,10 +5,10 @@ import logging
 
 import numpy as np
 
-from narcp_ros.evaluation import Flights
+from narcp_ros.evaluation.benchmark import Flights
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.tasks.pursuit.observation import Observation, concatenate
+from narcp_ros.tasks.observation import Observation, concatenate
 
 ALL_ACTIONS_SHARE = 8  # ranking every joint action is slower, so one state in 8 gets it
 logger = logging.getLogger(__name__)
@@ -21,24 +21,21 @@ class VisitedStates:
         self._size, self._rng = size, np.random.default_rng(0)
         self._keys = np.empty(0)
         self.seen: Observation | None = None
-        self.colours: list[str] = []
 
     def add(self, flights: Flights) -> None:
-        seen = concatenate([*([self.seen] if self.seen else []), *flights.seen])
-        colours = [*self.colours, *flights.colours * len(flights.seen)]
+        if not self._size:
+            return
+        flown = concatenate(flights.seen).take(flights.live.ravel())
+        seen = concatenate([self.seen, flown]) if self.seen else flown
         keys = np.concatenate([self._keys, self._rng.random(len(seen) - len(self._keys))])
         kept = keys.argsort()[: self._size]
-        self._keys, self.seen, self.colours = (
-            keys[kept],
-            seen.take(kept),
-            [colours[i] for i in kept],
-        )
+        self._keys, self.seen = keys[kept], seen.take(kept)
 
 
 def measure_bias(pilot: Pilot, visited: VisitedStates) -> dict[str, float | None]:
     """`policy_bias` on the top k and `policy_bias_all`; None where there is no model to ask."""
     nothing: dict[str, float | None] = {"policy_bias": None, "policy_bias_all": None}
-    if not isinstance(pilot, ModelPilot) or not visited.seen:
+    if not (isinstance(pilot, ModelPilot) and pilot.language.composite and visited.seen):
         return nothing
     if importlib.util.find_spec("peft") is None:
         logger.warning("Policy bias needs the torch extra; leaving it out.")
@@ -47,10 +44,8 @@ def measure_bias(pilot: Pilot, visited: VisitedStates) -> dict[str, float | None
     from narcp_ros.policy.joint import policy_bias
 
     engine = pilot.runner if isinstance(pilot.runner, TorchEngine) else TorchEngine(pilot.bundle)
-    seen, colours, few = visited.seen, visited.colours, slice(None, None, ALL_ACTIONS_SHARE)
+    seen, few = visited.seen, slice(None, None, ALL_ACTIONS_SHARE)
     return {
-        "policy_bias": policy_bias(engine.scorer, engine.writer, seen, colours),
-        "policy_bias_all": policy_bias(
-            engine.scorer, engine.writer, seen.take(few), colours[few], None
-        ),
+        "policy_bias": policy_bias(engine.scorer, engine.writer, seen),
+        "policy_bias_all": policy_bias(engine.scorer, engine.writer, seen.take(few), None),
     }

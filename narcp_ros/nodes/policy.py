@@ -24,6 +24,7 @@ from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_f
 from narcp_ros.control.controller import Controller, Outcome
 from narcp_ros.control.pacing import Pacer
 from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.estimation.streams import Sample
 from narcp_ros.nodes import qos
@@ -35,7 +36,6 @@ from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
 
 # Shares of a period
 STATE_WAIT = 0.25  # for a state that is only just late, rather than decide twice on the last

@@ -7,53 +7,25 @@ import json
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
 
-from narcp_ros.core.state import Floats, States
-from narcp_ros.policy.base_model import Base
+from narcp_ros.core.state import Floats
 from narcp_ros.policy.baselines import BASELINES
-from narcp_ros.policy.language import Language
+from narcp_ros.policy.manifest import FORMAT_VERSION, Manifest, TaskRecord, decoded
+from narcp_ros.policy.manifest_v1 import ManifestV1, lost_a_minus
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.support.schema import Strict, validate
-from narcp_ros.tasks.pursuit.observation import Observation, observe
+from narcp_ros.support.schema import validate
+from narcp_ros.tasks.interface import Task
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.registry import TaskChoice, make_task, registered
 
-FORMAT_VERSION = 1
 MANIFEST = "policy.json"
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 HEAD_FILE = "continuous_head.safetensors"
 MAX_MANIFEST_BYTES = 1_000_000
 SHIPPED = Path(__file__).parent.parent / "policies"
 _RESTORE = "restore the bundle from its source"
-
-
-class Probe(Strict):
-    """A state, and what the sub-policies answered when the bundle was written."""
-
-    own: tuple[float, ...] = Field(min_length=8, max_length=8)  # as in States.to_array
-    target: tuple[float, ...] = Field(min_length=8, max_length=8)
-    standoff_m: float
-    probabilities: tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
-
-
-class Provenance(Strict):
-    update: str  # ppo, all_candidate, both joined by +, or none
-    consistency: bool
-    seed: int
-    states_seen: int
-    commit: str | None
-    config: dict[str, Any]
-
-
-class Manifest(Strict):
-    format_version: Literal[1] = 1
-    base: Base
-    language: Language
-    training: Provenance
-    probes: tuple[Probe, ...] = Field(min_length=1, max_length=64)
-    sha256: dict[str, str]  # of the bundle's other files
 
 
 def sha256_of(path: Path) -> str:
@@ -68,11 +40,8 @@ def sha256_of(path: Path) -> str:
 class Bundle:
     folder: Path
     manifest: Manifest
-
-    @property
-    def digest(self) -> str:
-        """Changes when anything in the bundle does."""
-        return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
+    digest: str  # changes when anything in the bundle does, and never with narcp_ros
+    task: Task
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -80,12 +49,26 @@ class Bundle:
         return (*ADAPTER_FILES, *([HEAD_FILE] if HEAD_FILE in self.manifest.sha256 else []))
 
     def probe_states(self) -> Observation:
-        probes = self.manifest.probes
-        return observe(
-            States.from_array(np.array([probe.own for probe in probes])),
-            States.from_array(np.array([probe.target for probe in probes])),
-            np.array([probe.standoff_m for probe in probes]),
-        )
+        rows = [probe.columns for probe in self.manifest.probes]
+        return Observation({name: np.array([row[name] for row in rows]) for name in rows[0]})
+
+    def check_decoder(self) -> None:
+        """Refuse action values, or a decoder, that give other commands than those on record."""
+        language, expected = self.manifest.language, [p.commands for p in self.manifest.probes]
+        if self.manifest.format_version == 1:
+            right = not any(map(lost_a_minus, language.values))
+        else:
+            try:
+                commands = decoded(self.task, language, self.probe_states())
+                right = np.allclose(commands, np.array(expected, dtype=float), atol=1e-6)
+            except (LookupError, ValueError, TypeError):  # the probes' columns do not fit the task
+                right = False
+        if not right:
+            raise NarcpError(
+                f"The bundle {self.folder} decodes to wrong commands: its action values, or the "
+                f"decoder of the task {self.task.name}, are not those it was trained with; "
+                f"{_RESTORE}."
+            )
 
     def check_probes(self, probabilities: Floats, tolerance: float) -> None:
         """Refuse a model whose answers to `probe_states` are not those on record."""
@@ -104,8 +87,11 @@ def shipped_names() -> list[str]:
     return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
 
 
-def open_bundle(policy: str | PathLike[str]) -> Bundle:
-    """Read and check a shipped bundle, a bundle's folder, or the training run that holds one."""
+def open_bundle(policy: str | PathLike[str], task: TaskChoice | None = None) -> Bundle:
+    """Read and check a shipped bundle, a bundle's folder, or the training run that holds one.
+
+    `task` is needed only for one that is neither built in nor registered by an installed package.
+    """
     shipped = isinstance(policy, str) and policy in shipped_names()
     folder = SHIPPED / policy if shipped else Path(policy).expanduser()
     if (folder / "policy" / MANIFEST).is_file() and not (folder / MANIFEST).is_file():
@@ -116,6 +102,18 @@ def open_bundle(policy: str | PathLike[str]) -> Bundle:
             f"No policy {str(policy)!r}: {path} does not exist; name a bundle's folder or one of: "
             f"{', '.join([*shipped_names(), *BASELINES])}."
         )
+    manifest, digest = _read_manifest(path)
+    bundle = Bundle(folder, manifest, digest, _task_of(manifest.task, task, folder))
+    for name in bundle.files:
+        file = folder / name
+        if not file.is_file() or sha256_of(file) != bundle.manifest.sha256.get(name):
+            raise NarcpError(f"{file} is missing or damaged; {_RESTORE}.")
+    bundle.check_decoder()
+    return bundle
+
+
+def _read_manifest(path: Path) -> tuple[Manifest, str]:
+    """The manifest and its digest."""
     if path.stat().st_size > MAX_MANIFEST_BYTES:
         raise NarcpError(f"{path} is over 1 MB, too large for a manifest; {_RESTORE}.")
     try:
@@ -125,9 +123,31 @@ def open_bundle(policy: str | PathLike[str]) -> Bundle:
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise NarcpError(f"{path} has format version {version}; upgrade narcp_ros to read it.")
-    bundle = Bundle(folder, validate(Manifest, data, path, _RESTORE))
-    for name in bundle.files:
-        file = folder / name
-        if not file.is_file() or sha256_of(file) != bundle.manifest.sha256.get(name):
-            raise NarcpError(f"{file} is missing or damaged; {_RESTORE}.")
-    return bundle
+    if version in (1, None):
+        old = validate(ManifestV1, data, path, _RESTORE)
+        return validate(Manifest, old.migrated(), path, _RESTORE), old.digest
+    # Of what the file says, so that a default added later changes nothing.
+    digest = hashlib.sha256(json.dumps(data).encode()).hexdigest()
+    return validate(Manifest, data, path, _RESTORE), digest
+
+
+def _task_of(record: TaskRecord, choice: TaskChoice | None, folder: Path) -> Task:
+    if not (choice := choice or registered(record.name)):
+        named = repr((record.module or "module:Class")[:100])
+        raise NarcpError(
+            f"{folder} is for the task {record.name[:40]!r}, which is not installed, and a bundle "
+            f"may not import code; if you trust that module, add --task {named} (the parameter "
+            "or argument `task`), or install a package that registers the task."
+        )
+    task = make_task(choice)
+    if task.name != record.name:
+        raise NarcpError(
+            f"{folder} is for the task {record.name[:40]!r}, not {task.name!r}; "
+            "name its own task, or another policy."
+        )
+    if task.decoder != record.decoder:
+        raise NarcpError(
+            f"{folder} was trained with decoder {record.decoder[:40]!r} of the task {task.name}, "
+            f"which now has {task.decoder!r}; train it again, or restore that version of the task."
+        )
+    return task

@@ -12,12 +12,12 @@ from narcp_ros.core.state import Floats
 class ContinuousHead:
     def __init__(self, path: Path, values: Floats) -> None:
         weights = load_file(path)
-        self._inner, self._inner_bias = weights["inner"], weights["inner_bias"]  # (3, width, H)
-        self._outer, self._outer_bias = weights["outer"], weights["outer_bias"]  # (3, H, 1)
+        self._inner, self._inner_bias = weights["inner"], weights["inner_bias"]  # (axes, width, H)
+        self._outer, self._outer_bias = weights["outer"], weights["outer_bias"]  # (axes, H, 1)
         self._low, self._high = values.min(axis=1), values.max(axis=1)
 
     def __call__(self, hidden: NDArray[np.float32]) -> Floats:
-        """From hidden states (N, 3, width) to actions (N, 3) within the candidates' range."""
+        """From hidden states (N, axes, width) to actions (N, axes) within the candidates' range."""
         features = np.tanh(hidden.transpose(1, 0, 2) @ self._inner + self._inner_bias)
         actions: Floats = (features @ self._outer + self._outer_bias)[:, :, 0].T.astype(float)
         return np.clip(actions, self._low, self._high)

@@ -6,28 +6,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from narcp_ros.policy.language import Writer
 from narcp_ros.policy.scorer import Scorer, Scores
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.writer import Writer
 
 TOP_K = 4
 
 
 def outer_sum(per_axis: Tensor) -> Tensor:
-    """From (N, 3, K) to (N, K ** 3), in the order of `Writer.joint_indices`.
+    """From (N, axes, K) to (N, K ** axes), in the order of `Writer.joint_indices`.
 
     Of log-probabilities this is the joint policy; of rewards, each joint action's reward.
     """
-    turn, climb, speed = per_axis.unbind(dim=1)
-    return (turn[:, :, None, None] + climb[:, None, :, None] + speed[:, None, None, :]).flatten(1)
+    total, *others = per_axis.unbind(dim=1)
+    for axis in others:
+        total = (total[:, :, None] + axis[:, None, :]).flatten(1)
+    return total
 
 
 def score_axes(scorer: Scorer, writer: Writer, prompts: Sequence[Sequence[str]]) -> Scores:
-    """The three sub-policies of N states: shapes (N, 3, K) and (N, 3, width)."""
-    scores = scorer.score(
-        [text for three in prompts for text in three], writer.words * len(prompts)
-    )
-    return Scores(scores.log_probs.unflatten(0, (-1, 3)), scores.hidden.unflatten(0, (-1, 3)))
+    """The sub-policies of N states: shapes (N, axes, K) and (N, axes, width)."""
+    scores = scorer.score([text for each in prompts for text in each], writer.words * len(prompts))
+    shape = (len(prompts), -1)
+    return Scores(scores.log_probs.unflatten(0, shape), scores.hidden.unflatten(0, shape))
 
 
 def score_composite(
@@ -47,17 +48,14 @@ def divergence(joint_log_probs: Tensor, composite_log_probs: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def policy_bias(
-    scorer: Scorer, writer: Writer, seen: Observation, colours: Sequence[str], k: int | None = TOP_K
-) -> float:
+def policy_bias(scorer: Scorer, writer: Writer, seen: Observation, k: int | None = TOP_K) -> float:
     """The mean divergence on the joint policy's top k actions; with None, on all actions."""
     parts = []
     for first in range(0, len(seen), 16):
-        rows = slice(first, first + 16)
-        some, named = seen.take(rows), colours[rows]
-        joint = outer_sum(score_axes(scorer, writer, writer.prompts(some, named)).log_probs)
+        some = seen.take(slice(first, first + 16))
+        joint = outer_sum(score_axes(scorer, writer, writer.prompts(some)).log_probs)
         best = joint.topk(min(k or joint.shape[1], joint.shape[1]))
-        prompts = writer.composite_prompts(some, named)
+        prompts = writer.composite_prompts(some)
         composite = score_composite(scorer, writer, prompts, best.indices)
         parts.append(divergence(best.values, composite).cpu().numpy())
     return float(np.concatenate(parts).mean())

@@ -5,6 +5,7 @@ from os import PathLike
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import check_choice
+from narcp_ros.tasks.registry import TaskChoice, make_task
 
 ENGINES = ("auto", "torch", "onnx", "int8", "cuda")
 VIEWS = ("joint", "composite")
@@ -20,6 +21,7 @@ def load_pilot(
     sample: bool = False,
     seed: int = 0,
     threads: int = 2,
+    task: TaskChoice | None = None,
 ) -> Pilot:
     """Load a pilot, ready to decide.
 
@@ -32,12 +34,14 @@ def load_pilot(
         sample: Draw actions from the probabilities, to collect flights that PPO can learn from.
         seed: For sampled and random actions.
         threads: The most CPU threads that one decision uses. OMP_NUM_THREADS lowers it.
+        task: A name, `module:Class` or the class. A bundle needs it only if its task is not
+            installed; the pilots without a model fly the paper's task unless told.
     """
     check_choice("engine", engine, ENGINES)
     check_choice("view", view, VIEWS)
     check_choice("kind of actions", actions, ACTIONS)
     if isinstance(policy, str) and policy in BASELINES:
-        return BASELINES[policy](policy, seed)
+        return BASELINES[policy](policy, seed, make_task(task) if task else None)
     from narcp_ros.policy.model_pilot import load_model_pilot
 
-    return load_model_pilot(policy, engine, view, actions, sample, seed, threads)
+    return load_model_pilot(policy, engine, view, actions, sample, seed, threads, task)

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.bundle import HEAD_FILE, Bundle, open_bundle
 from narcp_ros.policy.continuous import ContinuousHead
 from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.selection import open_engine
-from narcp_ros.policy.language import Writer
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.interface import values_at
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.registry import TaskChoice
+from narcp_ros.tasks.writer import Writer
 
 if TYPE_CHECKING:
     from narcp_ros.policy.engines.torch_engine import TorchEngine
 
 MAX_THREADS = 256
-_AXES = np.arange(3)
 
 
 class ModelPilot(Pilot):
@@ -38,8 +39,9 @@ class ModelPilot(Pilot):
         sample_seed: int | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(name or str(bundle.folder))
-        self.bundle, self.runner, self.writer = bundle, engine, Writer(bundle.manifest.language)
+        super().__init__(name or str(bundle.folder), bundle.task)
+        self.language = bundle.manifest.language
+        self.bundle, self.runner, self.writer = bundle, engine, Writer(self.language)
         self.engine, self.view, self.actions = engine.name, view, actions
         self.candidates = self.writer.words
         self.sample = sample_seed is not None
@@ -52,32 +54,30 @@ class ModelPilot(Pilot):
     def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
         super().reset(colour)
         for word in set(self.colours):
-            self.runner.prepare(word)
+            self.runner.prepare(self.writer.prefixes_for(colour=word))
 
     def choose(self, seen: Observation) -> Choice:
         started = time.perf_counter()
-        colours = self.colours * len(seen) if len(self.colours) == 1 else self.colours
         if self.view == "composite":
-            return self._choose_composite(seen, colours, started)
-        prompts = self.writer.prompts(seen, colours)
+            return self._choose_composite(seen, started)
+        prompts = self.writer.prompts(seen)
+        prefixes = self.writer.prefixes(seen)
         written = time.perf_counter()
-        reading = self.runner.read(prompts, colours)
+        reading = self.runner.read(prompts, prefixes)
         probabilities = reading.probabilities
         indices = None if self._head else self._pick(probabilities)
-        actions = self._head(reading.hidden) if self._head else self.writer.values[_AXES, indices]
+        actions = self._head(reading.hidden) if self._head else values_at(self.values, indices)
         stage_ms = _stages(started, written, reading.tokens_ms)
         return Choice(actions, indices, probabilities, prompts, stage_ms)
 
-    def _choose_composite(
-        self, seen: Observation, colours: Sequence[str], started: float
-    ) -> Choice:
-        prompts = self.writer.composite_prompts(seen, colours)
+    def _choose_composite(self, seen: Observation, started: float) -> Choice:
+        prompts = self.writer.composite_prompts(seen)
         written = time.perf_counter()
         joint = cast("TorchEngine", self.runner).read_composite(prompts)
         indices = self.writer.joint_indices[self._pick(joint)]
-        cube = joint.reshape(len(seen), *[self.writer.values.shape[1]] * 3)
-        marginals = np.stack([cube.sum(axis=pair) for pair in ((2, 3), (1, 3), (1, 2))], axis=1)
-        actions, stage_ms = self.writer.values[_AXES, indices], _stages(started, written, 0.0)
+        holds = self.writer.joint_indices[:, :, None] == np.arange(self.values.shape[1])
+        marginals = np.tensordot(joint, holds, axes=1)
+        actions, stage_ms = values_at(self.values, indices), _stages(started, written, 0.0)
         return Choice(actions, indices, marginals, [[text] for text in prompts], stage_ms)
 
     def _pick(self, probabilities: Floats) -> Ints:
@@ -109,8 +109,9 @@ def load_model_pilot(
     sample: bool,
     seed: int,
     threads: int,
+    task: TaskChoice | None,
 ) -> ModelPilot:
-    bundle = open_bundle(policy)
+    bundle = open_bundle(policy, task)
     threads = allowed_threads(threads)
     if actions == "continuous" and HEAD_FILE not in bundle.manifest.sha256:
         raise NarcpError(
@@ -118,7 +119,9 @@ def load_model_pilot(
             "or use discrete actions."
         )
     if actions == "continuous" and view == "composite":
-        raise NarcpError("The continuous head reads the three short prompts; use the joint view.")
+        raise NarcpError("The continuous head reads each axis's own prompt; use the joint view.")
+    if view == "composite" and not bundle.manifest.language.composite:
+        raise NarcpError(f"{policy} has no composite prompt; use the joint view.")
     if sample and (actions, view) != ("discrete", "joint"):
         raise NarcpError("Sampling needs discrete actions and the joint view; turn one off.")
     runner = open_engine(bundle, engine, threads, composite=view == "composite")

@@ -7,27 +7,32 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from narcp_ros.core.state import Command, Floats, Ints, State, States
+from narcp_ros.core.scene import DEFAULT_COLOUR, ONLY_TARGET, Scene
+from narcp_ros.core.state import Command, Commands, Floats, Ints, State, States
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR, STEP_S
-from narcp_ros.tasks.pursuit.actions import decode
-from narcp_ros.tasks.pursuit.observation import Observation, observe
-from narcp_ros.tasks.pursuit.standoff import StandoffRate, check_standoff
+from narcp_ros.tasks.flight.scenarios import STEP_S
+from narcp_ros.tasks.flight.task import FlightTask, Observer
+from narcp_ros.tasks.interface import Task
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.standoff import check_standoff
+from narcp_ros.tasks.registry import make_task
 
 MAX_MAGNITUDE = 1e12  # far beyond any flight, and far below where squares overflow
 MAX_COLOUR_CHARACTERS = 32
+STANDOFF_RATE = "standoff_rate_mps"  # the column, in a task that estimates it
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A pilot's answer to N observations. Axes are turn, climb and speed."""
+    """A pilot's answer to N observations."""
 
-    actions: Floats  # (N, 3)
-    indices: Ints | None = None  # (N, 3) among the candidates; None for continuous actions
-    probabilities: Floats | None = None  # (N, 3, candidates)
+    actions: Floats  # (N, axes)
+    indices: Ints | None = None  # (N, axes) among the candidates; None for continuous actions
+    probabilities: Floats | None = None  # (N, axes, candidates)
     prompts: Sequence[Sequence[str]] | None = None  # for each observation
     stage_ms: dict[str, float] = field(default_factory=dict)
 
@@ -41,8 +46,8 @@ class Decision:
     probabilities: tuple[tuple[float, ...], ...]  # of those words
     choices: tuple[str, ...]  # the chosen word on each axis
     indices: tuple[int, ...]  # and its place among the candidates
-    actions: tuple[float, ...]  # yaw rate (rad/s), climb and relative speed (m/s)
-    errors: tuple[float, ...]  # bearing, elevation (rad) and gap (m)
+    actions: tuple[float, ...]  # in a pursuit: yaw rate (rad/s), climb and relative speed (m/s)
+    errors: tuple[float, ...]  # in a pursuit: bearing, elevation (rad) and gap (m)
     rates: tuple[float, ...]  # of the errors, per second
     standoff_m: float
     standoff_rate_mps: float
@@ -59,11 +64,28 @@ class Pilot(ABC):
     sample = False  # whether actions are drawn from the probabilities
     candidates: tuple[tuple[str, ...], ...] = ()
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, task: Task | None = None) -> None:
+        self.name, self.task = name, task or make_task()
+        self.language = self.task.language
+        self.seen: Observation | None = None  # what the last decision was made on
         self.decision: Decision | None = None
         self.colours: tuple[str, ...] = (DEFAULT_COLOUR,)
-        self._standoff_rate: StandoffRate | None = None
+        self._observer: Observer | None = None
+
+    @cached_property
+    def values(self) -> Floats:
+        """Of its candidates, shape (axes, candidates)."""
+        return np.array(self.language.values)
+
+    @cached_property
+    def flight_task(self) -> FlightTask:
+        """Its task, for a use that needs a drone."""
+        if not isinstance(self.task, FlightTask):
+            raise NarcpError(
+                f"The task {self.task.name} does not fly a drone; score it with `narcp eval`, "
+                "or derive it from FlightTask."
+            )
+        return self.task
 
     def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
         """Forget the last flight. `colour` names the target; a batch may give one for each."""
@@ -75,8 +97,7 @@ class Pilot(ABC):
                     f"of up to {MAX_COLOUR_CHARACTERS} characters."
                 )
         self.colours = colours
-        self.decision = None
-        self._standoff_rate = None
+        self.decision = self.seen = self._observer = None
 
     @abstractmethod
     def choose(self, seen: Observation) -> Choice:
@@ -85,10 +106,10 @@ class Pilot(ABC):
     def observe(
         self, own: States, target: States, standoff_m: Floats, dt_s: float = STEP_S
     ) -> Observation:
-        """Measure a batch, estimating the stand-off's rate from successive calls."""
-        if self._standoff_rate is None:
-            self._standoff_rate = StandoffRate(standoff_m)
-        return observe(own, target, standoff_m, self._standoff_rate.update(standoff_m, dt_s))
+        """Measure a batch. What the task remembers, it learns from successive calls."""
+        self._observer = self._observer or self.flight_task.observer()
+        scene = Scene(own, {ONLY_TARGET: target}, standoff_m, self.colours)
+        return self._observer.observe(scene, dt_s)
 
     def decide(
         self, own: State, target: State, standoff: float = 5.0, dt_s: float = STEP_S
@@ -99,7 +120,7 @@ class Pilot(ABC):
             standoff: The distance to keep, in metres.
             dt_s: The time since the last call.
         """
-        started = time.perf_counter()
+        started, task = time.perf_counter(), self.flight_task
         standoff_m = check_standoff(standoff)
         if not 0 <= dt_s < math.inf:
             raise NarcpError(f"dt_s is {dt_s}; pass the seconds since the last call, 0 or more.")
@@ -109,9 +130,10 @@ class Pilot(ABC):
         observed = time.perf_counter()
         choice = self.choose(seen)
         chosen = time.perf_counter()
-        command = decode(choice.actions, seen).one()
+        command = Commands.from_array(task.decode(choice.actions, seen)).one()
         indices = () if choice.indices is None else tuple(choice.indices[0].tolist())
         probabilities = [] if choice.probabilities is None else choice.probabilities[0].tolist()
+        self.seen = seen
         self.decision = Decision(
             prompts=tuple(choice.prompts[0]) if choice.prompts else (),
             candidates=self.candidates,
@@ -119,10 +141,10 @@ class Pilot(ABC):
             choices=tuple(words[i] for words, i in zip(self.candidates, indices, strict=False)),
             indices=indices,
             actions=tuple(choice.actions[0].tolist()),
-            errors=tuple(seen.errors[0].tolist()),
-            rates=tuple(seen.rates[0].tolist()),
+            errors=tuple(seen[name].item() for name in task.errors),
+            rates=tuple(seen[name].item() for name in task.rates),
             standoff_m=standoff_m,
-            standoff_rate_mps=float(seen.standoff_rate_mps[0]),
+            standoff_rate_mps=seen[STANDOFF_RATE].item() if STANDOFF_RATE in seen else 0.0,
             stage_ms={
                 "observe": 1e3 * (observed - started),
                 **(choice.stage_ms or {"model": 1e3 * (chosen - observed)}),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from narcp_ros.core.state import Floats, Ints
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.pursuit.observation import PursuitObservation
 
 PROMPT_SEPARATOR = "\x1e"  # one string for each decision takes half the memory of a list
 
@@ -27,7 +27,7 @@ class Decisions:
 
     flyer: Flyer
     time_s: Floats
-    seen: Observation
+    seen: PursuitObservation
     actions: Floats  # (T, 3)
     indices: Ints | None  # (T, 3)
     probabilities: Floats | None  # (T, 3, candidates)

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.recordings.log import Log, Series
 from narcp_ros.recordings.tracks import Stretch
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR, STEP_S, TargetPath
-from narcp_ros.tasks.pursuit.observation import Observation, true_errors
+from narcp_ros.tasks.flight.errors import true_errors
+from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
+from narcp_ros.tasks.pursuit.observation import PursuitObservation
 from narcp_ros.tasks.pursuit.scores import rates
 
 MIN_PATH_S = 2.0
@@ -22,7 +24,7 @@ class Episode:
     """T steps of a pursuit: a pilot's own decisions, or states resampled every 0.1 s."""
 
     time_s: Floats
-    seen: Observation
+    seen: PursuitObservation
     decisions: Decisions | None = None
 
     @property

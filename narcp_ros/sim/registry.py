@@ -6,8 +6,10 @@ from narcp_ros.sim.isaac.client import IsaacSimulator
 from narcp_ros.sim.isaac.process import find_interpreter
 from narcp_ros.sim.rotorpy import AIRFRAMES, RotorPySimulator
 from narcp_ros.support.errors import NarcpError, check_choice
+from narcp_ros.support.plugins import import_named, installed
 from narcp_ros.tasks.flight.simulator import Simulator
 
+ENTRY_POINTS = "narcp_ros.simulators"
 _OPTIONS: dict[str, tuple[str, ...]] = {
     "builtin": (),
     "rotorpy": AIRFRAMES,
@@ -15,21 +17,18 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
 }
 SIMULATORS = tuple(_OPTIONS)
 SIMULATOR_HELP = (
-    "builtin, rotorpy[:hummingbird|:crazyflie], or isaac[:cpu][:viewer] with "
-    "NARCP_ISAAC_PYTHON set (default: builtin)"
+    "builtin, rotorpy[:hummingbird|:crazyflie], isaac[:cpu][:viewer] with NARCP_ISAAC_PYTHON "
+    "set, an installed simulator's name, or module:name (default: builtin)"
 )
 
 
 def check_simulator(name: str, vehicle: Vehicle = NOMINAL) -> tuple[str, list[str]]:
     """Refuse a choice that cannot work, starting nothing. Returns the simulator and its options."""
     kind, *options = (part.strip() for part in name.lower().split(":"))
-    check_choice("simulator", kind, SIMULATORS)
-    if options and not _OPTIONS[kind]:
-        raise NarcpError(f"The simulator {kind} has no options; write {kind!r}, not {name!r}.")
-    for option in options:
-        check_choice(f"{kind} option", option, _OPTIONS[kind])
-    if kind == "rotorpy" and len(options) > 1:
-        raise NarcpError(f"{name!r} names several airframes; keep one.")
+    if kind in SIMULATORS:
+        _check_options(name, kind, options)
+    else:
+        kind, options = _plugged_in(name)
     if kind != "builtin" and vehicle != NOMINAL:
         raise NarcpError(
             f"A vehicle file shapes only the built-in simulator, and {kind} has its own airframe; "
@@ -38,6 +37,26 @@ def check_simulator(name: str, vehicle: Vehicle = NOMINAL) -> tuple[str, list[st
     if kind == "isaac":
         find_interpreter()
     return kind, options
+
+
+def _check_options(name: str, kind: str, options: list[str]) -> None:
+    if options and not _OPTIONS[kind]:
+        raise NarcpError(f"The simulator {kind} has no options; write {kind!r}, not {name!r}.")
+    for option in options:
+        check_choice(f"{kind} option", option, _OPTIONS[kind])
+    if kind == "rotorpy" and len(options) > 1:
+        raise NarcpError(f"{name!r} names several airframes; keep one.")
+
+
+def _plugged_in(name: str) -> tuple[str, list[str]]:
+    """The `module:name` of another package's simulator, and its options."""
+    kind, *options = (part.strip() for part in name.split(":"))
+    others = installed(ENTRY_POINTS)
+    if kind not in others and not options:
+        check_choice("simulator", kind, [*SIMULATORS, *others, "module:name"])
+    reference = others.get(kind) or f"{kind}:{options.pop(0)}"
+    import_named("simulator", reference)
+    return reference, options
 
 
 def make_simulator(name: str = "builtin", vehicle: Vehicle = NOMINAL) -> Simulator:
@@ -51,4 +70,7 @@ def make_simulator(name: str = "builtin", vehicle: Vehicle = NOMINAL) -> Simulat
         return RotorPySimulator(*options)
     if kind == "isaac":
         return IsaacSimulator(gpu="cpu" not in options, viewer="viewer" in options)
-    return BuiltinSimulator(vehicle)
+    if kind == "builtin":
+        return BuiltinSimulator(vehicle)
+    simulator: Simulator = import_named("simulator", kind)(*options)
+    return simulator

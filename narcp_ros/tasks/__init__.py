@@ -1,1 +1,19 @@
 """What a policy is asked to do. Only this package knows what axes and quantities mean."""
+
+from narcp_ros.tasks.flight.task import FlightTask
+from narcp_ros.tasks.interface import Batch, Outcome, Task
+from narcp_ros.tasks.language import Language, NumberFormat, SubPolicy
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.setup import Setup
+
+__all__ = [
+    "Batch",
+    "FlightTask",
+    "Language",
+    "NumberFormat",
+    "Observation",
+    "Outcome",
+    "Setup",
+    "SubPolicy",
+    "Task",
+]

@@ -1,6 +1,5 @@
 """Recording simulator flights without ROS, in the same format as the recorder node."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.rotation import from_yaw, inverse, rotate
-from narcp_ros.core.state import Floats, States, wrap
+from narcp_ros.core.state import Bools, Floats, States, wrap
+from narcp_ros.env import Environment
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.recordings.writer import BagWriter, typestore
 from narcp_ros.support.files import atomic_path, check_unused
@@ -18,12 +18,9 @@ from narcp_ros.tasks.flight.scenarios import (
     STEP_S,
     Episodes,
     Scenario,
-    draw_episodes,
 )
 from narcp_ros.tasks.flight.simulator import Simulator
-from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.pursuit.actions import CANDIDATE_VALUES, decode
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.observation import Observation
 
 BATCH_STEPS = 15_000  # flown together; bounds the memory
 PAUSE_STEPS = 20  # between episodes, so that any reader sees a gap
@@ -42,30 +39,30 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Step:
-    """One step of a batch of episodes."""
+class Decided:
+    """One step of a batch of episodes, with the pilot's choice."""
 
     seen: Observation
     choice: Choice
     commands: Floats  # (N, 4), as flown
+    live: Bools
 
 
 def record_flights(pilot: Pilot, simulator: Simulator, plan: Plan, folder: Path) -> None:
     """Fly the plan, and write its episodes one after the other into a new bag."""
     check_unused(folder)
-    rng = np.random.default_rng(plan.seed)
+    rng, task = np.random.default_rng(plan.seed), pilot.flight_task.changed(scenario=plan.scenario)
     batch = max(1, BATCH_STEPS // plan.steps)
     with atomic_path(folder.resolve()) as draft, closing(BagWriter(draft)) as bag:
         writer = FlightWriter(bag, pilot, plan.seed)
         for first in range(0, plan.episodes, batch):
-            episodes = draw_episodes(
-                plan.scenario, plan.seed, min(batch, plan.episodes - first), first
-            )
+            episodes = task.draw(plan.seed, min(batch, plan.episodes - first), first)
             if plan.varied_starts:
                 episodes = _varied(episodes, rng)
-            steps = list(_fly(pilot, World(simulator, episodes, plan.seed + first), plan, rng))
+            environment = Environment(task, task.fly(episodes, simulator, plan.seed + first))
+            steps = _fly(pilot, environment, plan, rng)
             for row, colour in enumerate(episodes.colours):
-                writer.write_episode(steps, row, colour)
+                writer.write_episode([step for step in steps if step.live[row]], row, colour)
                 bag.flush()
 
 
@@ -79,19 +76,19 @@ def _varied(episodes: Episodes, rng: np.random.Generator) -> Episodes:
     return replace(episodes, own=States(position, velocity, yaw, own.yaw_rate))
 
 
-def _fly(pilot: Pilot, world: World, plan: Plan, rng: np.random.Generator) -> Iterator[Step]:
-    pilot.reset(world.episodes.colours)
-    spread = plan.noise * np.max(CANDIDATE_VALUES, axis=1)
+def _fly(
+    pilot: Pilot, environment: Environment, plan: Plan, rng: np.random.Generator
+) -> list[Decided]:
+    spread = plan.noise * np.abs(pilot.values).max(axis=1)
     kept = np.exp(-STEP_S / NOISE_MEMORY_S)
-    noise = rng.standard_normal((len(world.own), 3))
-    for _ in range(plan.steps):
-        seen = pilot.observe(*world.sensed(), world.standoff_m)
-        choice = pilot.choose(seen)
+    noise = rng.standard_normal((len(environment.seen), len(spread)))
+    decided = []
+    while environment.steps < plan.steps and environment.live.any():
+        choice = pilot.choose(environment.seen)
         noise = kept * noise + np.sqrt(1 - kept**2) * rng.standard_normal(noise.shape)
-        commands = decode(choice.actions + spread * noise, seen)
-        world.step(commands)
-        yield Step(seen, choice, commands.to_array())
-    pilot.reset()
+        step = environment.step(choice.actions + spread * noise)
+        decided.append(Decided(step.seen, choice, step.commands, step.live))
+    return decided
 
 
 class FlightWriter:
@@ -103,18 +100,18 @@ class FlightWriter:
         self._types["String"] = typestore().types["std_msgs/msg/String"]
         self._time_ns = self._sequence = 0
 
-    def write_episode(self, steps: list[Step], row: int, colour: str) -> None:
+    def write_episode(self, steps: list[Decided], row: int, colour: str) -> None:
         make, write = self._types, self._bag.write_message
         self._time_ns += PAUSE_STEPS * STEP_NS
         write("/narcp/colour", self._time_ns, make["String"](colour))
         for index, step in enumerate(steps):
             now_ns, seen = self._time_ns, step.seen
             header = make["Header"](make["Time"](*divmod(now_ns, 10**9)), "map")
-            own, target = (s.take([row]).to_array()[0] for s in (seen.own, seen.target))
+            own, target = seen["own"][row].copy(), seen["target"][row].copy()
             *velocity, yaw_rate = step.commands[row].tolist()
             write("/uav/odom", now_ns, self._odometry(header, "uav/base_link", own))
             write("/target/odom", now_ns, self._odometry(header, "target/base_link", target))
-            write("/narcp/standoff", now_ns, make["Float64"](float(seen.standoff_m[row])))
+            write("/narcp/standoff", now_ns, make["Float64"](float(seen["standoff_m"][row])))
             decision = self._decision(header, step, row, colour, own, target)
             write("/narcp/decision", now_ns, replace(decision, reset=index == 0))
             write(
@@ -141,7 +138,7 @@ class FlightWriter:
         )
 
     def _decision(
-        self, header: Any, step: Step, row: int, colour: str, own: Floats, target: Floats
+        self, header: Any, step: Decided, row: int, colour: str, own: Floats, target: Floats
     ) -> Any:
         pilot, seen, choice = self._pilot, step.seen, step.choice
         indices = [] if choice.indices is None else choice.indices[row].tolist()
@@ -159,14 +156,14 @@ class FlightWriter:
             seed=self._seed % 2**32,
             own=own,
             target=target,
-            standoff_m=seen.standoff_m[row],
+            standoff_m=seen["standoff_m"][row],
             dt_s=self._step_ns * 1e-9,
             colour=colour,
-            standoff_rate_mps=seen.standoff_rate_mps[row],
-            bearing_rad=seen.errors[row, 0],
-            elevation_rad=seen.errors[row, 1],
-            gap_m=seen.errors[row, 2],
-            error_rates=seen.rates[row].copy(),
+            standoff_rate_mps=seen["standoff_rate_mps"][row],
+            bearing_rad=seen["bearing"][row],
+            elevation_rad=seen["elevation"][row],
+            gap_m=seen["gap"][row],
+            error_rates=np.array([seen[name][row] for name in pilot.flight_task.rates]),
             prompts=list(choice.prompts[row]) if choice.prompts else [],
             candidates=[word for words in pilot.candidates for word in words],
             probabilities=np.array(probabilities, dtype=float).ravel(),

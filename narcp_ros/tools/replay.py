@@ -11,15 +11,13 @@ from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.recordings.log import Series
 from narcp_ros.recordings.recording import Episode, Recording
-from narcp_ros.tasks.pursuit.actions import AXES, CANDIDATE_VALUES
-
-_VALUES = np.array(CANDIDATE_VALUES)
+from narcp_ros.tasks.interface import values_at
 
 
 @dataclass(frozen=True)
 class _Replayed:
     episode: Episode
-    recorded: Floats  # (T, 3) actions
+    recorded: Floats  # (T, axes) actions
     replayed: Floats
     same: Bools
     probability_change: float | None
@@ -40,7 +38,9 @@ def replay(recording: Recording, pilot: Pilot, most_listed: int = 20) -> dict[st
     same = np.concatenate([result.same for result in results])
     changes = [r.probability_change for r in results if r.probability_change is not None]
     differences = zip(
-        range(most_listed), _differences(results, episodes[0].time_s[0]), strict=False
+        range(most_listed),
+        _differences(results, episodes[0].time_s[0], list(pilot.language.axes)),
+        strict=False,
     )
     return {
         "policy": pilot.name,
@@ -49,7 +49,9 @@ def replay(recording: Recording, pilot: Pilot, most_listed: int = 20) -> dict[st
         "steps": len(same),
         "different_steps": int((~same.all(axis=1)).sum()),
         "agreement": float(same.all(axis=1).mean()),
-        "agreement_by_axis": dict(zip(AXES, same.mean(axis=0).tolist(), strict=True)),
+        "agreement_by_axis": dict(
+            zip(pilot.language.axes, same.mean(axis=0).tolist(), strict=True)
+        ),
         "largest_probability_change": max(changes, default=None),
         "differences": [difference for _, difference in differences],
     }
@@ -57,49 +59,48 @@ def replay(recording: Recording, pilot: Pilot, most_listed: int = 20) -> dict[st
 
 def _replay(episode: Episode, commands: Series | None, pilot: Pilot) -> _Replayed:
     pilot.reset(episode.colour)
+    seen, values = episode.seen.with_labels(colour=episode.colour), pilot.values
     # One at a time, as in flight: a batch can round differently.
-    choices = [pilot.choose(episode.seen.take([step])) for step in range(len(episode.seen))]
+    choices = [pilot.choose(seen.take([step])) for step in range(len(seen))]
     replayed = np.concatenate([choice.actions for choice in choices])
     run, change = episode.decisions, None
-    recorded = run.actions if run else _flown_actions(episode, commands)
+    recorded = run.actions if run else pilot.flight_task.encode(_flown(episode, commands), seen)
     scored = [choice.probabilities for choice in choices if choice.probabilities is not None]
     if run and run.probabilities is not None:
         if run.flyer.candidates == pilot.candidates and scored:
             change = float(np.abs(np.concatenate(scored) - run.probabilities).max())
-        if run.flyer.sampled and run.probabilities.shape[2] == _VALUES.shape[1]:
+        if run.flyer.sampled and run.probabilities.shape[2] == values.shape[1]:
             # A draw says little about the policy, so take what it held most likely.
-            recorded = _VALUES[np.arange(3), run.probabilities.argmax(axis=2)]
+            recorded = values_at(values, run.probabilities.argmax(axis=2))
     if run and run.indices is not None and choices[0].indices is not None:
         same = np.isclose(recorded, replayed)
     else:
-        same = _nearest(recorded) == _nearest(replayed)
+        same = _nearest(recorded, values) == _nearest(replayed, values)
     return _Replayed(episode, recorded, replayed, same, change)
 
 
-def _nearest(actions: Floats) -> Any:
-    return np.abs(actions[..., None] - _VALUES).argmin(axis=2)
+def _nearest(actions: Floats, values: Floats) -> Any:
+    return np.abs(actions[..., None] - values).argmin(axis=2)
 
 
-def _flown_actions(episode: Episode, commands: Series | None) -> Floats:
-    """The decoder, backwards."""
-    seen, time_s = episode.seen, episode.time_s
+def _flown(episode: Episode, commands: Series | None) -> Floats:
+    """The commands at each step or, lacking those, what the vehicle did one lag later."""
     if commands:
-        flown = commands.at(time_s)
-    else:  # what the vehicle did one lag later
-        motion = Series(time_s, np.column_stack([seen.own.velocity, seen.own.yaw_rate]))
-        flown = motion.at(time_s + NOMINAL.velocity_lag_s)
-    forward_mps = flown[:, 0] * np.cos(seen.own.yaw) + flown[:, 1] * np.sin(seen.own.yaw)
-    speed_mps = forward_mps - seen.target_receding_mps + seen.standoff_rate_mps
-    return np.column_stack([flown[:, 3], flown[:, 2], speed_mps])
+        return commands.at(episode.time_s)
+    own = episode.seen.own
+    motion = Series(episode.time_s, np.column_stack([own.velocity, own.yaw_rate]))
+    return motion.at(episode.time_s + NOMINAL.velocity_lag_s)
 
 
-def _differences(results: list[_Replayed], start_s: float) -> Iterator[dict[str, Any]]:
+def _differences(
+    results: list[_Replayed], start_s: float, axes: list[str]
+) -> Iterator[dict[str, Any]]:
     for result in results:
         seen = result.episode.seen
         for step, axis in np.argwhere(~result.same):
             yield {
                 "time_s": float(result.episode.time_s[step] - start_s),
-                "axis": AXES[axis],
+                "axis": axes[axis],
                 "error": float(seen.errors[step, axis]),
                 "error_rate": float(seen.rates[step, axis]),
                 "recorded": float(result.recorded[step, axis]),

@@ -30,7 +30,7 @@ def test_a_shipped_bundle_is_small_and_from_its_committed_config(name, megabytes
     assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) <= megabytes * 1e6
     assert manifest.base.layers == layers
     config = load_config(name)
-    assert manifest.training.config == config.model_dump(mode="json", exclude={"language"})
+    assert load_config(None, [manifest.training.config]) == config
     assert manifest.language == config.language
     assert config.rollout.scenario == "straight"
 
@@ -55,7 +55,7 @@ def test_a_bundle_of_format_1_loads_and_answers_its_probes():
         (lambda b: (b / "policy.json").write_text(" " * 2_000_000), "is over 1 MB"),
         (lambda b: (b / "adapter_model.safetensors").write_bytes(b"x"), "is missing or damaged"),
         (lambda b: (b / "adapter_config.json").unlink(), "is missing or damaged"),
-        (lambda b: edit(b, lambda m: m.update(format_version=2)), "upgrade narcp_ros"),
+        (lambda b: edit(b, lambda m: m.update(format_version=3)), "upgrade narcp_ros"),
         (lambda b: edit(b, lambda m: m.pop("probes")), "probes is missing"),
     ],
 )

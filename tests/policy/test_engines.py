@@ -11,6 +11,7 @@ import pytest
 from narcp_ros import State, load_pilot
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines import selection
+from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import open_compiled
 from narcp_ros.policy.engines.cuda import CudaEngine
 from narcp_ros.policy.engines.int8 import Int8Engine
@@ -18,7 +19,10 @@ from narcp_ros.policy.engines.native import cpu_description
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.pursuit.language import LANGUAGE
+from narcp_ros.tasks.writer import Writer
 
+RED = Writer(LANGUAGE).prefixes_for()
 DECIDE = """
 import sys
 from narcp_ros import State, load_pilot
@@ -31,44 +35,44 @@ print(pilot.engine, *pilot.decision.choices)
 @pytest.fixture(scope="module")
 def fast():
     bundle = open_bundle("fast")
-    return selection.compiled_policy(bundle), TorchEngine(bundle)
+    return compiled_policy(bundle), TorchEngine(bundle)
 
 
 def read(engine, compiled, colour="red"):
     prompts = [
         [p.replace("red", colour) for p in three] for three in compiled.manifest.check_prompts[:20]
     ]
-    return engine.read(prompts, [colour] * len(prompts))
+    return engine.read(prompts, [Writer(LANGUAGE).prefixes_for(colour=colour)] * len(prompts))
 
 
 @pytest.mark.parametrize("colour", ["red", "pale turquoise"])
 def test_onnx_equals_pytorch(fast, colour):
     compiled, reference = fast
-    got = read(OnnxEngine(compiled, reference.writer, 1), compiled, colour)
+    got = read(OnnxEngine(compiled, 1), compiled, colour)
     expected = read(reference, compiled, colour)
     np.testing.assert_allclose(got.probabilities, expected.probabilities, atol=1e-3)
     np.testing.assert_allclose(got.hidden, expected.hidden, atol=1e-2)
 
 
 def test_int8_makes_pytorchs_choices(fast):
-    compiled, reference = fast
-    assert selection.agreement(Int8Engine(compiled, reference.writer, 1), compiled) >= 0.95
+    compiled, _ = fast
+    assert selection.agreement(Int8Engine(compiled, 1), compiled, RED) >= 0.95
 
 
 def test_int8_does_not_depend_on_its_threads(fast):
-    compiled, reference = fast
-    one, three = (read(Int8Engine(compiled, reference.writer, n), compiled) for n in (1, 3))
+    compiled, _ = fast
+    one, three = (read(Int8Engine(compiled, n), compiled) for n in (1, 3))
     np.testing.assert_array_equal(one.logits, three.logits)
 
 
 def test_int8_agrees_across_instruction_sets(fast):
-    compiled, reference = fast
-    expected = read(Int8Engine(compiled, reference.writer, 1), compiled).probabilities
+    compiled, _ = fast
+    expected = read(Int8Engine(compiled, 1), compiled).probabilities
     variants = {"portable C": ()}
     if "avx2" in cpu_description()[1]:
         variants["AVX2"] = ("-mavx2", "-mfma")
     for name, options in variants.items():
-        engine = Int8Engine(compiled, reference.writer, 1, options)
+        engine = Int8Engine(compiled, 1, options)
         assert engine.instructions == name
         assert np.abs(read(engine, compiled).probabilities - expected).mean() < 0.005
 
@@ -77,7 +81,7 @@ def test_the_gpu_engines_fixed_shapes_on_the_cpu(fast):
     compiled, reference = fast
     got = read(CudaEngine(open_bundle("fast"), 1, device="cpu"), compiled)  # a batch is packed
     engine = CudaEngine(open_bundle("fast"), 1, device="cpu")
-    singly = [engine.read([three], ["red"]) for three in compiled.manifest.check_prompts[:20]]
+    singly = [engine.read([three], [RED]) for three in compiled.manifest.check_prompts[:20]]
     expected = read(reference, compiled).probabilities
     for probabilities in (got.probabilities, np.concatenate([r.probabilities for r in singly])):
         assert np.abs(probabilities - expected).mean() < 0.01
@@ -108,7 +112,7 @@ def test_two_first_starts_leave_one_whole_cache(first_starts, cached, tiny_bundl
 
 
 def test_qwen2_compiles_faithfully(cached, tiny_bundle):
-    compiled = selection.compiled_policy(open_bundle(tiny_bundle))
+    compiled = compiled_policy(open_bundle(tiny_bundle))
     expected = read(TorchEngine(open_bundle(tiny_bundle)), compiled).probabilities
     for name, tolerance in (("onnx", 1e-4), ("int8", 0.02)):
         got = read(load_pilot(tiny_bundle, engine=name).runner, compiled).probabilities
@@ -133,7 +137,7 @@ def test_a_damaged_cache_is_rebuilt(cached, tiny_bundle):
 
 def test_auto_rejects_an_engine_that_disagrees(cached, tiny_bundle, monkeypatch, caplog):
     shutil.rmtree(cached.parents[1] / "choices")
-    monkeypatch.setattr(selection, "agreement", lambda e, _: 0.94 if e.name == "int8" else 1)
+    monkeypatch.setattr(selection, "agreement", lambda e, *_: 0.94 if e.name == "int8" else 1)
     with caplog.at_level(logging.WARNING):
         assert load_pilot(tiny_bundle).engine == "onnx"
     assert "agrees in only 94.0%" in caplog.text

@@ -3,11 +3,13 @@ import pytest
 
 from narcp_ros import State
 from narcp_ros.core.state import States
-from narcp_ros.policy.language import Language, Writer
 from narcp_ros.policy.packing import pack
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import validate
+from narcp_ros.tasks.language import Language
+from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.pursuit.observation import observe
+from narcp_ros.tasks.writer import Writer
 
 
 def seen(target):
@@ -16,19 +18,19 @@ def seen(target):
 
 def test_prompts_by_hand():
     # 45 degrees left, level, 4√2 - 5 = 0.657 m too far, and receding at √2 m/s.
-    writer, one = Writer(Language()), seen(State((4, 4, 30), (1, 1, 0)))
-    assert writer.prompts(one, ["red"])[0] == [
+    writer, one = Writer(LANGUAGE), seen(State((4, 4, 30), (1, 1, 0)))
+    assert writer.prompts(one)[0] == [
         "Target red, deg and rate: bearing +45 +00",
         "Target red, deg and rate: elevation +00 +00",
         "Target red, cm and rate: gap +66 +14",
     ]
-    assert writer.composite_prompts(one, ["red"])[0].endswith(
+    assert writer.composite_prompts(one)[0].endswith(
         "gap +66 +14 elevation +00 +00 bearing +45 +00"
     )
 
 
 def test_large_numbers_saturate_and_a_colour_stays_text():
-    prompts = Writer(Language()).prompts(seen(State((-200, -1, 30))), ["{gap}"])[0]
+    prompts = Writer(LANGUAGE).prompts(seen(State((-200, -1, 30))).with_labels(colour="{gap}"))[0]
     assert prompts[0] == "Target {gap}, deg and rate: bearing -99 +00"
     assert prompts[2].endswith("gap +99 +00")
 
@@ -44,9 +46,9 @@ def test_large_numbers_saturate_and_a_colour_stays_text():
     ],
 )
 def test_a_wrong_language_is_refused(change, message):
-    turn = {**Language().turn.model_dump(), **change}
+    turn = {**LANGUAGE.axes["turn"].model_dump(), **change}
     with pytest.raises(NarcpError, match=message):
-        validate(Language, {"turn": turn}, "mine.yaml")
+        validate(Language, {**LANGUAGE.model_dump(), "turn": turn}, "mine.yaml")
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -5,9 +5,10 @@ from narcp_ros import State, load_pilot
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import fly
 from narcp_ros.evaluation import evaluate
+from narcp_ros.evaluation.benchmark import interval
+from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.tasks.pursuit.observation import true_errors
-from narcp_ros.tasks.pursuit.scores import SUBTASKS, interval, rates
+from narcp_ros.tasks.pursuit.scores import SUBTASKS, rates
 
 
 def test_one_substep_of_the_vehicle_by_hand():

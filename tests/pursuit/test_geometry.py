@@ -6,8 +6,9 @@ import pytest
 from narcp_ros import State
 from narcp_ros.core.state import Commands, States, wrap
 from narcp_ros.core.vehicle import limit
+from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.pursuit.actions import decode
-from narcp_ros.tasks.pursuit.observation import observe, true_errors
+from narcp_ros.tasks.pursuit.observation import observe
 from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
 

@@ -112,7 +112,8 @@ def test_only_sampled_flights_carry_probabilities_into_training(tmp_path):
     second = recorded.episodes[1]
     np.testing.assert_array_equal(second.indices, [c.indices[1] for c in pilot.chosen])
     np.testing.assert_array_equal(second.probabilities, [c.probabilities[1] for c in pilot.chosen])
-    assert second.candidates == pilot.candidates and second.colour in SCENARIOS["complex"].colours
+    assert second.candidates == pilot.candidates
+    assert second.seen["colour"][0] in SCENARIOS["complex"].colours
     assert np.abs(second.seen.standoff_rate_mps[1:]).min() > 0
     assert [len(path.time_s) for path in recorded.target_paths] == [101]
 

@@ -8,14 +8,15 @@ import torch
 
 from narcp_ros import State
 from narcp_ros.core.state import States
-from narcp_ros.core.vehicle import NOMINAL
-from narcp_ros.policy.language import Language, Writer
 from narcp_ros.tasks.pursuit.actions import CANDIDATE_VALUES
+from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.pursuit.lookahead import candidate_rewards
 from narcp_ros.tasks.pursuit.observation import observe
+from narcp_ros.tasks.rewards import normalise
+from narcp_ros.tasks.writer import Writer
 from narcp_training import losses
-from narcp_training.config import ConsistencyConfig, RewardConfig
-from narcp_training.rewards import joint_rewards, normalise
+from narcp_training.config import ConsistencyConfig, load_config
+from narcp_training.rewards import joint_rewards
 
 
 def seen(position):
@@ -43,16 +44,24 @@ def test_a_target_behind_does_not_reverse_speeds_rewards():
 
 
 def test_a_joint_actions_reward_is_the_sum_of_its_axes():
-    one, config, values = seen((6, 1, -1)), RewardConfig(), np.array(CANDIDATE_VALUES)
-    z = normalise(candidate_rewards(one, CANDIDATE_VALUES, config.lookahead_s))[0]
-    joint, _ = joint_rewards(one, values, config, NOMINAL)
+    one, config, values = seen((6, 1, -1)), load_config(None), np.array(CANDIDATE_VALUES)
+    z = normalise(candidate_rewards(one, CANDIDATE_VALUES, config.reward.lookahead_s))[0]
+    joint, _ = joint_rewards(config.make_task(), one, values, config.reward)
     assert joint[0, 25 * 3 + 5 * 0 + 4].item() == pytest.approx(z[0, 3] + z[1, 0] + z[2, 4])
 
 
 def test_gae_bootstraps_at_the_cut():
     # δ = 1 + .5·2 - 1 = 1;  0 + .5·4 - 2 = 0;  2 + .5·8 - 4 = 2.  γλ = 0.25.
     rewards, values = torch.tensor([[1.0], [0], [2]]), torch.tensor([[1.0], [2], [4], [8]])
-    assert losses.advantages(rewards, values, 0.5, 0.5).flatten().tolist() == [1.125, 0.5, 2]
+    never = torch.zeros(3, 1, dtype=bool)
+    assert losses.advantages(rewards, values, never, 0.5, 0.5).flatten().tolist() == [1.125, 0.5, 2]
+
+
+def test_gae_takes_nothing_from_beyond_a_termination():
+    # The second step ends the episode: δ = 0 - 2 = -2, and the first is 1 + 0.25·-2.
+    rewards, values = torch.tensor([[1.0], [0], [2]]), torch.tensor([[1.0], [2], [4], [8]])
+    ended = torch.tensor([[False], [True], [True]])
+    assert losses.advantages(rewards, values, ended, 0.5, 0.5)[:2, 0].tolist() == [0.5, -2]
 
 
 def test_clipped_ratio():
@@ -72,7 +81,7 @@ def test_entropy_and_the_all_candidate_loss():
 
 
 def test_consistency_compares_the_top_k_and_distinct_extras():
-    indices, rng = Writer(Language()).joint_indices, torch.Generator().manual_seed(0)
+    indices, rng = Writer(LANGUAGE).joint_indices, torch.Generator().manual_seed(0)
     log_probs, noise = torch.rand(2, 50, 125, generator=rng)
     config = ConsistencyConfig(top_k=4, neighbours=3, random=2)
     actions = losses.compared_actions(log_probs, indices, config, noise)

@@ -71,12 +71,12 @@ def test_the_ratio_is_one_before_the_first_update(monkeypatch, view):
 
 def test_consistency_teaches_the_composite_prompt():
     run = Run(small_config(), Accelerator(), None)
-    seen, colours = run.some_states(0).take(slice(4)), ["red"] * 4
-    teacher = run.policy(seen, colours).detach()
+    seen = run.some_states(0).take(slice(4))
+    teacher = run.policy(seen).detach()
     noise = torch.rand(teacher.shape, generator=torch.Generator().manual_seed(0))
     curve = []
     for _ in range(15):
-        loss = run.learner._consistency(seen, colours, teacher, noise).mean()
+        loss = run.learner._consistency(seen, teacher, noise).mean()
         run.learner._step(loss, 5e-4)
         curve.append(loss.item())
     assert curve[-1] < curve[0] / 2

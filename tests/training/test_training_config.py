@@ -44,7 +44,7 @@ def test_an_ordinary_file_reads_like_a_clean_one(tmp_path, saved):
         ("model: {base: {name: /no/model}}", "Cannot get the base model"),
         ("extends:", "extends names no file"),
         ("states: yes", "states is wrong: it needs a number"),
-        ("format_version: 2", "format_version"),
+        ("format_version: 3", "format_version"),
         ("!!python/object/apply:os.getcwd []", "not valid YAML"),
         ("", "holds no settings"),
     ],

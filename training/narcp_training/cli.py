@@ -1,4 +1,4 @@
-"""Train a pursuit policy with NAR-CP. With no arguments: the paper's PPO on the `fast` model."""
+"""Train a policy with NAR-CP. With no arguments: the paper's PPO on the `fast` model."""
 
 import argparse
 import logging
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.support.console import Parser, add_json_argument, emit, run_guarded, whole_number
 from narcp_ros.support.errors import NarcpError, require
+from narcp_ros.tasks.registry import PAPERS_TASK
 from narcp_training.config import Config, load_config, setting
 
 if TYPE_CHECKING:
@@ -54,9 +55,11 @@ def _config(args: argparse.Namespace, out: Path) -> Config:
     if args.vehicle:
         changes.append({"vehicle": asdict(read_vehicle(args.vehicle))})
     saved = out / "config.yaml"
-    return load_config(
-        args.config or (saved if args.resume and saved.exists() else "fast"), changes
-    )
+    if args.config or (args.resume and saved.exists()):
+        return load_config(args.config or saved, changes)
+    # `fast` is tuned for the paper's task; another starts from its own defaults.
+    tasks = [change["task"] for change in changes if "task" in change]
+    return load_config("fast" if tasks[-1:] in ([], [PAPERS_TASK]) else None, changes)
 
 
 @contextmanager
@@ -105,7 +108,9 @@ def _run(argv: Sequence[str] | None) -> None:
         f"Trained on {position.states} states ({result['update']}) in {position.seconds:.0f} s, "
         f"{result['states_per_s']:.0f} a second. Reward curve: {out / 'reward.png'}"
     )
-    emit(args, result, text + (f"\nScore it: narcp eval --policy {policy}" if policy else ""))
+    named = f" --task {config.task}" if ":" in config.task else ""
+    scoring = f"\nScore it: narcp eval --policy {policy}{named}" if policy else ""
+    emit(args, result, text + scoring)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

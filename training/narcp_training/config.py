@@ -11,16 +11,17 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from narcp_ros.core.vehicle_file import VehicleSettings
 from narcp_ros.policy.base_model import Base
-from narcp_ros.policy.language import Language
-from narcp_ros.support.errors import NarcpError
-from narcp_ros.support.schema import Strict, validate
+from narcp_ros.support.errors import NarcpError, check_choice
+from narcp_ros.support.schema import Share, Strict, Weight, validate
 from narcp_ros.support.yaml_file import parse_yaml, read_yaml
+from narcp_ros.tasks import Setup, Task
+from narcp_ros.tasks.language import Language
+from narcp_ros.tasks.registry import PAPERS_TASK, find_task
+from narcp_ros.tasks.setup import Variety
 
 CONFIGS = Path(str(files("narcp_training.configs")))
 MAX_EXTENDS = 8
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Weight = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, le=5)]
 
@@ -38,12 +39,12 @@ class ModelConfig(Strict):
 
 class RewardConfig(Strict):
     dense: Weight = 1.0  # of phi(s') - phi(s)
-    sparse: Weight = 0.0  # paid for a step that ends in the precise zone; never normalised
+    sparse: Weight = 0.0  # of the task's own reward (pursuit: 1 for a precise step); not normalised
     normalise: bool = True  # NAR
     min_std: Weight = 0.0  # a floor on NAR's sigma
-    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 0.6, 0.44)  # turn, climb, speed
+    lookahead_s: tuple[Seconds, ...] = ()  # for each axis, in a task that looks ahead
     power: PositiveFloat = 1.0  # phi = -|error| ** power
-    axis_weights: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
+    axis_weights: tuple[Weight, ...] = ()  # by default 1 for each axis
 
 
 class PpoConfig(Strict):
@@ -77,45 +78,11 @@ class OptimiserConfig(Strict):
     epochs: PositiveInt = 1
 
 
-class Randomise(Strict):
-    """Upper ends of what is drawn anew for each round of episodes."""
-
-    lag_factor: float = Field(default=1.0, ge=1, le=5)  # from its inverse up to this
-    position_noise_m: Weight = 0.0
-    velocity_noise_mps: Weight = 0.0
-    delay_s: Weight = 0.0
-    lost_share: Share = 0.0
-    gust_mps: Weight = 0.0
-
-
-class RolloutConfig(Strict):
-    scenario: str = "straight"
+class RolloutConfig(Variety):
+    scenario: str | None = None  # null: the task's first
     environments: int = Field(default=16, ge=1, le=4096)
     steps: PositiveInt = 4  # of each environment between two updates of the policy
     collections: PositiveInt = 6  # of `steps` in a round; each round starts new episodes
-    near_share: Share = 0.55  # of starts: close to the goal, already moving
-    wide_share: Share = 0.2  # up to 200 m away, on any side; the rest are the scenario's own
-    colours: tuple[str, ...] = Field(
-        default=(
-            "red",
-            "blue",
-            "green",
-            "black",
-            "white",
-            "yellow",
-            "crimson",
-            "teal",
-            "dark grey",
-        ),
-        min_length=1,
-    )
-    randomise: Randomise = Randomise()
-
-    @model_validator(mode="after")
-    def _check(self) -> RolloutConfig:
-        if self.near_share + self.wide_share > 1:
-            raise ValueError("near_share and wide_share must add up to 1 at most")
-        return self
 
 
 class RecordingsConfig(Strict):
@@ -125,13 +92,16 @@ class RecordingsConfig(Strict):
 
 class ContinuousConfig(Strict):
     states: Count = 0  # to fit the continuous head on, after the policy; 0 fits none
-    lookahead_s: tuple[Seconds, Seconds, Seconds] = (0.4, 1.5, 0.45)
+    lookahead_s: tuple[Seconds, ...] = ()  # by default the reward's
     width: PositiveInt = 64
     updates: PositiveInt = 3000
 
 
 class Config(Strict):
-    format_version: Literal[1] = 1
+    """A task changes these defaults by its `training`, and gives the language."""
+
+    format_version: Literal[2] = 2
+    task: str = PAPERS_TASK  # a name, or module:Class
     seed: Count = 0
     states: Count = 10_000  # the budget; rounded up to whole rounds
     update: Literal["ppo", "all_candidate"] = "ppo"
@@ -139,7 +109,7 @@ class Config(Strict):
     sim: str = "builtin"
     vehicle: VehicleSettings = VehicleSettings()  # of the look-ahead and the built-in simulator
     model: ModelConfig = ModelConfig()
-    language: Language = Language()
+    language: Language
     reward: RewardConfig = RewardConfig()
     ppo: PpoConfig = PpoConfig()
     all_candidate: AllCandidateConfig = AllCandidateConfig()
@@ -149,9 +119,42 @@ class Config(Strict):
     recordings: RecordingsConfig = RecordingsConfig()
     continuous: ContinuousConfig = ContinuousConfig()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _add_the_tasks_defaults(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(name := data.get("task", PAPERS_TASK), str):
+            return data
+        if data.get("format_version") == 1:  # version 2 only adds keys
+            data = {**data, "format_version": 2}
+        task = find_task(name)
+        defaults = {
+            "language": task.language.model_dump(mode="json"),
+            "reward": {"axis_weights": [1.0] * len(task.language.axes)},
+            "consistency": {} if task.language.composite else {"weight": 0},
+        }
+        if isinstance(language := data.get("language"), dict):
+            for key in language:
+                check_choice("key of language", key, defaults["language"])
+        return merge(merge(defaults, dict(task.training)), data)
+
+    def make_task(self) -> Task:
+        reward, rollout = self.reward, self.rollout
+        vehicle = self.vehicle.build()
+        setup = Setup(rollout.scenario, None, vehicle, reward.lookahead_s, reward.power, rollout)
+        return find_task(self.task)(setup)
+
     @model_validator(mode="after")
     def _check(self) -> Config:
         self.vehicle.build()
+        for key, each in (
+            ("reward.lookahead_s", self.reward.lookahead_s),
+            ("reward.axis_weights", self.reward.axis_weights),
+            ("continuous.lookahead_s", self.continuous.lookahead_s),
+        ):
+            if each and len(each) != len(self.language.axes):
+                raise ValueError(f"{key} needs a value for each of {', '.join(self.language.axes)}")
+        if self.consistency.weight and not self.language.composite:
+            raise ValueError("consistency needs language.composite, or a weight of 0")
         has_sub_prompts = self.model.kind == "language" and self.model.view == "joint"
         if not has_sub_prompts and (self.consistency.weight or self.continuous.states):
             raise ValueError(
@@ -160,7 +163,7 @@ class Config(Strict):
         if self.update == "all_candidate" and self.reward.sparse:
             raise ValueError("the sparse reward is known only for the action taken: use ppo")
         compared = self.consistency.top_k + self.consistency.neighbours + self.consistency.random
-        if compared > len(self.language.turn.words) ** 3:
+        if self.consistency.weight and compared > self.language.joint_actions:
             raise ValueError("consistency compares more joint actions than there are")
         return self
 
@@ -198,12 +201,12 @@ def setting(text: str) -> dict[str, Any]:
     return dict(nested)
 
 
-def load_config(name: str | Path = "fast", changes: Sequence[dict[str, Any]] = ()) -> Config:
+def load_config(name: str | Path | None = "fast", changes: Sequence[dict[str, Any]] = ()) -> Config:
     """Read a file or a committed config's name. Keys that it leaves out keep their defaults."""
-    data = merge(Config().model_dump(mode="json"), _read_extended(name, Path()))
+    data = _read_extended(name, Path()) if name else {}
     for change in changes:
         data = merge(data, change)
-    return validate(Config, data, name)
+    return validate(Config, data, name or "the settings")
 
 
 def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:

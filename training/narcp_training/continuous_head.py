@@ -6,51 +6,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from narcp_ros.core.state import Floats
 from narcp_ros.policy.joint import score_axes
-from narcp_ros.tasks.pursuit.lookahead import errors_ahead
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks import Task
 from narcp_training.config import Config
 from narcp_training.models import LanguagePolicy
 from narcp_training.rollouts import Experience
 
-GRID = 9  # values tried on each axis; the error is nearly linear between them
 BATCH = 256
 
 
-def best_actions(seen: Observation, values: Floats, config: Config) -> Floats:
-    """On each axis, the value in the candidates' range with the best reward. Shape (N, 3)."""
-    best = np.empty((len(seen), 3))
-    for axis, lookahead_s in enumerate(config.continuous.lookahead_s):
-        tried = np.linspace(values[axis].min(), values[axis].max(), GRID)
-        errors = errors_ahead(seen, axis, tried, lookahead_s, config.vehicle.build())
-        fine = np.linspace(tried[0], tried[-1], 100 * (GRID - 1) + 1)
-        blend = np.array([np.interp(fine, tried, one_hot) for one_hot in np.eye(GRID)])
-        best[:, axis] = fine[np.abs(errors @ blend).argmin(axis=1)]
-    return best
-
-
 def fit_head(
-    policy: LanguagePolicy, experience: Iterable[Experience], config: Config
+    policy: LanguagePolicy, task: Task, experience: Iterable[Experience], config: Config
 ) -> dict[str, Tensor]:
     """The weights that `narcp_ros.policy.continuous.ContinuousHead` reads."""
     writer, features, wanted = policy.writer, [], []
+    task = task.changed(lookahead_s=config.continuous.lookahead_s or config.reward.lookahead_s)
     with torch.no_grad():
         for part in experience:
-            prompts = writer.prompts(part.seen, part.colours)
+            prompts = writer.prompts(part.seen)
             features.append(score_axes(policy.scorer, writer, prompts).hidden.cpu())
-            wanted.append(torch.tensor(best_actions(part.seen, writer.values, config)).float())
+            wanted.append(torch.tensor(task.best_actions(part.seen, writer.values)).float())
     hidden, target = torch.cat(features).transpose(0, 1), torch.cat(wanted).T[:, :, None]
     mean, spread = hidden.mean(dim=1, keepdim=True), hidden.std(dim=1, keepdim=True) + 1e-3
     hidden = (hidden - mean) / spread
-    low, high = (torch.tensor(end(writer.values, axis=1)).view(3, 1, 1) for end in (np.min, np.max))
+    low, high = (
+        torch.tensor(end(writer.values, axis=1)).view(-1, 1, 1) for end in (np.min, np.max)
+    )
 
     rng, width = torch.Generator().manual_seed(config.seed), config.continuous.width
+    axes = len(hidden)
     weights = [
-        torch.randn(3, hidden.shape[2], width, generator=rng) * 0.3 / hidden.shape[2] ** 0.5,
-        torch.zeros(3, 1, width),
-        torch.zeros(3, width, 1),
-        torch.zeros(3, 1, 1),
+        torch.randn(axes, hidden.shape[2], width, generator=rng) * 0.3 / hidden.shape[2] ** 0.5,
+        torch.zeros(axes, 1, width),
+        torch.zeros(axes, width, 1),
+        torch.zeros(axes, 1, 1),
     ]
     inner, inner_bias, outer, outer_bias = (weight.requires_grad_() for weight in weights)
     optimiser = torch.optim.AdamW(weights, 2e-3, weight_decay=0.1)

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -12,8 +11,8 @@ from torch import Tensor
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.joint import divergence
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.pursuit.actions import AXES
-from narcp_ros.tasks.pursuit.observation import Observation, concatenate
+from narcp_ros.tasks import Language, Task
+from narcp_ros.tasks.observation import Observation
 from narcp_training import losses
 from narcp_training.config import Config
 from narcp_training.models import Critic, LanguagePolicy, Policy
@@ -39,8 +38,10 @@ class Learner:
     every batch, so the result is that of one process.
     """
 
-    def __init__(self, config: Config, policy: Policy, accelerator: Accelerator) -> None:
-        self.config, self.policy, self.critic = config, policy, Critic()
+    def __init__(
+        self, config: Config, task: Task, policy: Policy, critic: Critic, accelerator: Accelerator
+    ) -> None:
+        self.config, self.task, self.policy, self.critic = config, task, policy, critic
         self._accelerator = accelerator
         self._weights = [weight for weight in policy.parameters() if weight.requires_grad]
         self.optimiser = _optimiser(policy, config.optimiser.attention_factor)
@@ -59,11 +60,11 @@ class Learner:
         return total
 
     @torch.no_grad()
-    def behaviour(self, seen: Observation, colours: Sequence[str]) -> Floats:
+    def behaviour(self, seen: Observation) -> Floats:
         rows = self._mine(np.arange(len(seen)))
         log_probs = torch.zeros(len(seen), len(self.policy.writer.phrases))
         if len(rows):
-            log_probs[rows] = self.policy(seen.take(rows), [colours[i] for i in rows]).cpu()
+            log_probs[rows] = self.policy(seen.take(rows)).cpu()
         log_probs = self._summed(log_probs).cpu()
         if log_probs.isnan().any():
             raise Diverged
@@ -78,8 +79,8 @@ class Learner:
     ) -> dict[str, float]:
         """Update on one collection. `progress` runs from 0 to 1 over the run."""
         config, seen = self.config, experience.seen
-        values, vehicle = self.policy.writer.values, config.vehicle.build()
-        rewards, normalised = joint_rewards(seen, values, config.reward, vehicle)
+        writer = self.policy.writer
+        rewards, normalised = joint_rewards(self.task, seen, writer.values, config.reward)
         taken = experience.taken if config.update == "ppo" else None
         advantage = self._advantages(seen, taken, rewards) if taken else None
         start, end = config.ppo.entropy
@@ -87,12 +88,12 @@ class Learner:
         sums: defaultdict[str, float] = defaultdict(float)
 
         def learn_from(batch: Ints, noise: Tensor) -> Tensor:
-            some, colours = seen.take(batch), [experience.colours[i] for i in batch]
-            log_probs = self.policy(some, colours).cpu()
-            report = _describe(log_probs.detach(), normalised[batch], values.shape[1])
+            some = seen.take(batch)
+            log_probs = self.policy(some).cpu()
+            report = _describe(log_probs.detach(), normalised[batch], writer.language)
             if taken and advantage is not None:
-                now = log_probs[np.arange(len(batch)), taken.actions.ravel()[batch]]
-                log_ratio = now - torch.tensor(taken.log_probs.ravel()[batch]).float()
+                now = log_probs[np.arange(len(batch)), taken.actions[batch]]
+                log_ratio = now - torch.tensor(taken.log_probs[batch]).float()
                 loss = losses.clipped_ppo(log_ratio, advantage[batch], config.ppo.clip)
                 loss = loss - entropy_weight * losses.entropy(log_probs)
                 report["clipped_share"] = (log_ratio.expm1().abs() > config.ppo.clip).float()
@@ -100,7 +101,7 @@ class Learner:
                 temperature = config.all_candidate.temperature
                 loss = losses.all_candidate(log_probs, rewards[batch], temperature)
             if config.consistency.weight:
-                report["consistency"] = self._consistency(some, colours, log_probs.detach(), noise)
+                report["consistency"] = self._consistency(some, log_probs.detach(), noise)
                 loss = loss + config.consistency.weight * report["consistency"]
             for name, per_state in {**report, "loss": loss}.items():
                 sums[name] += per_state.sum().item()
@@ -117,31 +118,34 @@ class Learner:
         share = len(seen) * config.optimiser.epochs / self._accelerator.num_processes
         return {name: total / share for name, total in sums.items()}
 
-    def _consistency(
-        self, seen: Observation, colours: Sequence[str], teacher: Tensor, noise: Tensor
-    ) -> Tensor:
+    def _consistency(self, seen: Observation, teacher: Tensor, noise: Tensor) -> Tensor:
         assert isinstance(self.policy, LanguagePolicy)
         joint_indices = self.policy.writer.joint_indices
         actions = losses.compared_actions(teacher, joint_indices, self.config.consistency, noise)
-        composite = self.policy.composite(seen, colours, actions).cpu()
+        composite = self.policy.composite(seen, actions).cpu()
         return divergence(teacher.gather(1, actions), composite)
 
     def _advantages(self, seen: Observation, taken: Taken, rewards: Tensor) -> Tensor:
         """GAE for the actions taken. The critic then learns from the same steps."""
         config = self.config
-        reward = rewards[np.arange(len(seen)), taken.actions.ravel()].view(taken.actions.shape)
-        reward = reward + config.reward.sparse * torch.tensor(taken.precise).float()
+        live = torch.tensor(taken.live)
+        reward, values = torch.zeros(live.shape), torch.zeros(len(live) + 1, live.shape[1])
+        reward[live] = rewards[np.arange(len(seen)), taken.actions]
+        reward += config.reward.sparse * torch.tensor(taken.outcomes.reward).float()
         with torch.no_grad():
-            values = self.critic(concatenate([seen, taken.last])).view(-1, len(taken.last))
-        advantage = losses.advantages(reward, values, config.ppo.gamma, config.ppo.gae_lambda)
-        returns = (advantage + values[:-1]).flatten()
+            values[:-1][live], values[-1] = self.critic(seen), self.critic(taken.last)
+        ended = torch.tensor(taken.outcomes.terminated) | ~live
+        advantage = losses.advantages(
+            reward, values, ended, config.ppo.gamma, config.ppo.gae_lambda
+        )
+        advantage, returns = advantage[live], (advantage + values[:-1])[live]
         for _ in range(CRITIC_STEPS):
             self.critic_optimiser.zero_grad()
             (self.critic(seen) - returns).square().mean().backward()
             self.critic_optimiser.step()
         if config.ppo.normalise_advantages:
             advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
-        return advantage.flatten()
+        return advantage
 
     def _learning_rate(self, progress: float) -> float:
         config = self.config.optimiser
@@ -178,14 +182,14 @@ def _optimiser(policy: Policy, attention_factor: float) -> torch.optim.Optimizer
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
 
-def _describe(log_probs: Tensor, normalised: Tensor, candidates: int) -> dict[str, Tensor]:
+def _describe(log_probs: Tensor, normalised: Tensor, language: Language) -> dict[str, Tensor]:
     """For each state: the policy's expected normalised reward, and each axis's entropy."""
-    cube = log_probs.view(-1, candidates, candidates, candidates)
+    candidates = len(language.values[0])
     report = {"reward": (log_probs.exp() * normalised).sum(dim=1)}
-    for index, axis in enumerate(AXES):
-        others = [other + 1 for other in range(3) if other != index]
-        marginal = cube.logsumexp(dim=others)
+    for index, axis in enumerate(language.axes):
+        shape = (len(log_probs), candidates**index, candidates, -1)  # axes before, it, axes after
+        marginal = log_probs.view(shape).logsumexp(dim=(1, 3))
         report[f"entropy_{axis}"] = losses.entropy(marginal)
-        reward = normalised.view(cube.shape).mean(dim=others)  # the other axes' average to zero
+        reward = normalised.view(shape).mean(dim=(1, 3))  # the other axes' average to zero
         report[f"reward_{axis}"] = (marginal.exp() * reward).sum(dim=1)
     return report

@@ -8,15 +8,17 @@ from narcp_ros.core.state import Ints
 from narcp_training.config import ConsistencyConfig
 
 
-def advantages(rewards: Tensor, values: Tensor, gamma: float, gae_lambda: float) -> Tensor:
-    """GAE from rewards (T, N) and values (T + 1, N).
+def advantages(
+    rewards: Tensor, values: Tensor, terminated: Tensor, gamma: float, gae_lambda: float
+) -> Tensor:
+    """GAE from rewards (T, N), values (T + 1, N), and which steps ended their episode.
 
-    A pursuit never terminates, it is only cut off, so the last value is always bootstrapped.
+    Nothing follows a termination. An episode that is only cut off is bootstrapped.
     """
-    errors = rewards + gamma * values[1:] - values[:-1]
-    result = errors.clone()
+    goes_on = gamma * ~terminated
+    result = rewards + goes_on * values[1:] - values[:-1]
     for step in reversed(range(len(rewards) - 1)):
-        result[step] += gamma * gae_lambda * result[step + 1]
+        result[step] += goes_on[step] * gae_lambda * result[step + 1]
     return result
 
 

@@ -1,11 +1,11 @@
 """A run's metrics: JSON Lines, TensorBoard events and the reward curve."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 
 from narcp_ros.support.errors import require
 from narcp_ros.support.files import atomic_path, write_text
-from narcp_ros.tasks.pursuit.actions import AXES
 
 METRICS = "metrics.jsonl"
 
@@ -37,14 +37,14 @@ class MetricsLog:
     def close(self) -> None:
         self._board.close()
 
-    def plot(self) -> None:
+    def plot(self, axes: Collection[str]) -> None:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(9, 3.4), layout="constrained")
         states = [record["states"] for record in self.records]
         labels = {"reward": "expected normalised reward", "entropy": "entropy (nats)"}
         for plot, (name, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
-            for axis in AXES:
+            for axis in axes:
                 plot.plot(states, [record[f"{name}_{axis}"] for record in self.records], label=axis)
             plot.set(xlabel="states", ylabel=label)
             plot.grid(alpha=0.3)

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.joint import outer_sum, score_axes, score_composite
-from narcp_ros.policy.language import Writer
 from narcp_ros.policy.network import load_base
 from narcp_ros.policy.scorer import Scorer, ask
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks import Observation, Task
+from narcp_ros.tasks.language import fields_of
+from narcp_ros.tasks.writer import Writer
 from narcp_training.config import Config, ModelConfig
 
 
@@ -29,28 +30,32 @@ def _mlp(*widths: int) -> nn.Sequential:
 class Critic(nn.Module):
     """The value of a numeric state."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: Task, example: Observation) -> None:
         super().__init__()
-        self.net = _mlp(10, 64, 64, 1)
+        self._features = task.features
+        self.net = _mlp(task.features(example).shape[1], 64, 64, 1)
 
     def forward(self, seen: Observation) -> Tensor:
-        signed = np.arcsinh(np.column_stack([10 * seen.errors, 3 * seen.rates]))
-        features = np.column_stack([signed, np.abs(signed[:, :3]), np.log(seen.standoff_m)])
-        value: Tensor = self.net(torch.tensor(features).float())
+        value: Tensor = self.net(torch.tensor(self._features(seen)).float())
         return value[:, 0]
 
 
 class MlpPolicy(nn.Module):
-    """Three small networks, each on the two numbers that its prompt would show."""
+    """A small network for each axis, on the numbers that its prompt would show."""
 
     def __init__(self, writer: Writer) -> None:
         super().__init__()
-        self.writer = writer
-        self.nets = nn.ModuleList(_mlp(2, 64, 64, writer.values.shape[1]) for _ in range(3))
+        self.writer, language = writer, writer.language
+        self._shown = [
+            [i for i, name in enumerate(language.numbers) if name in fields_of(axis.prompt)]
+            for axis in language.axes.values()
+        ]
+        candidates = writer.values.shape[1]
+        self.nets = nn.ModuleList(_mlp(len(shown), 64, 64, candidates) for shown in self._shown)
 
-    def forward(self, seen: Observation, colours: Sequence[str]) -> Tensor:
+    def forward(self, seen: Observation) -> Tensor:
         numbers = torch.tensor(np.arcsinh(self.writer.numbers(seen) / 3)).float()
-        logits = [net(numbers[:, axis::3]) for axis, net in enumerate(self.nets)]
+        logits = [net(numbers[:, shown]) for shown, net in zip(self._shown, self.nets, strict=True)]
         return outer_sum(torch.stack(logits, dim=1).log_softmax(dim=2))
 
 
@@ -89,25 +94,24 @@ class LanguagePolicy(nn.Module):
                     module.training = True  # of the layer alone, which leaves dropout off
         self.scorer = Scorer(self.adapted, tokenizer)
 
-    def forward(self, seen: Observation, colours: Sequence[str]) -> Tensor:
-        """Log-probabilities of all joint actions, shape (N, K ** 3)."""
+    def forward(self, seen: Observation) -> Tensor:
+        """Log-probabilities of all joint actions, shape (N, K ** axes)."""
         if self.view == "composite":
-            return self.composite(seen, colours)
-        prompts = self.writer.prompts(seen, colours)
+            return self.composite(seen)
+        prompts = self.writer.prompts(seen)
         return outer_sum(score_axes(self.scorer, self.writer, prompts).log_probs)
 
-    def composite(
-        self, seen: Observation, colours: Sequence[str], actions: Tensor | None = None
-    ) -> Tensor:
-        prompts = self.writer.composite_prompts(seen, colours)
+    def composite(self, seen: Observation, actions: Tensor | None = None) -> Tensor:
+        prompts = self.writer.composite_prompts(seen)
         return score_composite(self.scorer, self.writer, prompts, actions)
 
     def check_language(self, seen: Observation, colours: Sequence[str]) -> None:
         """Refuse candidates that tokenise alike, and prompts that overflow the model."""
-        writer, colour = self.writer, [max(colours, key=len)]
-        one = seen.take([0])
-        texts = [*writer.prompts(one, colour)[0], *writer.composite_prompts(one, colour)]
-        candidates = [*writer.words, writer.phrases]
+        writer, one = self.writer, seen.take([0]).with_labels(colour=max(colours, key=len))
+        texts, candidates = writer.prompts(one)[0], [*writer.words]
+        if writer.language.composite:
+            texts += writer.composite_prompts(one)
+            candidates.append(writer.phrases)
         limit = getattr(self.scorer.model.config, "max_position_embeddings", None)
         questions = ask(self.scorer.tokenizer, texts, candidates)
         for text, phrases, question in zip(texts, candidates, questions, strict=True):

@@ -13,18 +13,24 @@ from narcp_ros.policy.bundle import (
     ADAPTER_FILES,
     HEAD_FILE,
     MANIFEST,
-    Manifest,
-    Probe,
-    Provenance,
     sha256_of,
 )
 from narcp_ros.policy.joint import score_axes
-from narcp_ros.policy.language import Writer
+from narcp_ros.policy.manifest import (
+    Manifest,
+    Probe,
+    Provenance,
+    TaskRecord,
+    decoded,
+    probe_columns,
+)
 from narcp_ros.policy.network import load_merged
 from narcp_ros.policy.scorer import Scorer
 from narcp_ros.support.files import atomic_path, write_json
-from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks import Task
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.registry import reference_to
+from narcp_ros.tasks.writer import Writer
 from narcp_training.checkpoint import Position
 from narcp_training.config import Config
 from narcp_training.losses import entropy
@@ -63,7 +69,9 @@ def write_bundle(
         write_json(draft / ADAPTER_FILES[0], adapter)
         if head:
             save_file(head, draft / HEAD_FILE)
+        task = config.make_task()
         manifest = Manifest(
+            task=TaskRecord(name=task.name, decoder=task.decoder, module=reference_to(task)),
             base=config.model.base,
             language=config.language,
             training=Provenance(
@@ -74,23 +82,23 @@ def write_bundle(
                 commit=commit,
                 config=config.model_dump(mode="json", exclude={"language"}),
             ),
-            probes=_probes(draft, config, probe_candidates),
+            probes=_probes(draft, config, task, probe_candidates),
             sha256={path.name: sha256_of(path) for path in sorted(draft.iterdir())},
         )
         write_json(draft / MANIFEST, manifest.model_dump(mode="json"))
 
 
 @torch.no_grad()
-def _probes(folder: Path, config: Config, seen: Observation) -> tuple[Probe, ...]:
+def _probes(folder: Path, config: Config, task: Task, seen: Observation) -> tuple[Probe, ...]:
     """Answers of the saved adapter as a user loads it, where it is least sure: most telling."""
     writer, scorer = Writer(config.language), Scorer(*load_merged(config.model.base, folder))
-    prompts = writer.prompts(seen, [DEFAULT_COLOUR] * len(seen))
+    seen = seen.with_labels(**config.language.labels)
+    prompts, commands = writer.prompts(seen), decoded(task, config.language, seen)
     log_probs = score_axes(scorer, writer, prompts).log_probs
     return tuple(
         Probe(
-            own=seen.own.to_array()[row].tolist(),
-            target=seen.target.to_array()[row].tolist(),
-            standoff_m=seen.standoff_m[row],
+            columns=probe_columns(seen, row),
+            commands=commands[row].tolist(),
             probabilities=np.round(log_probs[row].exp().double().numpy(), 6).tolist(),
         )
         for row in entropy(log_probs).sum(dim=1).argsort(descending=True)[:PROBES].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.recordings import Episode, read_recording
 from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.observation import Observation
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,8 @@ class RecordedEpisode:
     """
 
     seen: Observation
-    colour: str
-    indices: Ints | None = None  # (T, 3), the candidates that were drawn
-    probabilities: Floats | None = None  # (T, 3, candidates), that they were drawn from
+    indices: Ints | None = None  # (T, axes), the candidates that were drawn
+    probabilities: Floats | None = None  # (T, axes, candidates), that they were drawn from
     candidates: tuple[tuple[str, ...], ...] | None = None  # the words on each axis
 
 
@@ -48,15 +47,13 @@ def _for_training(episode: Episode) -> RecordedEpisode:
     # A flight at 50 Hz gives every fifth decision, so that a discount means the same.
     period_s = float(np.median(np.diff(episode.time_s))) if len(episode.time_s) > 1 else STEP_S
     rows = np.arange(0, len(episode.time_s), max(1, round(STEP_S / max(period_s, 1e-3))))
-    seen, run = episode.seen.take(rows), episode.decisions
+    seen, run = episode.seen.take(rows).with_labels(colour=episode.colour), episode.decisions
     if (
         run is None
         or not run.flyer.sampled
-        or run.flyer.view != "joint"  # only there is the policy the product of the three axes
+        or run.flyer.view != "joint"  # only there is the policy the product of the axes
         or run.indices is None
         or run.probabilities is None
     ):
-        return RecordedEpisode(seen, episode.colour)
-    return RecordedEpisode(
-        seen, episode.colour, run.indices[rows], run.probabilities[rows], run.flyer.candidates
-    )
+        return RecordedEpisode(seen)
+    return RecordedEpisode(seen, run.indices[rows], run.probabilities[rows], run.flyer.candidates)

@@ -8,85 +8,79 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from narcp_ros.core.state import Floats, Ints
-from narcp_ros.policy.language import Writer
+from narcp_ros.core.state import Bools, Floats, Ints
+from narcp_ros.env import Environment
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import STEP_S
-from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.pursuit.actions import decode
-from narcp_ros.tasks.pursuit.observation import Observation, concatenate, observe
-from narcp_ros.tasks.pursuit.scores import SUBTASKS
-from narcp_ros.tasks.pursuit.standoff import StandoffRate
+from narcp_ros.tasks import FlightTask, Observation, Outcome
+from narcp_ros.tasks.flight.task import scene_of
+from narcp_ros.tasks.interface import values_at
+from narcp_ros.tasks.observation import concatenate
+from narcp_ros.tasks.writer import Writer
 
 if TYPE_CHECKING:
     from narcp_training.recordings import RecordedEpisode
 
-# Observations and their colours to log-probabilities of the joint actions.
-Behaviour = Callable[[Observation, Sequence[str]], Floats]
-_TASK = SUBTASKS["integrated"]
+Behaviour = Callable[[Observation], Floats]  # to log-probabilities of the joint actions
 
 
 @dataclass(frozen=True)
 class Taken:
-    """The sampled actions of T steps of N flights, which PPO needs."""
+    """What PPO needs of T steps of N episodes."""
 
-    actions: Ints  # (T, N): joint actions
-    log_probs: Floats  # (T, N): under the policy that flew
-    errors_after: Floats  # (T, N): the integrated task's error
+    actions: Ints  # the joint action sampled in each of the experience's states
+    log_probs: Floats  # of those, under the policy that flew
+    outcomes: Outcome  # (T, N)
+    live: Bools  # (T, N): which steps are the experience's states
     last: Observation  # the N states after the last step
-
-    @property
-    def precise(self) -> Floats:
-        return (self.errors_after <= _TASK.precise).astype(float)
 
 
 @dataclass(frozen=True)
 class Experience:
-    seen: Observation  # T * N states, step by step
-    colours: list[str]
+    seen: Observation  # step by step, without the episodes that had terminated
     taken: Taken | None = None  # None: only the all-candidate update can use it
 
 
-class SimulatedFlights:
-    """One round of episodes, flown a few steps at a time by sampling from a policy."""
+def collect(
+    environment: Environment,
+    behaviour: Behaviour,
+    writer: Writer,
+    steps: int,
+    labels: dict[str, str],
+    rng: np.random.Generator,
+) -> Experience:
+    """Go on for a few steps by sampling. All share `labels`, so that they share their prefixes."""
+    states, actions, log_probs = [], [], []
 
-    def __init__(self, world: World, writer: Writer) -> None:
-        self._world, self._writer = world, writer
-        self._standoff_rate = StandoffRate(world.standoff_m)
-        self.seen = self._observe()
+    def act(seen: Observation) -> Floats:
+        states.append(seen.with_labels(**labels))
+        policy = behaviour(states[-1])
+        actions.append(chosen := (policy + rng.gumbel(size=policy.shape)).argmax(axis=1))
+        log_probs.append(policy[np.arange(len(chosen)), chosen])
+        return values_at(writer.values, writer.joint_indices[chosen])
 
-    def _observe(self) -> Observation:
-        standoff_m = self._world.standoff_m
-        rate_mps = self._standoff_rate.update(standoff_m, STEP_S)
-        return observe(*self._world.sensed(), standoff_m, rate_mps)
-
-    def collect(
-        self, behaviour: Behaviour, steps: int, colour: str, rng: np.random.Generator
-    ) -> Experience:
-        # One colour at a time, so that a batch shares its prefixes.
-        colours = [colour] * len(self.seen)
-        states, actions, log_probs, errors = [], [], [], []
-        for _ in range(steps):
-            policy = behaviour(self.seen, colours)
-            chosen = (policy + rng.gumbel(size=policy.shape)).argmax(axis=1)
-            values = self._writer.values[np.arange(3), self._writer.joint_indices[chosen]]
-            self._world.step(decode(values, self.seen))
-            states.append(self.seen)
-            actions.append(chosen)
-            log_probs.append(policy[np.arange(len(chosen)), chosen])
-            errors.append(_TASK.error(self._world.errors()))
-            self.seen = self._observe()
-        taken = Taken(np.array(actions), np.array(log_probs), np.array(errors), self.seen)
-        return Experience(concatenate(states), colours * steps, taken)
+    flown = list(environment.run(act, steps))
+    taken = Taken(
+        np.concatenate(actions),
+        np.concatenate(log_probs),
+        Outcome.stack([step.outcome for step in flown]),
+        np.array([step.live for step in flown]),
+        environment.seen,
+    )
+    return Experience(concatenate(states), taken)
 
 
 class RecordedFlights:
     """Draws experience from recordings, each in proportion to its length."""
 
     def __init__(
-        self, episodes: Sequence[RecordedEpisode], writer: Writer, steps: int, ppo: bool
+        self,
+        task: FlightTask,
+        episodes: Sequence[RecordedEpisode],
+        writer: Writer,
+        steps: int,
+        ppo: bool,
     ) -> None:
-        self._steps, self._writer = steps, writer
+        self._task, self._steps, self._writer = task, steps, writer
         self._sampled = [
             e for e in episodes if ppo and e.indices is not None and len(e.seen) > steps
         ]
@@ -103,11 +97,11 @@ class RecordedFlights:
         total = self._spans.sum() + (len(self._others) if self._others else 0)
         self._sampled_share = self._spans.sum() / total
 
-    def collect(self, flights: int, colour: str, rng: np.random.Generator) -> Experience:
+    def collect(self, flights: int, labels: dict[str, str], rng: np.random.Generator) -> Experience:
         if self._others is not None and rng.random() >= self._sampled_share:
             count = flights * self._steps
             rows = rng.integers(len(self._others), size=count)
-            return Experience(self._others.take(rows), [colour] * count)
+            return Experience(self._others.take(rows).with_labels(**labels))
         picks = rng.choice(len(self._sampled), flights, p=self._spans / self._spans.sum())
         return self._stretches(
             [(self._sampled[i], int(rng.integers(self._spans[i]))) for i in picks]
@@ -123,14 +117,17 @@ class RecordedFlights:
             chosen = np.take_along_axis(episode.probabilities[rows], indices[:, :, None], axis=2)
             stretches.append(episode.seen.take(slice(first, first + steps + 1)))
             actions.append(
-                np.ravel_multi_index(tuple(indices.T), (self._writer.values.shape[1],) * 3)
+                np.ravel_multi_index(tuple(indices.T), [len(w) for w in self._writer.words])
             )
             log_probs.append(np.log(np.maximum(chosen, 1e-12)).sum(axis=(1, 2)))
         by_step = np.arange(count * (steps + 1)).reshape(count, -1).T.ravel()
         seen = concatenate(stretches).take(by_step)
-        errors_after = _TASK.error(seen.errors[count:]).reshape(steps, count)
+        after = (seen.take(slice(step * count, (step + 1) * count)) for step in range(1, steps + 1))
         taken = Taken(
-            np.array(actions).T, np.array(log_probs).T, errors_after, seen.take(slice(-count, None))
+            np.array(actions).T.ravel(),
+            np.array(log_probs).T.ravel(),
+            Outcome.stack([self._task.judge(scene_of(part)) for part in after]),
+            np.ones((steps, count), dtype=bool),
+            seen.take(slice(-count, None)),
         )
-        colours = [episode.colour for episode, _ in starts] * steps
-        return Experience(seen.take(slice(-count)), colours, taken)
+        return Experience(seen.take(slice(-count)), taken)

@@ -12,27 +12,28 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from narcp_ros.env import Environment
 from narcp_ros.policy.bundle import ADAPTER_FILES, Bundle, open_bundle
-from narcp_ros.policy.language import Writer
+from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.sim.registry import make_simulator
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import Episodes, TargetPath, get_scenario
+from narcp_ros.tasks import FlightTask
+from narcp_ros.tasks.flight.scenarios import TargetPath
 from narcp_ros.tasks.flight.simulator import Simulator
-from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.pursuit.observation import Observation, observe
-from narcp_ros.tasks.pursuit.scores import SUBTASKS
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.writer import Writer
 from narcp_training.checkpoint import CHECKPOINT, Position, restore, save_checkpoint
 from narcp_training.config import Config
 from narcp_training.continuous_head import fit_head
 from narcp_training.learner import Learner
 from narcp_training.metrics import MetricsLog
-from narcp_training.models import LanguagePolicy, MlpPolicy, Policy
+from narcp_training.models import Critic, LanguagePolicy, MlpPolicy, Policy
 from narcp_training.publish import current_commit, write_bundle
-from narcp_training.rollouts import Experience, RecordedFlights, SimulatedFlights
+from narcp_training.rollouts import Experience, RecordedFlights, collect
 from narcp_training.run_folder import check_run_folder, claim
-from narcp_training.starts import training_episodes
 
 Progress = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
+MIN_LIVE_SHARE = 0.5  # of a round's episodes; with fewer left, new ones start
 _ROUND, _HEAD, _PROBES = range(3)  # independent streams of random numbers
 
 
@@ -40,8 +41,8 @@ class Run:
     """One config's learner and sources of experience."""
 
     def __init__(self, config: Config, accelerator: Accelerator, start: Bundle | None) -> None:
-        self.config = config
-        self._scenario = get_scenario(config.rollout.scenario)
+        self.config, self.task = config, config.make_task()
+        example = self.some_states(_PROBES)
         writer = Writer(config.language)
         self._recorded: RecordedFlights | None = None
         self._target_paths: list[TargetPath] = []
@@ -53,21 +54,24 @@ class Run:
             self.policy = MlpPolicy(writer)
         else:
             self.policy = LanguagePolicy(config, accelerator.device, start)
-            self.policy.check_language(self.some_states(_PROBES), config.rollout.colours)
-        self.learner = Learner(config, self.policy, accelerator)
+            self.policy.check_language(example, config.rollout.colours)
+        critic = Critic(self.task, example)
+        self.learner = Learner(config, self.task, self.policy, critic, accelerator)
         self._simulator: Simulator = make_simulator(config.sim, config.vehicle.build())
         rollout = config.rollout
         self.round_states = rollout.environments * rollout.steps * rollout.collections
-        self.rounds = math.ceil(config.states / self.round_states)
+        self.planned_states = math.ceil(config.states / self.round_states) * self.round_states
 
     def _read_recordings(self, writer: Writer) -> None:
         from narcp_training.recordings import load_recordings
 
+        if not isinstance(self.task, FlightTask):
+            raise NarcpError(f"The task {self.task.name} flies no drone; leave out the recordings.")
         recorded = load_recordings(self.config.recordings.paths)
         self._target_paths = recorded.target_paths
         if recorded.episodes:
             steps, ppo = self.config.rollout.steps, self.config.update == "ppo"
-            self._recorded = RecordedFlights(recorded.episodes, writer, steps, ppo)
+            self._recorded = RecordedFlights(self.task, recorded.episodes, writer, steps, ppo)
 
     def close(self) -> None:
         self._simulator.close()
@@ -75,47 +79,47 @@ class Run:
     def rng(self, stream: int, number: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.config.seed, stream, number])
 
-    def _episodes(self, count: int, rng: np.random.Generator) -> Episodes:
-        scenario = self._scenario
+    def _start(self, count: int, rng: np.random.Generator) -> Environment:
+        task = self.task
         if self._target_paths and rng.random() < self.config.recordings.share:
+            assert isinstance(task, FlightTask)
             path = self._target_paths[rng.integers(len(self._target_paths))]
-            scenario = replace(scenario, path=path)
-        return training_episodes(scenario, self.config.rollout, count, rng)
+            task = task.changed(scenario=replace(task.scenario, path=path))
+        return Environment(task, task.start_training(rng, count, self._simulator))
 
     def some_states(self, stream: int) -> Observation:
-        starts = self._episodes(32, self.rng(stream))
-        return observe(starts.own, starts.target, starts.standoff_m(0.0))
+        """From the built-in simulator, whichever one trains: they need only be typical."""
+        return self.task.start_training(self.rng(stream), 32, BuiltinSimulator()).observe()
 
     def _collections(
         self, number: int, rng: np.random.Generator
     ) -> Iterator[tuple[Experience, bool]]:
         """A round's experience, each piece with whether it was simulated."""
-        rollout, flights = self.config.rollout, None
-        share = self.config.recordings.share
+        rollout, environment = self.config.rollout, None
+        share, behaviour = self.config.recordings.share, self.learner.behaviour
         if self._target_paths:  # they are recordings too, flown in the simulator
             share /= 2
         for index in range(number * rollout.collections, (number + 1) * rollout.collections):
-            colour = str(rng.choice(rollout.colours))
+            labels = self.task.training_labels(rng)
             if self._recorded and math.floor((index + 1) * share) > math.floor(index * share):
-                yield self._recorded.collect(rollout.environments, colour, rng), False
+                yield self._recorded.collect(rollout.environments, labels, rng), False
                 continue
-            if flights is None:
-                episodes = self._episodes(rollout.environments, rng)
-                world = World(self._simulator, episodes, int(rng.integers(2**32)))
-                flights = SimulatedFlights(world, self.policy.writer)
-            yield flights.collect(self.learner.behaviour, rollout.steps, colour, rng), True
+            if environment is None or environment.live.mean() < MIN_LIVE_SHARE:
+                environment = self._start(rollout.environments, rng)
+            writer = self.policy.writer
+            yield collect(environment, behaviour, writer, rollout.steps, labels, rng), True
 
     def train_round(self, position: Position) -> tuple[Position, dict[str, float]]:
         started, rng = time.perf_counter(), self.rng(_ROUND, position.rounds)
-        reports, simulated_states, used = [], 0, set(position.updates_used)
-        for index, (experience, simulated) in enumerate(self._collections(position.rounds, rng)):
-            progress = (position.rounds + index / self.config.rollout.collections) / self.rounds
+        reports, states, simulated_states, used = [], 0, 0, set(position.updates_used)
+        for experience, simulated in self._collections(position.rounds, rng):
+            progress = min((position.states + states) / self.planned_states, 1.0)
             report = self.learner.learn(experience, progress, rng)
-            if simulated and experience.taken:
+            states += len(experience.seen)
+            if simulated and (taken := experience.taken):
                 simulated_states += len(experience.seen)
-                errors, task = experience.taken.errors_after, SUBTASKS["integrated"]
-                report["general"] = 100 * float((errors <= task.general).mean())
-                report["precise"] = 100 * float(experience.taken.precise.mean())
+                scores = self.task.score(taken.outcomes, taken.live)
+                report = {name: float(each.mean()) for name, each in scores.items()} | report
             used.add(self.config.update if experience.taken else "all_candidate")
             reports.append(report)
         seconds = time.perf_counter() - started
@@ -123,7 +127,7 @@ class Run:
             config=position.config,
             rounds=position.rounds + 1,
             updates=self.learner.updates,
-            states=position.states + self.round_states,
+            states=position.states + states,
             simulated_states=position.simulated_states + simulated_states,
             seconds=position.seconds + seconds,
             updates_used=tuple(sorted(used)),
@@ -131,7 +135,7 @@ class Run:
         names = dict.fromkeys(name for report in reports for name in report)
         means = {name: float(np.mean([r[name] for r in reports if name in r])) for name in names}
         counts = position.model_dump(include={"states", "simulated_states", "updates", "seconds"})
-        return position, {**counts, "states_per_s": self.round_states / seconds, **means}
+        return position, {**counts, "states_per_s": states / seconds, **means}
 
     def head_experience(self) -> Iterator[Experience]:
         for number in range(math.ceil(self.config.continuous.states / self.round_states)):
@@ -154,7 +158,7 @@ def train(
     config: Config, out: Path, resume: bool = False, on_round: Progress | None = None
 ) -> Position:
     """Train into the folder `out`. A language policy's bundle lands in `out/policy`."""
-    start = open_bundle(config.init) if config.init else None
+    start = open_bundle(config.init, config.task) if config.init else None
     config = _adopt(config, start) if start else config
     position = check_run_folder(out, config, resume)
     accelerator, commit = Accelerator(), current_commit()
@@ -171,21 +175,21 @@ def train(
             restore(out, run.learner)
         elif log:
             save_checkpoint(out, run.learner, position)
-        while position.rounds < run.rounds:
+        while position.states < config.states:
             position, record = run.train_round(position)
             if log:
                 log.add(record)
                 run.learner.check_finite()
                 save_checkpoint(out, run.learner, position)
                 if on_round:
-                    on_round(record, run.rounds * run.round_states)
+                    on_round(record, run.planned_states)
         if isinstance(run.policy, LanguagePolicy) and not (out / "policy").exists():
             head = None
             if config.continuous.states:
-                head = fit_head(run.policy, run.head_experience(), config)
+                head = fit_head(run.policy, run.task, run.head_experience(), config)
             if log:
                 probes = run.some_states(_PROBES)
                 write_bundle(out / "policy", run.policy, config, position, commit, head, probes)
         if log:
-            log.plot()
+            log.plot(config.language.axes)
     return position

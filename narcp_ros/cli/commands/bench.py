@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
+from narcp_ros.policy.arguments import TASK_OR_SUBTASK, add_task_argument, take_subtask
 from narcp_ros.policy.loading import ENGINES, load_pilot
 from narcp_ros.support.console import add_json_argument, emit, whole_number
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.pursuit.scores import SUBTASKS, get_subtask
 
 MAX_DECISIONS = 100_000
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", default="fast", help="a shipped name or a bundle's folder (default: fast)")
     add("--engine", choices=ENGINES, default="auto", help="what `tuned` runs on")
     add("--decisions", type=whole_number(1), default=300, help="states (default: 300)")
-    add("--task", default="integrated", help=f"whose flights are timed: {', '.join(SUBTASKS)}")
+    add_task_argument(parser, TASK_OR_SUBTASK)
     add("--threads", type=whole_number(1), default=2, help="for every way (default: 2)")
     add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
     add_json_argument(parser)
@@ -26,15 +26,15 @@ def run(args: argparse.Namespace) -> None:
     from narcp_ros.policy.model_pilot import ModelPilot, allowed_threads
     from narcp_ros.tools.bench.timing import bench
 
-    task, threads = get_subtask(args.task), allowed_threads(args.threads)
+    subtask, threads = take_subtask(args), allowed_threads(args.threads)
     if args.decisions > MAX_DECISIONS:
         raise NarcpError(
             f"Cannot time {args.decisions} decisions; ask for {MAX_DECISIONS} at most."
         )
-    pilot = load_pilot(args.policy, engine=args.engine, threads=threads)
+    pilot = load_pilot(args.policy, engine=args.engine, threads=threads, task=args.task)
     if not isinstance(pilot, ModelPilot):
         raise NarcpError(f"{args.policy} has no model to time; name a bundle, such as fast.")
-    result = bench(pilot, task, args.decisions, threads, not args.no_peers)
+    result = bench(pilot, subtask, args.decisions, threads, not args.no_peers)
     emit(args, result, _describe(result))
 
 

@@ -8,19 +8,25 @@ from functools import partial
 from typing import Any
 
 from narcp_ros.core.vehicle import NOMINAL
-from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
+from narcp_ros.policy.arguments import (
+    TASK_OR_SUBTASK,
+    add_pilot_arguments,
+    pilot_from,
+    take_subtask,
+)
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulator
 from narcp_ros.support.console import add_json_argument, emit, positive_number, whole_number
-from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, SCENARIOS, Scenario, get_scenario
-from narcp_ros.tasks.pursuit.scores import SUBTASKS, get_subtask
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks import FlightTask, Task
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, Scenario
+from narcp_ros.tasks.pursuit.task import Pursuit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_pilot_arguments(parser)
+    add_pilot_arguments(parser, TASK_OR_SUBTASK)
     add = parser.add_argument
-    add("--task", default="integrated", help=f"{', '.join(SUBTASKS)} (default: integrated)")
-    add("--scenario", default="straight", help=f"{', '.join(SCENARIOS)} (default: straight)")
-    add("--episodes", type=whole_number(1), default=20, help="of 30 s each (default: 20)")
+    add("--scenario", help=f"{', '.join(SCENARIOS)} (default: straight)")
+    add("--episodes", type=whole_number(1), default=20, help="how many (default: 20)")
     add("--seed", type=whole_number(0), default=0, help="of the episodes (default: 0)")
     add("--standoff", type=positive_number, help="metres, in place of the scenario's")
     add("--sim", default="builtin", help=SIMULATOR_HELP)
@@ -36,8 +42,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_argument(parser)
 
 
-def _scenario(args: argparse.Namespace) -> Scenario:
-    scenario = get_scenario(args.scenario)
+def _scenario(args: argparse.Namespace, task: Task) -> Scenario | str | None:
+    if not isinstance(task, FlightTask):
+        options = ("standoff", "target_path", "safety", "vehicle")
+        if given := [f"--{name.replace('_', '-')}" for name in options if vars(args)[name]]:
+            raise NarcpError(f"The task {task.name} flies no drone; leave out {', '.join(given)}.")
+        named: str | None = args.scenario
+        return named
+    scenario = task.changed(scenario=args.scenario).scenario
+    args.scenario = scenario.name
     if args.standoff:
         scenario = replace(scenario, standoff=args.standoff)
     if args.target_path:
@@ -49,47 +62,56 @@ def _scenario(args: argparse.Namespace) -> Scenario:
 
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.core.vehicle_file import read_vehicle
-    from narcp_ros.evaluation import evaluate
+    from narcp_ros.evaluation import Flights, evaluate
     from narcp_ros.evaluation.bias import VisitedStates, measure_bias
     from narcp_ros.policy.model_pilot import ModelPilot
     from narcp_ros.safety.filter import SafetyFilter
     from narcp_ros.safety.limits import Limits
 
-    task, scenario = get_subtask(args.task), _scenario(args)
+    subtask = take_subtask(args)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
     check_simulator(args.sim, vehicle)
     pilot = pilot_from(args, args.seed)
+    scenario = _scenario(args, pilot.task)
+    if subtask and not isinstance(pilot.task, Pursuit):
+        raise NarcpError(f"The task {pilot.task.name} has no part {subtask}; leave out --task.")
     guard = partial(SafetyFilter, Limits.for_vehicle(vehicle)) if args.safety else None
     visited = VisitedStates(args.bias_states)
+    states: list[int] = []
+
+    def watch(flights: Flights) -> None:
+        visited.add(flights)
+        states.append(int(flights.live.sum()))
+
     with closing(make_simulator(args.sim, vehicle)) as simulator:
         started = time.perf_counter()
         scores = evaluate(
-            pilot, scenario, task, args.episodes, args.seed, simulator, guard, visited.add
+            pilot, scenario, subtask, args.episodes, args.seed, simulator, guard, watch
         )
         seconds = time.perf_counter() - started
     result = {
-        **{
-            key: vars(args)[key]
-            for key in ("policy", "task", "scenario", "episodes", "seed", "sim")
-        },
+        **{key: vars(args)[key] for key in ("policy", "scenario", "episodes", "seed", "sim")},
+        "task": subtask or pilot.task.label,
         **{key: getattr(pilot, key) for key in ("engine", "view", "actions")},
         "update": pilot.bundle.manifest.training.update if isinstance(pilot, ModelPilot) else None,
         **scores,
         **measure_bias(pilot, visited),
-        "states_per_s": args.episodes * EPISODE_STEPS / seconds,
+        "states_per_s": sum(states) / seconds,
     }
-    emit(args, result, _describe(result))
+    emit(args, result, _describe(result, pilot.task))
 
 
-def _describe(result: dict[str, Any]) -> str:
+def _describe(result: dict[str, Any], task: Task) -> str:
     how = f" (trained by {result['update']}, engine {result['engine']})" if result["update"] else ""
+    where = f"{result['scenario']}, " if result["scenario"] else ""
     lines = [
-        f"{result['policy']}{how}: {result['task']} task, {result['scenario']}, "
+        f"{result['policy']}{how}: {result['task']} task, {where}"
         f"{result['episodes']} episodes of seed {result['seed']}"
     ]
     for name, ends in result["interval"].items():
         spread = f"  (95% interval {ends[0]:.1f} to {ends[1]:.1f})" if ends else ""
-        lines.append(f"  {name.replace('_', ' '):15}{result[name]:6.1f} %{spread}")
+        unit = task.score_units.get(name, "")
+        lines.append(f"  {name.replace('_', ' '):15}{result[name]:6.1f} {unit}{spread}")
     lines.append(f"  command change {result['command_change']:6.3f} a step")
     if result["policy_bias"] is not None:
         lines.append(

@@ -4,21 +4,23 @@ import argparse
 import shutil
 from pathlib import Path
 
+from narcp_ros.policy.arguments import add_task_argument
 from narcp_ros.support.console import add_json_argument, emit
 from narcp_ros.support.files import atomic_path, check_unused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", default="fast", help="a shipped name or a bundle's folder")
+    add_task_argument(parser)
     parser.add_argument("--out", type=Path, help="the new folder (default: NAME-compiled)")
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.policy.bundle import MANIFEST, open_bundle
-    from narcp_ros.policy.engines.selection import EXPORTED, compiled_policy
+    from narcp_ros.policy.engines.cache import EXPORTED, compiled_policy
 
-    bundle = open_bundle(args.policy)
+    bundle = open_bundle(args.policy, args.task)
     out = args.out or Path(f"{Path(args.policy).resolve().name}-compiled")
     check_unused(out)
     compiled = compiled_policy(bundle)

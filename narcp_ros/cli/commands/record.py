@@ -9,7 +9,7 @@ from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.console import add_json_argument, emit, positive_number, whole_number
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
-from narcp_ros.tasks.flight.scenarios import STEP_S, get_scenario
+from narcp_ros.tasks.flight.scenarios import STEP_S
 
 MAX_SECONDS = 3600
 MAX_STEPS = 2_000_000
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--noise", type=_share, default=0.0, help="on each action, as a share of its range (0 to 1)"
     )
     add("--varied-starts", action="store_true", help="start displaced, moving and facing anywhere")
-    add("--scenario", default="straight", help="as in `narcp eval` (default: straight)")
+    add("--scenario", help="as in `narcp eval` (default: straight)")
     add("--episodes", type=whole_number(1), default=20, help="how many (default: 20)")
     add("--seconds", type=positive_number, default=30.0, help="of each episode (default: 30)")
     add("--seed", type=whole_number(0), default=1000, help="default: 1000, apart from eval's 0")
@@ -53,13 +53,13 @@ def run(args: argparse.Namespace) -> None:
         )
     check_unused(args.out)
     steps = round(args.seconds / STEP_S)
-    scenario = get_scenario(args.scenario)
-    plan = Plan(scenario, args.episodes, steps, args.seed, args.noise, args.varied_starts)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
-    options = {"engine": args.engine, "view": args.view, "actions": args.actions}
+    options = {"engine": args.engine, "view": args.view, "actions": args.actions, "task": args.task}
     pilot = load_pilot(args.policy, **options, sample=args.sample, seed=args.seed)
     if args.sample and not pilot.sample:
         raise NarcpError(f"{pilot.name} has no probabilities to sample from; use --noise instead.")
+    scenario = pilot.flight_task.changed(scenario=args.scenario).scenario
+    plan = Plan(scenario, args.episodes, steps, args.seed, args.noise, args.varied_starts)
     with closing(make_simulator(args.sim, vehicle)) as simulator:
         record_flights(pilot, simulator, plan, args.out)
     result = {"recording": str(args.out), "episodes": args.episodes, "steps": args.episodes * steps}

@@ -8,6 +8,7 @@ from narcp_ros.estimation.odometry import TWIST_FRAMES
 from narcp_ros.nodes.parameters import Parameters
 from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
 from narcp_ros.safety.limits import Limits
+from narcp_ros.tasks.registry import TASK_HELP
 
 
 def pilot_options(params: Parameters) -> dict[str, Any]:
@@ -18,6 +19,7 @@ def pilot_options(params: Parameters) -> dict[str, Any]:
             "fast",
             "A shipped policy, a bundle's folder, or a baseline such as classical.",
         ),
+        "task": params.text("task", "", f"{TASK_HELP}; by default the policy's own.") or None,
         "engine": params.text("engine", ENGINES[0], "What runs the model.", ENGINES),
         "view": params.text("view", VIEWS[0], "Three short prompts, or one for all axes.", VIEWS),
         "actions": params.text("actions", ACTIONS[0], "The kind of commands.", ACTIONS),

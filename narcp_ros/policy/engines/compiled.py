@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
+from pydantic_core import to_json
 from tokenizers import Tokenizer
 
 from narcp_ros.policy.bundle import Bundle, sha256_of
@@ -37,14 +38,18 @@ class Shape(Strict):
     inner: int
     norm_epsilon: float
     candidates: int
-    tails: tuple[int, int, int]  # tokens of each prompt after its prefix
+    tails: tuple[int, ...]  # tokens of each prompt after its prefix
+
+    @property
+    def prompts(self) -> int:
+        return len(self.tails)
 
     @property
     def operations(self) -> int:
-        """Matrix operations of a decision; the last layer finishes the three last tokens only."""
+        """Matrix operations of a decision; the last layer finishes only the last tokens."""
         kv = 2 * self.kv_heads * self.head_width * self.width
         rest = (2 * self.heads * self.head_width + 3 * self.inner) * self.width
-        return 2 * (sum(self.tails) * (self.layers * (kv + rest) - rest) + 3 * rest)
+        return 2 * (sum(self.tails) * (self.layers * (kv + rest) - rest) + self.prompts * rest)
 
     @property
     def weights(self) -> int:
@@ -59,8 +64,8 @@ class CompiledManifest(Strict):
     format_version: Literal[1] = 1
     bundle_digest: str
     shape: Shape
-    check_prompts: tuple[tuple[str, str, str], ...]  # states of a flight,
-    check_choices: tuple[tuple[int, int, int], ...]  # and what PyTorch chose in them
+    check_prompts: tuple[tuple[str, ...], ...]  # states of a flight,
+    check_choices: tuple[tuple[int, ...], ...]  # and what PyTorch chose in them
     sha256: dict[str, str]
 
 
@@ -96,18 +101,24 @@ class Compiled:
         self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
 
 
-def seal(manifest: CompiledManifest) -> str:
-    """Covers the manifest's own content, so that a changed digit in it is noticed too."""
-    return hashlib.sha256(manifest.model_dump_json(exclude={"sha256"}).encode()).hexdigest()
+def seal(written: str | bytes) -> str:
+    """Covers the manifest's own content, so that a changed digit in it is noticed too.
+
+    It hashes what was written, not today's model of it: a field added later must not make
+    an exported bundle look foreign.
+    """
+    content = {key: value for key, value in json.loads(written).items() if key != "sha256"}
+    return hashlib.sha256(to_json(content)).hexdigest()
 
 
 def open_compiled(folder: Path, bundle: Bundle) -> Compiled | None:
     """None unless the folder is whole and was compiled from this very bundle."""
     try:
-        manifest = CompiledManifest.model_validate_json((folder / MANIFEST).read_bytes())
+        written = (folder / MANIFEST).read_bytes()
+        manifest = CompiledManifest.model_validate_json(written)
         if manifest.bundle_digest != bundle.digest:
             return None
-        found = {MANIFEST: seal(manifest), **{name: sha256_of(folder / name) for name in FILES}}
+        found = {MANIFEST: seal(written), **{name: sha256_of(folder / name) for name in FILES}}
     except (OSError, ValidationError):
         return None
     return Compiled(folder, manifest) if found == manifest.sha256 else None

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
-from narcp_ros.evaluation import fly_episodes
+from narcp_ros.env import Environment
 from narcp_ros.policy.baselines import Random
 from narcp_ros.policy.bundle import Bundle, sha256_of
 from narcp_ros.policy.engines import compiled
@@ -20,9 +20,9 @@ from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.policy.scorer import ask
+from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.support.files import atomic_path, write_text
-from narcp_ros.tasks.flight.scenarios import DEFAULT_COLOUR, SCENARIOS, draw_episodes
-from narcp_ros.tasks.pursuit.observation import Observation, concatenate
+from narcp_ros.tasks.observation import Observation, concatenate
 
 FAMILIES = ("llama", "qwen2")
 MAX_WEIGHTS = 700_000_000  # compiled in fp32, these take 3 GB of disk
@@ -36,9 +36,13 @@ _PARTS = {
 }
 
 
-def flight_states(pilot: Pilot, episodes: int, steps: int) -> Observation:
-    drawn = draw_episodes(SCENARIOS["circle"], FLIGHT_SEED, episodes)
-    return concatenate(fly_episodes(pilot, drawn, steps=steps).seen)
+def visited_states(pilot: Pilot, episodes: int, steps: int) -> Observation:
+    """From the first steps of the pilot's own episodes, with the labels at their defaults."""
+    task = pilot.task.changed(scenario=pilot.task.typical_scenario)
+    environment = Environment(task, task.start(FLIGHT_SEED, episodes, 0, BuiltinSimulator()))
+    flown = environment.run(lambda seen: pilot.choose(seen).actions, steps)
+    seen = concatenate([step.seen.take(step.live) for step in flown])
+    return seen.with_labels(**pilot.language.labels)
 
 
 def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
@@ -47,13 +51,10 @@ def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
     model, writer = reference.scorer.model, reference.writer
     _check_family(model)
 
-    def prompts_of(seen: Observation) -> list[list[str]]:
-        return writer.prompts(seen, [DEFAULT_COLOUR] * len(seen))
-
-    astray = prompts_of(flight_states(Random("random"), 16, 40))
+    astray = writer.prompts(visited_states(Random("random", task=bundle.task), 16, 40))
     tails, words = _token_layout(reference, astray)
-    flown = prompts_of(flight_states(ModelPilot(bundle, reference), 5, 60))
-    choices = reference.read(flown, [DEFAULT_COLOUR] * len(flown)).logits.argmax(axis=2)
+    flown = writer.prompts(visited_states(ModelPilot(bundle, reference), 5, 60))
+    choices = reference.read(flown, [writer.prefixes_for()] * len(flown)).logits.argmax(axis=2)
     shape = Shape(
         layers=model.config.num_hidden_layers,
         width=model.config.hidden_size,
@@ -77,11 +78,11 @@ def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
         manifest = CompiledManifest(
             bundle_digest=bundle.digest,
             shape=shape,
-            check_prompts=tuple((turn, climb, speed) for turn, climb, speed in flown),
+            check_prompts=tuple(map(tuple, flown)),
             check_choices=choices.tolist(),
             sha256={name: sha256_of(draft / name) for name in compiled.FILES},
         )
-        manifest.sha256[compiled.MANIFEST] = compiled.seal(manifest)
+        manifest.sha256[compiled.MANIFEST] = compiled.seal(manifest.model_dump_json())
         write_text(draft / compiled.MANIFEST, manifest.model_dump_json())
 
 
@@ -102,14 +103,14 @@ def _check_family(model: Any) -> None:
 
 def _token_layout(
     reference: TorchEngine, prompts: Sequence[Sequence[str]]
-) -> tuple[tuple[int, int, int], list[list[int]]]:
+) -> tuple[tuple[int, ...], list[list[int]]]:
     """The length of each prompt's tail and its candidates' tokens, if no state changes them."""
     tokenizer, layouts = reference.scorer.tokenizer, set()
     encode = tokenizer.backend_tokenizer.encode
-    prefixes = reference.writer.prefixes(DEFAULT_COLOUR)
-    for three in prompts[::4]:
-        questions, layout = ask(tokenizer, three, reference.writer.words), []
-        for text, prefix, question in zip(three, prefixes, questions, strict=True):
+    prefixes = reference.writer.prefixes_for()
+    for texts in prompts[::4]:
+        questions, layout = ask(tokenizer, texts, reference.writer.words), []
+        for text, prefix, question in zip(texts, prefixes, questions, strict=True):
             head, tail = (
                 encode(prefix).ids,
                 encode(text[len(prefix) :], add_special_tokens=False).ids,
@@ -122,8 +123,8 @@ def _token_layout(
         layouts.add(tuple(layout))
     if len(layouts) > 1:
         raise _cannot("its prompts vary in length")
-    (turn, climb, speed), words = zip(*layouts.pop(), strict=True)
-    return (turn, climb, speed), [list(tokens) for tokens in words]
+    tails, words = zip(*layouts.pop(), strict=True)
+    return tails, [list(tokens) for tokens in words]
 
 
 def _merged_weights(model: Any, words: list[list[int]]) -> dict[str, Singles]:
@@ -155,7 +156,7 @@ def _int8_weights(
     tails: Sequence[int],
 ) -> dict[str, Any]:
     model, tokenizer = reference.scorer.model, reference.scorer.tokenizer
-    rows = [tokenizer.backend_tokenizer.encode(text).ids for three in prompts for text in three]
+    rows = [tokenizer.backend_tokenizer.encode(text).ids for texts in prompts for text in texts]
     lengths = torch.tensor([len(row) for row in rows])[:, None]
     tokens = torch.tensor([row + [0] * (int(lengths.max()) - len(row)) for row in rows])
     from_end = lengths - torch.arange(tokens.shape[1])

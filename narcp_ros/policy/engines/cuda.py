@@ -1,4 +1,4 @@
-"""The scorer on a GPU in bf16. One state's three prompts replay a captured graph."""
+"""The scorer on a GPU in bf16. One state's prompts replay a captured graph."""
 
 import time
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.interface import Reading, Unavailable
 from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.scorer import Question, Scorer, ask
+from narcp_ros.tasks.writer import Prefixes
 
 
 class FixedShapePass:
@@ -67,18 +68,20 @@ class CudaEngine(TorchEngine):
         self._passes: dict[tuple[int, ...], FixedShapePass] = {}
         self._probe = bundle.probe_states().take([0])
 
-    def prepare(self, colour: str) -> None:
-        self.read(self.writer.prompts(self._probe, [colour]), [colour])
+    def prepare(self, prefixes: Prefixes) -> None:
+        (texts,), (starts,) = self.writer.prompts(self._probe), self.writer.prefixes(self._probe)
+        joined = zip(prefixes, starts, texts, strict=True)
+        self.read([[new + text[len(old) :] for new, old, text in joined]], [prefixes])
 
     @torch.no_grad()
-    def read(self, prompts: Sequence[Sequence[str]], colours: Sequence[str]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
         if len(prompts) > 1 or not self.scorer.packs:
-            return super().read(prompts, colours)
+            return super().read(prompts, prefixes)
         started = time.perf_counter()
         questions = ask(self.scorer.tokenizer, prompts[0], self.writer.words)
         tokens_ms = 1e3 * (time.perf_counter() - started)
         if not all(question.one_token for question in questions):
-            return super().read(prompts, colours)
+            return super().read(prompts, prefixes)
         shape = tuple(question.start for question in questions)
         if shape not in self._passes:
             self._passes[shape] = FixedShapePass(self.scorer, questions)

@@ -29,7 +29,7 @@ typedef struct {
 struct Engine {
   Model model;
   const Prefix *prefix;
-  int rows, *all_rows, last_rows[PROMPTS], task_count, worker_count, stopping;
+  int rows, *all_rows, *last_rows, task_count, worker_count, stopping;
   float *x, *qkv, *attended, *gated;
   Task *tasks;
   Worker *workers;
@@ -53,7 +53,7 @@ static void run_product(Worker *worker, const Task *task, int64_t phase, const T
   const Model *model = &engine->model;
   const Matrix *matrix = matrix_of(engine, task);
   const int kind = task->kind, last_only = task->layer == model->layers - 1 && kind != QKV;
-  const int count = last_only ? PROMPTS : engine->rows;
+  const int count = last_only ? model->prompts : engine->rows;
   const int *places = last_only ? engine->last_rows : engine->all_rows;
   if (worker->rows_phase != phase) {  // each thread its own copy: cheaper than another phase
     const float *in = kind == OUT ? engine->attended : kind == DOWN ? engine->gated : engine->x;
@@ -137,14 +137,15 @@ static void *zeroed(size_t bytes) {
 static void plan(Engine *engine) {
   const Model *model = &engine->model;
   static const int order[] = {QKV, ATTEND, OUT, GATE_UP, DOWN};
-  size_t most = PROMPTS * model->kv_heads;
+  size_t most = model->prompts * model->kv_heads;
   for (int kind = QKV; kind <= DOWN; kind++) most += model->matrices[kind].outer / TILE;
   engine->tasks = zeroed(model->layers * most * sizeof(Task));
   for (int layer = 0; layer < model->layers; layer++)
     for (int phase = 0; phase < 5; phase++) {
       const int kind = order[phase], start = engine->task_count;
       const int step = kind == ATTEND ? 1 : TILES_PER_TASK;
-      const int end = kind == ATTEND ? PROMPTS * model->kv_heads : model->matrices[kind].outer / TILE;
+      const int end =
+          kind == ATTEND ? model->prompts * model->kv_heads : model->matrices[kind].outer / TILE;
       for (int first = 0; first < end; first += step)
         engine->tasks[engine->task_count++] =
             (Task){layer, kind, first, end - first < step ? end - first : step, start};
@@ -156,7 +157,8 @@ const char *narcp_instructions(void) { return INSTRUCTIONS; }
 Engine *narcp_create(const Model *model, int threads) {
   Engine *engine = zeroed(sizeof *engine);
   engine->model = *model;
-  for (int prompt = 0; prompt < PROMPTS; prompt++)
+  engine->last_rows = zeroed(model->prompts * sizeof(int));
+  for (int prompt = 0; prompt < model->prompts; prompt++)
     engine->last_rows[prompt] = (engine->rows += model->tails[prompt]) - 1;
   const size_t rows = engine->rows, row_bytes = rows * sizeof(float);
   engine->all_rows = zeroed(rows * sizeof(int));
@@ -193,7 +195,7 @@ void narcp_decide(Engine *engine, const Prefix *prefix) {
   pthread_cond_broadcast(&engine->wake);
   work(&engine->workers[0]);
   wait_until_done(engine, engine->issued);
-  for (int prompt = 0; prompt < PROMPTS; prompt++) {
+  for (int prompt = 0; prompt < model->prompts; prompt++) {
     const float *x = engine->x + engine->last_rows[prompt] * width;
     const float factor = inverse_rms(x, width, model->norm_epsilon);
     float *hidden = model->hidden + prompt * width;
@@ -214,5 +216,6 @@ void narcp_destroy(Engine *engine) {
     free(worker->rows.numbers), free(worker->rows.scales), free(worker->rows.spare);
   }
   free(engine->x), free(engine->qkv), free(engine->attended), free(engine->gated);
-  free(engine->all_rows), free(engine->tasks), free(engine->workers), free(engine);
+  free(engine->all_rows), free(engine->last_rows);
+  free(engine->tasks), free(engine->workers), free(engine);
 }

@@ -16,9 +16,8 @@ from narcp_ros.policy.engines.native import THIS_CPU, load_library
 from narcp_ros.policy.engines.prefix import Prefix
 from narcp_ros.policy.engines.quantise import DEPTH, TILE
 from narcp_ros.policy.engines.tail_engine import TailEngine
-from narcp_ros.policy.language import Writer
 
-_SIZES = ("layers", "width", "heads", "kv_heads", "head_width", "inner", "candidates")
+_SIZES = ("layers", "width", "heads", "kv_heads", "head_width", "inner", "candidates", "prompts")
 _HUGE_PAGE = 2 << 20
 
 
@@ -33,31 +32,36 @@ class _Matrix(ctypes.Structure):
 class _Model(ctypes.Structure):
     _fields_ = (
         *((name, c_int32) for name in _SIZES),
-        ("tails", c_int32 * 3),
         ("norm_epsilon", c_float),
         *_pointers(
-            "matrices", "embedding", "final_norm", "word_rows", "tokens", "logits", "hidden"
+            "tails",
+            "matrices",
+            "embedding",
+            "final_norm",
+            "word_rows",
+            "tokens",
+            "logits",
+            "hidden",
         ),
     )
 
 
 class _Prefix(ctypes.Structure):
-    _fields_ = (("lengths", c_int32 * 3), *_pointers("keys", "values", "cos", "sin"))
+    _fields_ = tuple(_pointers("lengths", "keys", "values", "cos", "sin"))
 
 
 class Int8Engine(TailEngine[tuple[Any, Prefix]]):
     name = "int8"
 
-    def __init__(
-        self, compiled: Compiled, writer: Writer, threads: int, options: Sequence[str] = THIS_CPU
-    ) -> None:
-        super().__init__(compiled, writer)
+    def __init__(self, compiled: Compiled, threads: int, options: Sequence[str] = THIS_CPU) -> None:
+        super().__init__(compiled)
         shape, library = compiled.shape, load_library(Path(__file__).with_suffix(".c"), options)
         self._embedding = compiled.weights.mapped("embedding")
         self._small = [compiled.weights.read(name) for name in ("final_norm", "word_rows")]
+        self._tails = np.array(shape.tails, np.int32)
         self._tokens = np.zeros(sum(shape.tails), np.int32)
-        self._logits = np.zeros((3, shape.candidates), np.float32)
-        self._hidden = np.zeros((3, shape.width), np.float32)
+        self._logits = np.zeros((shape.prompts, shape.candidates), np.float32)
+        self._hidden = np.zeros((shape.prompts, shape.width), np.float32)
         self._arrays = self._load_matrices()
         self._matrices = (_Matrix * len(self._arrays))(
             *(
@@ -68,8 +72,8 @@ class Int8Engine(TailEngine[tuple[Any, Prefix]]):
         buffers = [self._embedding, *self._small, self._tokens, self._logits, self._hidden]
         model = _Model(
             *(getattr(shape, name) for name in _SIZES),
-            shape.tails,
             shape.norm_epsilon,
+            self._tails.ctypes.data,
             ctypes.addressof(self._matrices),
             *_addresses(buffers),
         )
@@ -104,8 +108,8 @@ class Int8Engine(TailEngine[tuple[Any, Prefix]]):
 
     def _context(self, prefixes: list[list[int]]) -> tuple[Any, Prefix]:
         prefix = self._prefix(prefixes)
-        arrays = _addresses([prefix.keys, prefix.values, prefix.cos, prefix.sin])
-        return ctypes.pointer(_Prefix(prefix.lengths, *arrays)), prefix  # which owns the arrays
+        arrays = _addresses([prefix.lengths, prefix.keys, prefix.values, prefix.cos, prefix.sin])
+        return ctypes.pointer(_Prefix(*arrays)), prefix  # which owns the arrays
 
     def _run(self, tokens: list[int], context: tuple[Any, Prefix]) -> tuple[Singles, Singles]:
         self._tokens[:] = tokens

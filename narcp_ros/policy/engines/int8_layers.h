@@ -3,8 +3,6 @@
 
 #include "int8_product.h"
 
-enum { PROMPTS = 3 };
-
 typedef struct {  // see quantise.py
   const int8_t *weights;
   const float *before, *after;
@@ -12,8 +10,9 @@ typedef struct {  // see quantise.py
 } Matrix;
 
 typedef struct {
-  int32_t layers, width, heads, kv_heads, head_width, inner, candidates, tails[PROMPTS];
+  int32_t layers, width, heads, kv_heads, head_width, inner, candidates, prompts;
   float norm_epsilon;
+  const int32_t *tails;    // the tokens of each prompt after its prefix
   const Matrix *matrices;  // qkv, out, gate_up and down of each layer
   const float *embedding, *final_norm, *word_rows;
   int32_t *tokens;         // in
@@ -21,7 +20,7 @@ typedef struct {
 } Model;
 
 typedef struct {  // see prefix.py
-  int32_t lengths[PROMPTS];
+  const int32_t *lengths;
   const float *keys, *values, *cos, *sin;
 } Prefix;
 
@@ -119,7 +118,7 @@ INLINE void attend(const Model *model, const Prefix *prefix, int layer, int prom
                    float *qkv, float *attended, const int width) {
   const int group = model->heads / model->kv_heads, stride = model->matrices[0].outer;
   int first_row = 0, first_cached = 0, all_cached = 0;
-  for (int other = 0; other < PROMPTS; other++) {
+  for (int other = 0; other < model->prompts; other++) {
     if (other == prompt) first_cached = all_cached;
     if (other < prompt) first_row += model->tails[other];
     all_cached += prefix->lengths[other];

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from narcp_ros.core.state import Floats
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.writer import Prefixes
 
 Singles = NDArray[np.float32]
 
@@ -19,10 +20,10 @@ class Unavailable(NarcpError):
 
 @dataclass(frozen=True)
 class Reading:
-    """The model's answer to the three prompts of N states."""
+    """The model's answer to the prompts of N states."""
 
-    logits: Singles  # (N, 3, candidates)
-    hidden: Singles  # (N, 3, width)
+    logits: Singles  # (N, axes, candidates)
+    hidden: Singles  # (N, axes, width)
     tokens_ms: float  # the part of the time that went into tokenising
 
     @property
@@ -35,7 +36,7 @@ class Reading:
 class Engine(Protocol):
     name: str
 
-    def prepare(self, colour: str) -> None:
-        """Do, before a flight, whatever depends on the colour alone."""
+    def prepare(self, prefixes: Prefixes) -> None:
+        """Do, before a flight, whatever depends on the prompts' fixed starts alone."""
 
-    def read(self, prompts: Sequence[Sequence[str]], colours: Sequence[str]) -> Reading: ...
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading: ...

@@ -6,21 +6,22 @@ from narcp_ros.policy.engines.compiled import GRAPH, Compiled
 from narcp_ros.policy.engines.interface import Singles
 from narcp_ros.policy.engines.prefix import causal_mask
 from narcp_ros.policy.engines.tail_engine import TailEngine
-from narcp_ros.policy.language import Writer
 
 
 class GraphEngine(TailEngine[dict[str, Singles]]):
     """Prepares the inputs of the compiled ONNX graph."""
 
-    def __init__(self, compiled: Compiled, writer: Writer) -> None:
-        super().__init__(compiled, writer)
+    def __init__(
+        self,
+        compiled: Compiled,
+    ) -> None:
+        super().__init__(compiled)
         self._embedding = compiled.weights.mapped("embedding")
 
     def _context(self, prefixes: list[list[int]]) -> dict[str, Singles]:
         prefix, tails = self._prefix(prefixes), self.compiled.shape.tails
-        own_prefix = np.repeat(np.arange(3), tails)[:, None] == np.repeat(
-            np.arange(3), prefix.lengths
-        )
+        prompts = np.arange(len(tails))
+        own_prefix = np.repeat(prompts, tails)[:, None] == np.repeat(prompts, prefix.lengths)
         mask = np.hstack([np.where(own_prefix, 0, -1e30), causal_mask(tails)]).astype(np.float32)
         inputs = {"cos": prefix.cos, "sin": prefix.sin, "mask": mask}
         for number, (keys, values) in enumerate(zip(prefix.keys, prefix.values, strict=True)):
@@ -31,10 +32,10 @@ class GraphEngine(TailEngine[dict[str, Singles]]):
 class OnnxEngine(GraphEngine):
     name = "onnx"
 
-    def __init__(self, compiled: Compiled, writer: Writer, threads: int) -> None:
+    def __init__(self, compiled: Compiled, threads: int) -> None:
         import onnxruntime
 
-        super().__init__(compiled, writer)
+        super().__init__(compiled)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads

@@ -66,7 +66,7 @@ class _Graph:
         key = self.op("Concat", f"keys{number}", key, axis=1)
         value = self.op("Concat", f"values{number}", value, axis=1)
         if number == shape.layers - 1:  # only each prompt's last token is read
-            ends, rows = self.constant(np.cumsum(shape.tails) - 1), 3
+            ends, rows = self.constant(np.cumsum(shape.tails) - 1), shape.prompts
             x, mask = self.op("Gather", x, ends), self.op("Gather", mask, ends)
             query = self.op("Gather", query, ends, axis=1)
         # The heads that share a key become extra rows of one product.
@@ -95,8 +95,10 @@ def write_graph(path: Path, weights: TensorFile, shape: Shape) -> None:
     for number in range(shape.layers):
         x = graph.layer(x, number)
     hidden = graph.norm(x, "final_norm", name="hidden")
-    logits = graph.op("MatMul", graph.weight("word_rows"), graph.reshape(hidden, 3, -1, 1))
-    graph.reshape(logits, 3, -1, name="logits")
+    logits = graph.op(
+        "MatMul", graph.weight("word_rows"), graph.reshape(hidden, shape.prompts, -1, 1)
+    )
+    graph.reshape(logits, shape.prompts, -1, name="logits")
 
     rows = sum(shape.tails)
     inputs: dict[str, list[int | str]] = {
@@ -108,7 +110,7 @@ def write_graph(path: Path, weights: TensorFile, shape: Shape) -> None:
     for number in range(shape.layers):
         for kind in ("keys", "values"):
             inputs[f"{kind}{number}"] = [shape.kv_heads, "prefix_tokens", shape.head_width]
-    outputs = {"logits": [3, shape.candidates], "hidden": [3, shape.width]}
+    outputs = {"logits": [shape.prompts, shape.candidates], "hidden": [shape.prompts, shape.width]}
     ins, outs = (
         [helper.make_tensor_value_info(n, TensorProto.FLOAT, dims) for n, dims in ends.items()]
         for ends in (inputs, outputs)

@@ -1,4 +1,4 @@
-"""The fixed start of each prompt, computed once for each colour, in fp32.
+"""The fixed start of each prompt, computed once for each set of labels, in fp32.
 
 The first position has activations so large that 8 bits cannot hold them beside the others.
 """
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Singles
@@ -14,9 +15,9 @@ from narcp_ros.policy.engines.interface import Singles
 
 @dataclass(frozen=True)
 class Prefix:
-    """What the three tails need of the three prefixes, which lie end to end."""
+    """What the tails need of the prefixes, which lie end to end."""
 
-    lengths: tuple[int, ...]
+    lengths: NDArray[np.int32]
     keys: Singles  # (layers, kv heads, prefix tokens, head width), already rotated
     values: Singles
     cos: Singles  # (tail tokens, head width): the rotation at each tail token's position
@@ -77,4 +78,4 @@ def compute_prefix(compiled: Compiled, prefixes: Sequence[Sequence[int]]) -> Pre
     all_keys, all_values = (
         np.ascontiguousarray(np.stack(part), np.float32) for part in (keys, values)
     )
-    return Prefix(lengths, all_keys, all_values, *_rotation(compiled, spans))
+    return Prefix(np.array(lengths, np.int32), all_keys, all_values, *_rotation(compiled, spans))

@@ -10,51 +10,50 @@ import numpy as np
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Reading, Singles
 from narcp_ros.policy.engines.prefix import Prefix, compute_prefix
-from narcp_ros.policy.language import Writer
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.writer import Prefixes
 
-MAX_COLOURS = 32  # prefixes kept at once
+MAX_PREPARED = 32  # sets of prefixes kept at once
 Context = TypeVar("Context")
 
 
 class TailEngine(ABC, Generic[Context]):
     name: str
 
-    def __init__(self, compiled: Compiled, writer: Writer) -> None:
-        self.compiled, self._writer = compiled, writer
-        self._prepared: dict[str, tuple[list[int], Context]] = {}
+    def __init__(self, compiled: Compiled) -> None:
+        self.compiled = compiled
+        self._prepared: dict[Prefixes, tuple[list[int], Context]] = {}
 
     @abstractmethod
     def _context(self, prefixes: list[list[int]]) -> Context:
-        """Whatever `_run` needs of the three prefixes' tokens."""
+        """Whatever `_run` needs of the prefixes' tokens."""
 
     @abstractmethod
     def _run(self, tokens: list[int], context: Context) -> tuple[Singles, Singles]:
-        """Logits (3, K) and hidden states (3, width) from the three tails, end to end."""
+        """Logits (axes, K) and hidden states (axes, width) from the tails, end to end."""
 
     def _prefix(self, prefixes: list[list[int]]) -> Prefix:
         return compute_prefix(self.compiled, prefixes)
 
-    def prepare(self, colour: str) -> None:
-        if colour in self._prepared:
+    def prepare(self, prefixes: Prefixes) -> None:
+        if prefixes in self._prepared:
             return
-        if len(self._prepared) >= MAX_COLOURS:
+        if len(self._prepared) >= MAX_PREPARED:
             del self._prepared[next(iter(self._prepared))]
-        texts = self._writer.prefixes(colour)
-        context = self._context([self.compiled.tokenizer.encode(text).ids for text in texts])
-        self._prepared[colour] = [len(text) for text in texts], context
+        context = self._context([self.compiled.tokenizer.encode(text).ids for text in prefixes])
+        self._prepared[prefixes] = [len(text) for text in prefixes], context
 
-    def read(self, prompts: Sequence[Sequence[str]], colours: Sequence[str]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
         shape, encode = self.compiled.shape, self.compiled.tokenizer.encode
-        logits = np.empty((len(prompts), 3, shape.candidates), np.float32)
-        hidden = np.empty((len(prompts), 3, shape.width), np.float32)
+        logits = np.empty((len(prompts), shape.prompts, shape.candidates), np.float32)
+        hidden = np.empty((len(prompts), shape.prompts, shape.width), np.float32)
         tokens_s = 0.0
-        for row, (three, colour) in enumerate(zip(prompts, colours, strict=True)):
-            self.prepare(colour)
-            cuts, context = self._prepared[colour]
+        for row, (texts, starts) in enumerate(zip(prompts, prefixes, strict=True)):
+            self.prepare(starts)
+            cuts, context = self._prepared[starts]
             started = time.perf_counter()
             tokens: list[int] = []
-            for text, cut, length in zip(three, cuts, shape.tails, strict=True):
+            for text, cut, length in zip(texts, cuts, shape.tails, strict=True):
                 tail = encode(text[cut:], add_special_tokens=False).ids
                 if len(tail) != length:
                     raise NarcpError(

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
+from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats, States
 from narcp_ros.support.errors import NarcpError, check_choice
 
 STEP_S = 0.1
 EPISODE_STEPS = 300
 START_POSITION_M = (0.0, 0.0, 30.0)
-DEFAULT_COLOUR = "red"
 UNSEEN_COLOURS = ("purple", "orange", "pink", "brown", "silver", "turquoise", "magenta", "beige")
 GUST_WAVES = 4
 

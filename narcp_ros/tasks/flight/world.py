@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import STEP_S, Episodes
 from narcp_ros.tasks.flight.sensor import Sensor
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.targets import TargetMotion
-from narcp_ros.tasks.pursuit.observation import true_errors
 
 
 class World:
@@ -40,6 +41,15 @@ class World:
             for sensor in (self.own_sensor, self.target_sensor)
         )
         return own, target
+
+    def sensed_scene(self) -> Scene:
+        return self._scene(*self.sensed())
+
+    def true_scene(self) -> Scene:
+        return self._scene(self.own, self.target)
+
+    def _scene(self, own: States, target: States) -> Scene:
+        return Scene(own, {ONLY_TARGET: target}, self.standoff_m, self.episodes.colours)
 
     def step(self, commands: Commands, dt_s: float = STEP_S) -> None:
         wanted = self._motion.advance(self.own, dt_s)

@@ -1,1 +1,1 @@
-"""The pursuit task: states, errors, actions, scenarios and scores. Needs numpy only."""
+"""The paper's pursuit task."""

@@ -1,54 +1,59 @@
 """What a pilot measures: three errors and how fast each changes."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
-from narcp_ros.core.state import OVERHEAD_M, Floats, Rows, States, wrap
+from narcp_ros.core.scene import ONLY_TARGET, Scene
+from narcp_ros.core.state import OVERHEAD_M, Floats, States, wrap
+from narcp_ros.tasks.flight.task import scene_columns
+from narcp_ros.tasks.observation import Observation
 
+ERRORS = ("bearing", "elevation", "gap")  # rad, rad, m
+RATES = ("bearing_rate", "elevation_rate", "gap_rate")  # per second
 MIN_RANGE_M = 1e-6
 
 
-@dataclass(frozen=True)
-class Observation:
-    """N situations. `errors` and `rates` have shape (N, 3): bearing, elevation, gap."""
+class PursuitObservation(Observation):
+    """The pursuit's columns as attributes. `errors` and `rates` have shape (N, 3)."""
 
-    own: States
-    target: States
-    standoff_m: Floats
-    standoff_rate_mps: Floats
-    errors: Floats  # rad, rad, m
-    rates: Floats  # rad/s, rad/s, m/s
-    target_receding_mps: Floats  # the target's horizontal velocity along the line of sight
+    @property
+    def own(self) -> States:
+        return self.states("own")
 
-    def __len__(self) -> int:
-        return len(self.errors)
+    @property
+    def target(self) -> States:
+        return self.states("target")
 
-    def take(self, rows: Rows) -> Observation:
-        return observe(
-            self.own.take(rows),
-            self.target.take(rows),
-            self.standoff_m[rows],
-            self.standoff_rate_mps[rows],
-        )
+    @property
+    def standoff_m(self) -> Floats:
+        return self["standoff_m"]
 
+    @property
+    def standoff_rate_mps(self) -> Floats:
+        return self["standoff_rate_mps"]
 
-def concatenate(parts: Sequence[Observation]) -> Observation:
-    return observe(
-        States.from_array(np.concatenate([part.own.to_array() for part in parts])),
-        States.from_array(np.concatenate([part.target.to_array() for part in parts])),
-        np.concatenate([part.standoff_m for part in parts]),
-        np.concatenate([part.standoff_rate_mps for part in parts]),
-    )
+    @property
+    def target_receding_mps(self) -> Floats:
+        """The target's horizontal velocity along the line of sight."""
+        return self["target_receding_mps"]
+
+    @property
+    def errors(self) -> Floats:
+        return self.table(ERRORS)
+
+    @property
+    def rates(self) -> Floats:
+        return self.table(RATES)
 
 
 def observe(
     own: States, target: States, standoff_m: Floats, standoff_rate_mps: Floats | None = None
-) -> Observation:
-    """Measure the errors and their rates. Finite for any finite states, zero range included."""
+) -> PursuitObservation:
+    return measure(Scene(own, {ONLY_TARGET: target}, standoff_m), standoff_rate_mps)
+
+
+def measure(scene: Scene, standoff_rate_mps: Floats | None = None) -> PursuitObservation:
+    """The errors and their rates. Finite for any finite states, zero range included."""
+    own, target = scene.own, scene.target
     if standoff_rate_mps is None:
         standoff_rate_mps = np.zeros(len(own))
     dx, dy, dz = (target.position - own.position).T
@@ -61,24 +66,16 @@ def observe(
     level_rate_mps = east * vx + north * vy
     cos_up, sin_up = level_m / range_m, dz / range_m
 
-    errors, rates = np.empty((2, len(own), 3))
-    errors[:, 0] = wrap(np.arctan2(dy, dx) - own.yaw) * beside
-    errors[:, 1] = np.arctan2(dz, level_m)
-    errors[:, 2] = range_m - standoff_m
-    rates[:, 0] = (east * vy - north * vx) * per_level - own.yaw_rate
-    rates[:, 1] = (cos_up * vz - sin_up * level_rate_mps) / range_m
-    rates[:, 2] = cos_up * level_rate_mps + sin_up * vz - standoff_rate_mps
-    receding_mps = east * target.velocity[:, 0] + north * target.velocity[:, 1]
-    return Observation(own, target, standoff_m, standoff_rate_mps, errors, rates, receding_mps)
-
-
-def true_errors(own: States, target: States, standoff_m: Floats) -> Floats:
-    """Bearing, elevation and gap as the benchmark scores them, shape (N, 3).
-
-    Unlike a pilot's reading, the bearing counts even with the target overhead.
-    """
-    dx, dy, dz = (target.position - own.position).T
-    level_m = np.hypot(dx, dy)
-    bearing_rad = wrap(np.arctan2(dy, dx) - own.yaw)
-    gap_m = np.hypot(level_m, dz) - standoff_m
-    return np.column_stack([bearing_rad, np.arctan2(dz, level_m), gap_m])
+    return PursuitObservation(
+        {
+            "bearing": wrap(np.arctan2(dy, dx) - own.yaw) * beside,
+            "elevation": np.arctan2(dz, level_m),
+            "gap": range_m - scene.standoff_m,
+            "bearing_rate": (east * vy - north * vx) * per_level - own.yaw_rate,
+            "elevation_rate": (cos_up * vz - sin_up * level_rate_mps) / range_m,
+            "gap_rate": cos_up * level_rate_mps + sin_up * vz - standoff_rate_mps,
+            "target_receding_mps": east * target.velocity[:, 0] + north * target.velocity[:, 1],
+            "standoff_rate_mps": standoff_rate_mps,
+            **scene_columns(scene),
+        }
+    )

@@ -1,4 +1,4 @@
-"""The three tasks and their scores."""
+"""The paper's three tasks, each a part of the pursuit, and their scores."""
 
 from dataclasses import dataclass
 
@@ -48,13 +48,3 @@ def rates(errors: Floats, task: Subtask = SUBTASKS["integrated"]) -> dict[str, F
         & (distance.error(errors) <= distance.precise),
     }
     return {name: 100.0 * hits.mean(axis=0) for name, hits in within.items()}
-
-
-def interval(per_episode: Floats) -> tuple[float, float] | None:
-    """A 95% bootstrap interval for the mean over episodes; one episode has none."""
-    if len(per_episode) < 2:
-        return None
-    rng = np.random.default_rng(0)
-    means = [rng.choice(per_episode, len(per_episode)).mean() for _ in range(1000)]
-    low, high = np.percentile(means, [2.5, 97.5])
-    return float(low), float(high)

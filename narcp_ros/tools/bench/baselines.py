@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from narcp_ros.policy.engines.interface import Reading
@@ -11,7 +10,9 @@ from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Choice
 from narcp_ros.policy.scorer import ask
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.interface import values_at
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.writer import Prefixes
 
 
 class Eager:
@@ -21,11 +22,11 @@ class Eager:
         self.name = "per_action" if per_action else "torch"
         self._reference, self._per_action = reference, per_action
 
-    def prepare(self, colour: str) -> None:
+    def prepare(self, prefixes: Prefixes) -> None:
         """These keep nothing between decisions."""
 
     @torch.no_grad()
-    def read(self, prompts: Sequence[Sequence[str]], colours: Sequence[str]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
         scorer = self._reference.scorer
         questions = ask(scorer.tokenizer, prompts[0], self._reference.writer.words)
         if self._per_action or not all(question.one_token for question in questions):
@@ -34,7 +35,9 @@ class Eager:
         width = max(question.start for question in questions)
         tokens = torch.tensor([[*q.sequences[0][:-1], *[0] * (width - q.start)] for q in questions])
         states = scorer.model.base_model(input_ids=tokens, use_cache=False).last_hidden_state
-        hidden = states[torch.arange(3), [question.start - 1 for question in questions]]
+        hidden = states[
+            torch.arange(len(questions)), [question.start - 1 for question in questions]
+        ]
         words = torch.tensor([[sequence[-1] for sequence in q.sequences] for q in questions])
         return Reading(
             scorer.logits(hidden[:, None], words)[None].numpy(), hidden[None].numpy(), 0.0
@@ -48,7 +51,7 @@ class Generating(ModelPilot):
 
     @torch.no_grad()
     def choose(self, seen: Observation) -> Choice:
-        scorer, prompts = self.runner.scorer, self.writer.composite_prompts(seen, self.colours)
+        scorer, prompts = self.runner.scorer, self.writer.composite_prompts(seen)
         if not hasattr(self, "_phrases"):  # tokenised once, which only helps this way
             (question,) = ask(scorer.tokenizer, prompts, [self.writer.phrases])
             self._phrases = [sequence[question.start :] for sequence in question.sequences]
@@ -70,4 +73,4 @@ class Generating(ModelPilot):
         )
         phrase = tuple(token for token in output[0, start:].tolist() if token != end)
         indices = self.writer.joint_indices[[self._phrases.index(phrase)]]
-        return Choice(self.writer.values[np.arange(3), indices], indices, prompts=[prompts])
+        return Choice(values_at(self.values, indices), indices, prompts=[prompts])

@@ -9,11 +9,11 @@ typedef struct {
   struct llama_batch batch;
 } Peer;
 
-enum { MAX_TOKENS = 256, PROMPTS = 3 };
+enum { MAX_TOKENS = 256 };
 
 static void quiet(enum ggml_log_level level, const char *text, void *user) {}
 
-Peer *peer_open(const char *path, int threads, int flash_attention) {
+Peer *peer_open(const char *path, int prompts, int threads, int flash_attention) {
   llama_log_set(quiet, NULL);
   llama_backend_init();
   struct llama_model_params on_cpu = llama_model_default_params();
@@ -22,8 +22,8 @@ Peer *peer_open(const char *path, int threads, int flash_attention) {
   if (!model) return NULL;
   struct llama_context_params settings = llama_context_default_params();
   settings.n_ctx = settings.n_batch = settings.n_ubatch = MAX_TOKENS;
-  settings.n_seq_max = PROMPTS;
-  settings.kv_unified = true;  // so the three prompts go through as one batch
+  settings.n_seq_max = prompts;
+  settings.kv_unified = true;  // so the prompts go through as one batch
   settings.n_threads = settings.n_threads_batch = threads;
   settings.flash_attn_type =
       flash_attention ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
@@ -37,9 +37,10 @@ Peer *peer_open(const char *path, int threads, int flash_attention) {
 // Keeps the first `kept` tokens of each prompt in the cache, and reads `counts` new ones.
 int peer_read(Peer *peer, const int *tokens, const int *kept, const int *counts, float *logits) {
   const int vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(peer->model));
-  int row = 0, ends[PROMPTS];
-  if (counts[0] + counts[1] + counts[2] > MAX_TOKENS) return -1;
-  for (int prompt = 0; prompt < PROMPTS; prompt++) {
+  const int prompts = llama_n_seq_max(peer->context);
+  int row = 0, ends[prompts];
+  for (int prompt = 0; prompt < prompts; prompt++) {
+    if (row + counts[prompt] > MAX_TOKENS) return -1;
     llama_memory_seq_rm(llama_get_memory(peer->context), prompt, kept[prompt], -1);
     for (int i = 0; i < counts[prompt]; i++, row++) {
       peer->batch.token[row] = tokens[row];
@@ -52,7 +53,7 @@ int peer_read(Peer *peer, const int *tokens, const int *kept, const int *counts,
   }
   peer->batch.n_tokens = row;
   const int status = llama_decode(peer->context, peer->batch);
-  for (int prompt = 0; prompt < PROMPTS && !status; prompt++)
+  for (int prompt = 0; prompt < prompts && !status; prompt++)
     memcpy(logits + prompt * vocabulary, llama_get_logits_ith(peer->context, ends[prompt]),
            vocabulary * sizeof *logits);
   return status;

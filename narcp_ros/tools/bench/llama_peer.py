@@ -13,10 +13,10 @@ import numpy as np
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Singles, Unavailable
 from narcp_ros.policy.engines.native import load_library
-from narcp_ros.policy.engines.selection import median_ms
 from narcp_ros.policy.engines.tail_engine import TailEngine
-from narcp_ros.policy.language import Writer
+from narcp_ros.policy.engines.trials import median_ms
 from narcp_ros.support.errors import require
+from narcp_ros.tasks.writer import Prefixes
 
 PREFIX_VARIABLE = "NARCP_LLAMA_CPP"
 WEIGHT_TYPES = ("Q8_0", "BF16", "F16", "F32")
@@ -38,7 +38,7 @@ def _library() -> ctypes.CDLL:
 
 def _write_gguf(path: Path, compiled: Compiled, vocabulary: list[int], weight_type: str) -> None:
     """As a Qwen2, whose rotation is that of transformers. The vocabulary is cut to what is used,
-    with the 15 candidates' rows first in the output matrix, as in our own engines."""
+    with the candidates' rows first in the output matrix, as in our own engines."""
     gguf, shape, read = require("gguf", "peers"), compiled.shape, compiled.weights.read
     writer, kind = gguf.GGUFWriter(path, "qwen2"), gguf.GGMLQuantizationType[weight_type]
     writer.add_context_length(2048)
@@ -52,7 +52,7 @@ def _write_gguf(path: Path, compiled: Compiled, vocabulary: list[int], weight_ty
     writer.add_tokenizer_model("none")
     writer.add_vocab_size(len(vocabulary))
     output = np.zeros((len(vocabulary), shape.width), np.float32)
-    output[: 3 * shape.candidates] = read("word_rows").reshape(-1, shape.width)
+    output[: shape.prompts * shape.candidates] = read("word_rows").reshape(-1, shape.width)
     writer.add_tensor("token_embd.weight", compiled.weights.mapped("embedding")[vocabulary])
     writer.add_tensor("output_norm.weight", read("final_norm"))
     writer.add_tensor("output.weight", output)
@@ -83,29 +83,31 @@ def _ints(values: Sequence[int]) -> ctypes.Array[ctypes.c_int]:
 
 
 class LlamaPeer(TailEngine[list[int]]):
-    """Serves one colour: llama.cpp holds the prefixes that it read last."""
+    """Serves one set of prefixes: llama.cpp holds the prefixes that it read last."""
 
     name = "llama_cpp"
 
     def __init__(
         self,
         compiled: Compiled,
-        writer: Writer,
         path: Path,
         vocabulary: list[int],
         threads: int,
         flash: bool,
     ) -> None:
-        super().__init__(compiled, writer)
+        super().__init__(compiled)
         self.setting = f"{path.stem}, flash attention {'on' if flash else 'off'}"
         self._library, self._place = _library(), {token: i for i, token in enumerate(vocabulary)}
-        self._peer = ctypes.c_void_p(self._library.peer_open(bytes(path), threads, flash))
+        prompts = compiled.shape.prompts
+        self._peer = ctypes.c_void_p(self._library.peer_open(bytes(path), prompts, threads, flash))
         if not self._peer:
             raise Unavailable("llama.cpp could not load the weights; try build 9222.")
         weakref.finalize(self, self._library.peer_close, self._peer)
-        self._logits = np.zeros((3, len(vocabulary)), np.float32)
-        self._words = np.arange(3 * compiled.shape.candidates).reshape(3, -1)
-        self._hidden = np.zeros((3, compiled.shape.width), np.float32)  # it does not return them
+        self._logits = np.zeros((prompts, len(vocabulary)), np.float32)
+        self._words = np.arange(prompts * compiled.shape.candidates).reshape(prompts, -1)
+        self._hidden = np.zeros(
+            (prompts, compiled.shape.width), np.float32
+        )  # it does not return them
 
     def _feed(self, tokens: list[int], kept: Sequence[int], counts: Sequence[int]) -> None:
         arrays = map(_ints, ([self._place[token] for token in tokens], kept, counts))
@@ -114,7 +116,7 @@ class LlamaPeer(TailEngine[list[int]]):
 
     def _context(self, prefixes: list[list[int]]) -> list[int]:
         lengths = [len(prefix) for prefix in prefixes]
-        self._feed([token for prefix in prefixes for token in prefix], [0] * 3, lengths)
+        self._feed([token for prefix in prefixes for token in prefix], [0] * len(lengths), lengths)
         return lengths
 
     def _run(self, tokens: list[int], context: list[int]) -> tuple[Singles, Singles]:
@@ -122,19 +124,20 @@ class LlamaPeer(TailEngine[list[int]]):
         return np.take_along_axis(self._logits, self._words, axis=1), self._hidden
 
 
-def fastest_llama_peer(compiled: Compiled, writer: Writer, threads: int) -> LlamaPeer:
+def fastest_llama_peer(compiled: Compiled, threads: int, prefixes: Prefixes) -> LlamaPeer:
     _library()  # before the slow part
     texts = [*compiled.manifest.check_prompts[0], *(f" +{n} -{n}" for n in range(10))]
     used = sorted({token for text in texts for token in compiled.tokenizer.encode(text).ids})
-    vocabulary = used + [0] * (32 - len(used) % 32)
+    rows = max(len(used), compiled.shape.prompts * compiled.shape.candidates)
+    vocabulary = used + [0] * (rows + 32 - rows % 32 - len(used))
     best, best_ms = None, np.inf
     with tempfile.TemporaryDirectory() as folder:
         for weight_type in WEIGHT_TYPES:
             path = Path(folder, f"{weight_type}.gguf")
             _write_gguf(path, compiled, vocabulary, weight_type)
             for flash in (False, True):
-                peer = LlamaPeer(compiled, writer, path, vocabulary, threads, flash)
-                if (took_ms := median_ms(peer, compiled)) < best_ms:
+                peer = LlamaPeer(compiled, path, vocabulary, threads, flash)
+                if (took_ms := median_ms(peer, compiled, prefixes)) < best_ms:
                     best, best_ms = peer, took_ms
     assert best is not None
     return best

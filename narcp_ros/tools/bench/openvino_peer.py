@@ -5,15 +5,14 @@ import sys
 from narcp_ros.policy.engines.compiled import GRAPH, Compiled
 from narcp_ros.policy.engines.interface import Singles
 from narcp_ros.policy.engines.onnx_engine import GraphEngine
-from narcp_ros.policy.language import Writer
 from narcp_ros.support.errors import require
 
 
 class OpenVinoPeer(GraphEngine):
     name = "openvino"
 
-    def __init__(self, compiled: Compiled, writer: Writer, threads: int) -> None:
-        super().__init__(compiled, writer)
+    def __init__(self, compiled: Compiled, threads: int) -> None:
+        super().__init__(compiled)
         # OpenVINO reports its use over the network unless this import fails.
         sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
         self._openvino, self._threads = require("openvino", "peers"), threads

@@ -3,21 +3,21 @@
 import resource
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from narcp_ros.core.state import State
 from narcp_ros.evaluation import fly_episodes
+from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.native import cpu_description
-from narcp_ros.policy.engines.selection import COMPILED_ENGINES, compiled_policy
+from narcp_ros.policy.engines.selection import COMPILED_ENGINES
 from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.support.errors import NarcpError, require
-from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.tasks.pursuit.observation import concatenate
-from narcp_ros.tasks.pursuit.scores import Subtask
+from narcp_ros.tasks.observation import concatenate
 
 TURN_DECISIONS = 20  # that one way makes before the next has its turn
 SLOW_WAYS = {"per_action": 4, "generate": 4}  # these take one state in so many
@@ -28,12 +28,16 @@ FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_in
 Encounter = tuple[State, State, float]
 
 
-def _stream(pilot: Pilot, task: Subtask, count: int) -> list[Encounter]:
+def _stream(pilot: Pilot, subtask: str | None, count: int) -> list[Encounter]:
     """Different states from the pilot's own flights, approaches included."""
-    episodes = draw_episodes(SCENARIOS["circle"], 0, -(-count // FLIGHT_STEPS))
-    seen = concatenate(fly_episodes(pilot, episodes, task, steps=FLIGHT_STEPS).seen)
+    task = pilot.flight_task.changed(scenario=pilot.task.typical_scenario)
+    flights = fly_episodes(
+        pilot, task.draw(0, -(-count // FLIGHT_STEPS)), subtask, steps=FLIGHT_STEPS
+    )
+    seen = concatenate(flights.seen).take(flights.live.ravel())
+    own, target = seen.states("own"), seen.states("target")
     rows = np.random.default_rng(0).permutation(len(seen))[:count].tolist()
-    return [(seen.own.one(i), seen.target.one(i), float(seen.standoff_m[i])) for i in rows]
+    return [(own.one(i), target.one(i), float(seen["standoff_m"][i])) for i in rows]
 
 
 def _ways(
@@ -49,12 +53,14 @@ def _ways(
         "tuned": tuned,
         "torch": ModelPilot(bundle, baselines.Eager(reference, per_action=False)),
         "per_action": ModelPilot(bundle, baselines.Eager(reference, per_action=True)),
-        "generate": baselines.Generating(bundle, reference),
     }
+    if tuned.language.composite:
+        ways["generate"] = baselines.Generating(bundle, reference)
     others: dict[str, Callable[..., Any]] = dict(COMPILED_ENGINES)
     others.pop(tuned.engine, None)
     if peers:
-        others |= {"llama_cpp": fastest_llama_peer, "openvino": OpenVinoPeer}
+        llama_peer = partial(fastest_llama_peer, prefixes=tuned.writer.prefixes_for())
+        others |= {"llama_cpp": llama_peer, "openvino": OpenVinoPeer}
     left_out = {}
     for name, make in others.items():
         try:
@@ -62,7 +68,7 @@ def _ways(
             compiled = (
                 runner.compiled if isinstance(runner, TailEngine) else compiled_policy(bundle)
             )
-            ways[name] = ModelPilot(bundle, make(compiled, tuned.writer, threads))
+            ways[name] = ModelPilot(bundle, make(compiled, threads))
         except NarcpError as error:
             left_out[name] = str(error)
     return ways, left_out
@@ -108,9 +114,9 @@ def _summary(times_ms: list[float]) -> dict[str, float]:
 
 
 def bench(
-    tuned: ModelPilot, task: Subtask, decisions: int, threads: int, peers: bool
+    tuned: ModelPilot, subtask: str | None, decisions: int, threads: int, peers: bool
 ) -> dict[str, Any]:
-    stream = _stream(tuned, task, decisions)
+    stream = _stream(tuned, subtask, decisions)
     tuned_mb = _peak_mb()
     ways, left_out = _ways(tuned, threads, peers)
     timed = _time(ways, stream)
@@ -131,7 +137,7 @@ def bench(
     return {
         "policy": tuned.name,
         "engine": tuned.engine,
-        "task": task.name,
+        "task": subtask or tuned.task.label,
         "threads": threads,
         "latency_ms": {
             name: _summary([ms for ms, _ in rows.values()]) for name, rows in timed.items()

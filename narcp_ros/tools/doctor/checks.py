@@ -52,8 +52,12 @@ def check_latency(pilot: Pilot, rate_hz: float) -> Finding:
     give_up_s = time.monotonic() + TIMING_BUDGET_S
     each_ms = []
     for seen in flight.seen:
-        own, target, started_s = seen.own.one(), seen.target.one(), time.perf_counter()
-        pilot.decide(own, target, float(seen.standoff_m[0]))
+        own, target, started_s = (
+            seen.states("own").one(),
+            seen.states("target").one(),
+            time.perf_counter(),
+        )
+        pilot.decide(own, target, float(seen["standoff_m"][0]))
         each_ms.append(1e3 * (time.perf_counter() - started_s))
         if time.monotonic() > give_up_s:
             break

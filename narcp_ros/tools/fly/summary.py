@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.state import Floats, States
-from narcp_ros.tasks.pursuit.observation import true_errors
+from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.pursuit.scores import rates
 from narcp_ros.tools.fly.log import Row
 

@@ -12,12 +12,14 @@ from narcp_ros.evaluation import Flights, evaluate, fly_episodes
 from narcp_ros.evaluation.bias import VisitedStates, measure_bias
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines.torch_engine import TorchEngine
-from narcp_ros.policy.language import Writer
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.tasks.pursuit.observation import Observation
+from narcp_ros.tasks.interface import values_at
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.observation import ERRORS
 from narcp_ros.tasks.pursuit.scores import SUBTASKS, Subtask
+from narcp_ros.tasks.writer import Writer
 from narcp_training.checkpoint import load_weights
 from narcp_training.config import Config
 from narcp_training.experiments.plan import PLAIN, Job, Preset, Trial
@@ -31,15 +33,15 @@ class MlpPilot(Pilot):
     """The control: it has no bundle, so it flies from its run's checkpoint."""
 
     def __init__(self, config: Config, run: Path) -> None:
-        super().__init__("mlp")
+        super().__init__("mlp", config.make_task())
         self._policy = MlpPolicy(Writer(config.language))
         load_weights(run, self._policy)
 
     @torch.no_grad()
     def choose(self, seen: Observation) -> Choice:
         writer = self._policy.writer
-        indices = writer.joint_indices[self._policy(seen, self.colours).argmax(dim=1).numpy()]
-        return Choice(writer.values[np.arange(3), indices], indices)
+        indices = writer.joint_indices[self._policy(seen).argmax(dim=1).numpy()]
+        return Choice(values_at(writer.values, indices), indices)
 
 
 def pilots(job: Job, run: Path) -> Callable[[Trial], Pilot]:
@@ -81,5 +83,5 @@ def score(pilot: Pilot, trial: Trial, job: Job) -> Score:
 
 def sample_flight(pilot: Pilot, preset: Preset) -> tuple[tuple[float, ...], ...]:
     flights = fly_episodes(pilot, draw_episodes(SCENARIOS["circle"], SEED, 1), steps=preset.steps)
-    rows = [[*s.own.position[0], *s.target.position[0], *s.errors[0]] for s in flights.seen]
+    rows = [[*s["own"][0, :3], *s["target"][0, :3], *s.table(ERRORS)[0]] for s in flights.seen]
     return tuple(map(tuple, np.round(rows, 3).tolist()))

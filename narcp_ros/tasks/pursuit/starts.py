@@ -6,16 +6,16 @@ import numpy as np
 
 from narcp_ros.core.state import States, wrap
 from narcp_ros.tasks.flight.scenarios import Episodes, Scenario, Sensing, direction, draw_episodes
-from narcp_training.config import RolloutConfig
+from narcp_ros.tasks.interface import FIRST_TRAINING_SEED
+from narcp_ros.tasks.setup import Variety
 
 MAX_RANGE_M = 200.0
-FIRST_TRAINING_SEED = 2**32  # evaluation seeds lie below, so their episodes are never trained on
 
 
 def training_episodes(
-    scenario: Scenario, config: RolloutConfig, count: int, rng: np.random.Generator
+    scenario: Scenario, variety: Variety, count: int, rng: np.random.Generator
 ) -> Episodes:
-    spread = config.randomise
+    spread = variety.randomise
     sensing = [
         spread.position_noise_m,
         spread.velocity_noise_mps,
@@ -29,7 +29,7 @@ def training_episodes(
 
     # Evenly spaced, so that every round has each kind in its share.
     place = (rng.permutation(count) + rng.random()) / count
-    near, wide = place < config.near_share, place > 1 - config.wide_share
+    near, wide = place < variety.near_share, place > 1 - variety.wide_share
     size = np.exp(rng.uniform(np.log(0.1), 0.0, (3, count)))  # small errors decide the score
     standoff_m = drawn.standoff_m(0.0)
     bearing_rad = np.where(wide, rng.uniform(-np.pi, np.pi, count), rng.normal(0, 0.6 * size[0]))

@@ -1,0 +1,101 @@
+"""Writes observations as prompts."""
+
+from functools import cached_property, lru_cache
+from itertools import product
+from string import Formatter
+
+import numpy as np
+
+from narcp_ros.core.state import Floats, Ints
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.language import Language
+from narcp_ros.tasks.observation import Observation
+
+Prefixes = tuple[str, ...]  # the start of each axis's prompt, which no number changes
+
+
+class Writer:
+    """Writes observations in a language, and knows its candidates."""
+
+    def __init__(self, language: Language) -> None:
+        self.language = language
+        self._axes = list(language.axes.values())
+        self.words = tuple(axis.words for axis in self._axes)
+        self.values = np.array(language.values)
+        self._quantities, formats = tuple(language.numbers), list(language.numbers.values())
+        self._per_unit = np.array([10.0**form.decimals for form in formats])
+        self._counts_per_si = np.array([form.scale for form in formats]) * self._per_unit
+        self._max_count = np.array([10.0**form.digits - 1 for form in formats])
+        fields = {
+            name: f"{{{i}:+0{form.digits + 1 + bool(form.decimals)}.{form.decimals}f}}"
+            for i, (name, form) in enumerate(language.numbers.items())
+        }
+        fields |= {name: f"{{{i}}}" for i, name in enumerate(language.labels, len(fields))}
+        self._templates = [_positional(axis.prompt, fields) for axis in self._axes]
+        self._composite = language.composite and _positional(language.composite, fields)
+        self._prefixes = lru_cache(maxsize=64)(self._write_prefixes)
+
+    @cached_property
+    def joint_indices(self) -> Ints:
+        """Every joint action as one index on each axis, shape (candidates ** axes, axes)."""
+        return np.array(list(product(range(self.values.shape[1]), repeat=len(self.values))))
+
+    @cached_property
+    def phrases(self) -> tuple[str, ...]:
+        """Every joint action in words, in the order of `joint_indices`."""
+        return tuple(" ".join(words) for words in product(*self.words))
+
+    def numbers(self, seen: Observation) -> Floats:
+        """The quantities as the prompts show them: rounded and saturated. Shape (N, quantities)."""
+        counts = np.rint(seen.table(self._quantities) * self._counts_per_si)
+        # Adding zero turns -0.0 into +0.0.
+        kept = np.minimum(np.maximum(counts, -self._max_count), self._max_count) + 0.0
+        shown: Floats = kept / self._per_unit
+        return shown
+
+    def prompts(self, seen: Observation) -> list[list[str]]:
+        """Each observation's prompt for each axis."""
+        return [
+            [template.format(*numbers, *labels) for template in self._templates]
+            for numbers, labels in zip(self.numbers(seen).tolist(), self._labels(seen), strict=True)
+        ]
+
+    def composite_prompts(self, seen: Observation) -> list[str]:
+        if not self._composite:
+            raise NarcpError("This policy has no composite prompt; use the joint view.")
+        rows = zip(self.numbers(seen).tolist(), self._labels(seen), strict=True)
+        return [self._composite.format(*numbers, *labels) for numbers, labels in rows]
+
+    def prefixes(self, seen: Observation) -> list[Prefixes]:
+        return [self._prefixes(labels) for labels in self._labels(seen)]
+
+    def prefixes_for(self, **labels: str) -> Prefixes:
+        """Labels that are left out keep their defaults."""
+        defaults = self.language.labels
+        return self._prefixes(tuple(labels.get(name, defaults[name]) for name in defaults))
+
+    def _labels(self, seen: Observation) -> list[tuple[str, ...]]:
+        columns = [
+            seen[name].tolist() if name in seen else [default] * len(seen)
+            for name, default in self.language.labels.items()
+        ]
+        return list(zip(*columns, strict=True)) if columns else [()] * len(seen)
+
+    def _write_prefixes(self, labels: tuple[str, ...]) -> Prefixes:
+        texts, prefixes = dict(zip(self.language.labels, labels, strict=True)), []
+        for axis in self._axes:
+            text = ""
+            for literal, name, _, _ in Formatter().parse(axis.prompt):
+                text += literal
+                if name in self._quantities:
+                    break
+                text += texts[name] if name else ""
+            prefixes.append(text.rstrip(" "))  # a space belongs to the token after it
+        return tuple(prefixes)
+
+
+def _positional(template: str, fields: dict[str, str]) -> str:
+    return "".join(
+        literal.replace("{", "{{").replace("}", "}}") + (fields[name] if name else "")
+        for literal, name, _, _ in Formatter().parse(template)
+    )

@@ -1,0 +1,261 @@
+"""The typed order: what the drone was told, checked, with nothing left to interpret."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+from narcp_ros.core import readback
+from narcp_ros.support.errors import NarcpError
+
+MAX_DISTANCE_M = 1000.0
+MAX_SPEED_MPS = 30.0
+MAX_ANGLE_DEG = 3600.0
+MAX_STEPS = 16
+MAX_TARGETS = 16
+MAX_NAME_LENGTH = 64
+TOUCHING_M = 0.5
+
+SIDES = ("left", "right", "front", "behind")
+HOLDING_VERBS = ("follow", "approach", "orbit")  # the ones that a change applies to
+# Each verb's fields, with what holds unless told. None is "any" or "not needed".
+VERBS: dict[str, dict[str, Any]] = {
+    "follow": {"target": None, "distance_m": 5.0, "height_m": 0.0, "side": None},
+    "approach": {"target": None, "distance_m": 2.5, "height_m": 0.0, "side": None},
+    "orbit": {
+        "target": None,
+        "distance_m": 5.0,
+        "height_m": 0.0,
+        "speed_mps": 1.5,
+        "direction": "ccw",
+    },
+    "face": {"target": None},
+    "pass": {"target": None, "side": "right", "distance_m": 3.0, "beyond_m": 3.0},
+    "retreat": {"target": None, "distance_m": 4.0},
+    "move": {
+        "direction": None,
+        "distance_m": 2.0,
+        "angle_deg": None,
+        "slope_deg": None,
+        "altitude_m": None,
+    },
+    "turn": {"direction": "left", "angle_deg": 90.0},
+    "land": {"target": None, "distance_m": 2.5, "side": None},
+    "stop": {},
+}
+OVERHEAD_HEIGHT_M = 5.0  # for a distance of 0 with no height
+DIRECTIONS = {
+    "orbit": ("cw", "ccw"),
+    "move": ("forward", "back", "left", "right", "up", "down"),
+    "turn": ("left", "right"),
+}
+RANGES = {
+    "distance_m": (0.0, MAX_DISTANCE_M),
+    "height_m": (-MAX_DISTANCE_M, MAX_DISTANCE_M),
+    "beyond_m": (0.0, MAX_DISTANCE_M),
+    "altitude_m": (0.0, MAX_DISTANCE_M),
+    "speed_mps": (0.05, MAX_SPEED_MPS),
+    "angle_deg": (0.0, MAX_ANGLE_DEG),
+    "slope_deg": (0.0, 90.0),
+}
+
+
+class OrderRefused(NarcpError):
+    """An order that will not be flown. The message says why; `reason` says it in one word."""
+
+    def __init__(self, message: str, reason: str = "unsupported") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Order:
+    """One step, and the steps that follow it in `then`. A field left None was not said.
+
+    A distance to a target is level, and a height is above it. docs/orders.md has the meanings.
+    """
+
+    verb: str
+    target: str | None = None
+    distance_m: float | None = None
+    height_m: float | None = None
+    side: str | None = None
+    speed_mps: float | None = None
+    direction: str | None = None
+    beyond_m: float | None = None
+    angle_deg: float | None = None
+    slope_deg: float | None = None
+    altitude_m: float | None = None
+    then: tuple[Order, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_word("verb", self.verb, VERBS)
+        for name, value in self.said.items():
+            if name not in VERBS[self.verb]:
+                raise OrderRefused(f"An order to {self.verb} takes no {_plain(name)}.")
+            if name in RANGES:
+                object.__setattr__(self, name, _checked_number(name, value))
+        if self.target is not None:
+            check_names([self.target])
+        if self.side is not None:
+            _check_word("side", self.side, SIDES[:2] if self.verb == "pass" else SIDES)
+        if self.direction is not None:
+            _check_word("direction", self.direction, DIRECTIONS[self.verb])
+        _check_move(self) if self.verb == "move" else _check_clearance(self)
+        later = (self.then,) if isinstance(self.then, Order) else self.then
+        if not isinstance(later, Sequence) or not all(isinstance(s, Order) for s in later):
+            raise OrderRefused("`then` takes the Orders that come next.")
+        object.__setattr__(self, "then", tuple(step for order in later for step in order.steps))
+        if len(self.then) >= MAX_STEPS:
+            raise OrderRefused(f"An order may have {MAX_STEPS} steps; give this one in parts.")
+
+    @staticmethod
+    def of(steps: Sequence[Order]) -> Order:
+        """The orders, flown in turn."""
+        return replace(steps[0], then=(*steps[0].then, *steps[1:]))
+
+    @property
+    def steps(self) -> tuple[Order, ...]:
+        return (replace(self, then=()), *self.then) if self.then else (self,)
+
+    @property
+    def said(self) -> dict[str, Any]:
+        """The first step's fields that are set, without the verb."""
+        values = ((name, getattr(self, name)) for name in FIELDS)
+        return {name: value for name, value in values if value is not None}
+
+    @property
+    def needs_target(self) -> bool:
+        """Whether the first step is flown relative to a target."""
+        return bool(self.said) if self.verb == "land" else "target" in VERBS[self.verb]
+
+    def filled(self) -> Order:
+        """The same order with the defaults written in."""
+        steps = []
+        for step in self.steps:
+            defaults = dict(VERBS[step.verb])
+            if step.distance_m == 0 and "height_m" in defaults:
+                defaults["height_m"] = OVERHEAD_HEIGHT_M
+            if step.altitude_m is not None or (step.verb == "land" and not step.needs_target):
+                defaults = {}
+            steps.append(Order(step.verb, **{**defaults, **step.said}))
+        return Order.of(steps)
+
+    def addressed(self, targets: Iterable[str], standing: Order | None = None) -> Order:
+        """The same order with each target named as in `targets`.
+
+        A step that names none means the one before's, the standing order's, or the only one.
+        """
+        known = check_names(targets)
+        named = [s.target for s in standing.steps if s.target] if standing else []
+        last = named[0] if named else known[0] if len(known) == 1 else None
+        steps = []
+        for step in self.steps:
+            if step.needs_target:
+                last = find_target(step.target or last, known)
+            steps.append(replace(step, target=last) if step.needs_target else step)
+        return Order.of(steps)
+
+    @property
+    def readback(self) -> str:
+        """What will be flown, as a sentence."""
+        return readback.sentence(self.filled())
+
+    def to_json(self) -> dict[str, Any]:
+        later = {"then": [step.to_json() for step in self.then]} if self.then else {}
+        return {"verb": self.verb, **self.said, **later}
+
+    @staticmethod
+    def from_json(data: object) -> Order:
+        if not isinstance(data, Mapping) or "verb" not in data:
+            raise OrderRefused('A typed order is an object with a verb, such as {"verb": "stop"}.')
+        for name in data:
+            _check_word("field", name, ("verb", *FIELDS, "then"))
+        if not isinstance(later := data.get("then", []), list | tuple):
+            raise OrderRefused("`then` takes a list of the orders that come next.")
+        return Order(**{**data, "then": tuple(Order.from_json(step) for step in later)})
+
+
+FIELDS = tuple(field.name for field in fields(Order))[1:-1]
+
+
+def name_token(name: str) -> str:
+    """A target's name as one word, as a topic or a one-line meaning holds it."""
+    return re.sub(r"[\s;=_]+", "_", name.strip())
+
+
+def check_names(targets: Iterable[str]) -> list[str]:
+    """The targets' names, if there are not too many and no two are alike."""
+    if isinstance(targets, str):
+        raise OrderRefused(f"The targets are a list of names; write [{targets[:64]!r}].")
+    names = list(targets)
+    if len(names) > MAX_TARGETS:
+        raise OrderRefused(f"There are {len(names)} targets; name at most {MAX_TARGETS}.")
+    for name in names:
+        if not (isinstance(name, str) and name.isprintable() and name_token(name).strip("_")):
+            raise OrderRefused(f"{name!r:.70} cannot name a target; use printable text.")
+        if len(name) > MAX_NAME_LENGTH:
+            raise OrderRefused(f"A target's name may have {MAX_NAME_LENGTH} characters.")
+    if len({name_token(name).casefold() for name in names}) < len(names):
+        raise OrderRefused(f"Two targets have one name; rename one of: {', '.join(names)}.")
+    return names
+
+
+def find_target(name: str | None, known: Sequence[str]) -> str:
+    """The known name that `name` spells, whatever its case and underscores."""
+    if not known:
+        raise OrderRefused("That order needs a target, and none is known.", "unknown_target")
+    if name is None:
+        raise OrderRefused(f"Say which target: {', '.join(known)}.", "ambiguous")
+    for candidate in known:
+        if name_token(candidate).casefold() == name_token(name).casefold():
+            return candidate
+    raise OrderRefused(
+        f"No target is called {name!r:.70}; the targets are: {', '.join(known)}.", "unknown_target"
+    )
+
+
+def _plain(field: str) -> str:
+    return field.partition("_")[0]
+
+
+def _check_word(kind: str, value: object, known: Iterable[str]) -> None:
+    if not isinstance(value, str) or value not in known:
+        raise OrderRefused(f"Unknown {kind} {value!r:.70}; choose one of: {', '.join(known)}.")
+
+
+def _checked_number(name: str, value: Any) -> float:
+    low, high = RANGES[name]
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        unit = {"m": "m", "mps": "m/s", "deg": "degrees"}[name.partition("_")[2]]
+        raise OrderRefused(
+            f"The {_plain(name)} is {value!r:.30}; give a number from {low:g} to {high:g} {unit}."
+        )
+    return round(float(value), 2) + 0.0  # as it is read back, and never -0
+
+
+def _check_move(step: Order) -> None:
+    if step.altitude_m is not None:
+        if len(step.said) > 1:
+            raise OrderRefused("A move to an altitude takes nothing else; give it as two steps.")
+    elif step.direction is None:
+        raise OrderRefused("A move needs a direction or an altitude.")
+    elif step.angle_deg is not None and step.direction not in ("left", "right"):
+        raise OrderRefused("An angle off the nose is to the left or to the right.")
+    elif step.slope_deg is not None and step.direction not in ("up", "down"):
+        raise OrderRefused("A slope goes up or down.")
+
+
+def _check_clearance(step: Order) -> None:
+    if step.distance_m is None or step.verb == "retreat":
+        return
+    level_only = step.verb in ("orbit", "pass", "land")
+    height_m = OVERHEAD_HEIGHT_M if step.height_m is None and not step.distance_m else step.height_m
+    if math.hypot(step.distance_m, 0.0 if level_only else height_m or 0.0) < TOUCHING_M:
+        raise OrderRefused(f"That could touch the target; keep {TOUCHING_M} m or more.", "harm")
+    if step.distance_m == 0 and step.side is not None:
+        raise OrderRefused("Straight above a target has no side; give a distance too.")

@@ -17,7 +17,9 @@ from narcp_ros.core.order import (
     name_token,
 )
 
+MAX_TEXT_LENGTH = 500
 MAX_LINE_LENGTH = 2000
+STOP_WORDS = ("stop", "halt", "abort")
 KEYS = {field.partition("_")[0]: field for field in FIELDS}
 STEP_M = 2.0  # of "further" and "higher" with no number
 SPEED_FACTOR = 1.5  # of "faster"
@@ -40,6 +42,25 @@ def is_meaning(text: str) -> bool:
         and words[0] in verbs
         and all("=" in word or word in verbs for word in words)
     )
+
+
+def read_without_model(
+    text: str, targets: Iterable[str], standing: Order | None = None
+) -> Order | None:
+    """A stop word, a typed line, or a refusal of what cannot be an order. None needs the reader."""
+    if is_stop_word(text):
+        return Order("stop")
+    if is_meaning(text[: MAX_LINE_LENGTH + 1]):
+        return parse_meaning(text, targets, standing)
+    if len(text) > MAX_TEXT_LENGTH:
+        raise OrderRefused(f"An order may have {MAX_TEXT_LENGTH} characters; say it in fewer.")
+    if not text.strip() or not "".join(text.split()).isprintable():
+        raise OrderRefused("That is empty or not text; give the order in words.", "no_order")
+    return None
+
+
+def is_stop_word(text: str) -> bool:
+    return len(text) <= MAX_TEXT_LENGTH and text.strip().rstrip(".! ").lower() in STOP_WORDS
 
 
 def parse_meaning(line: str, targets: Iterable[str], standing: Order | None = None) -> Order:
@@ -111,6 +132,8 @@ def _changed(standing: Order | None, said: dict[str, str]) -> Order:
             values = {**step.said, **{k: _new_value(k, v, now.get(k)) for k, v in said.items()}}
             if values.get("distance_m") == 0 and "side" in values:  # the newer of the two counts
                 del values["distance_m" if "side" in said else "side"]
+            if values.get("distance_m") == 0 and not values.get("height_m"):
+                values["height_m"] = 0.0 if "height_m" in said else None
             if step.distance_m == 0:
                 values.setdefault("height_m", now["height_m"])
             return Order(step.verb, **values, then=steps[index + 1 :])

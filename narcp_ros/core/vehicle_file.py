@@ -1,12 +1,13 @@
-"""A vehicle's lags and delay as a YAML file."""
+"""A vehicle by its name, or as a YAML file."""
 
-from dataclasses import asdict
+import os
 from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
+from narcp_ros.core.fleet import NAMED
 from narcp_ros.core.vehicle import NOMINAL, Vehicle
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import write_text
@@ -19,6 +20,18 @@ class VehicleSettings(Strict):
     yaw_lag_s: float = NOMINAL.yaw_lag_s
     max_acceleration_mps2: float = NOMINAL.max_acceleration_mps2
     delay_s: float = NOMINAL.delay_s
+    vertical_lag_s: float | None = None
+    max_vertical_acceleration_mps2: float | None = None
+    max_jerk_mps3: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _look_up_a_name(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if (name := value.strip().lower()) not in NAMED:
+            raise ValueError(f"it names none of {', '.join(NAMED)}")
+        return NAMED[name].given()
 
     @field_validator("*", mode="before")
     @classmethod
@@ -32,11 +45,22 @@ class VehicleSettings(Strict):
 
 
 class _VehicleFile(VehicleSettings):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1  # 2 adds the keys of a shaped vehicle
 
 
 def read_vehicle(path: Path | str) -> Vehicle:
-    """Keys that the file leaves out keep the nominal vehicle's values."""
+    """Read a vehicle file or, if there is no such file, look up a name such as "guided".
+
+    Keys that the file leaves out keep the nominal vehicle's values.
+    """
+    if not os.path.isfile(path):
+        if named := NAMED.get(str(path).strip().lower()):
+            return named
+        if str(path).isalpha():
+            raise NarcpError(
+                f"There is no vehicle or file {str(path)[:60]!r}; choose one of "
+                f"{', '.join(NAMED)}, or a file that `narcp fit` wrote."
+            )
     data = {}
     for key, value in read_yaml(path).items():
         if (name := str(key).strip().lower()) in data:
@@ -50,5 +74,6 @@ def read_vehicle(path: Path | str) -> Vehicle:
 
 
 def write_vehicle(path: Path | str, vehicle: Vehicle) -> None:
-    fields = {name: round(float(value), 4) for name, value in asdict(vehicle).items()}
-    write_text(Path(path), yaml.safe_dump({"format_version": 1, **fields}, sort_keys=False))
+    fields = {name: round(float(value), 4) for name, value in vehicle.given().items()}
+    version = 2 if vehicle.shaped else 1
+    write_text(Path(path), yaml.safe_dump({"format_version": version, **fields}, sort_keys=False))

@@ -46,7 +46,7 @@ class SimNode(NarcpNode):
         scenario = text("scenario", "straight", "What the target does", list(SCENARIOS))
         seed = self.params.integer("seed", 0, "Picks the episode", 0, MAX_SEED)
         standoff_m = number("standoff", 0.0, "Metres; 0 takes the scenario's", 0, MAX_STANDOFF_M)
-        vehicle = text("vehicle", "", "A vehicle file for the built-in simulator")
+        vehicle = text("vehicle", "", "A vehicle's name or file, for the built-in simulator")
         rate_hz = number("rate_hz", 50.0, "Steps and states a second", 10, 1000)
         timeout_s = number("command_timeout", 0.5, "Hover after this silence (s)", 0.01, 10)
         seconds = number("seconds", 0.0, "Exit after flying so long; 0 never", 0, MAX_SECONDS)

@@ -5,34 +5,57 @@ from collections import deque
 import numpy as np
 
 from narcp_ros.core.state import Commands, Floats, States
-from narcp_ros.core.vehicle import NOMINAL, Vehicle, fly, substeps
+from narcp_ros.core.vehicle import NOMINAL, Vehicle, Vehicles, fly, fly_shaped, substeps
 from narcp_ros.tasks.flight.scenarios import Episodes
 
 
 class BuiltinSimulator:
-    """Flies the pursuers as `vehicle`, and puts the targets exactly on their paths."""
+    """Flies the pursuers as `vehicle`, and puts the targets exactly on their paths.
+
+    Episodes that bring their own vehicles fly those instead.
+    """
 
     def __init__(self, vehicle: Vehicle = NOMINAL) -> None:
         self._vehicle = vehicle
 
     def reset(self, episodes: Episodes) -> tuple[States, States]:
         self._own, self._lag_factor = episodes.own, episodes.lag_factor
+        self._shaped = self._vehicle.shaped or episodes.vehicles is not None
+        self._vehicles = episodes.vehicles or Vehicles.of(self._vehicle)
+        self._acceleration = np.zeros_like(episodes.own.velocity)
         self._time_s = 0.0
-        self._acting = Commands(episodes.own.velocity, np.zeros(len(episodes)))
-        self._waiting: deque[tuple[float, Commands]] = deque()
+        self._acting = Commands(episodes.own.velocity, np.zeros(len(episodes))).to_array()
+        self._waiting: deque[tuple[Floats, Floats]] = deque()  # when each is due, and the commands
         return episodes.own, episodes.target
 
     def step(
         self, commands: Commands, target: States, wind_mps: Floats, dt_s: float
     ) -> tuple[States, States]:
-        self._waiting.append((self._time_s + self._vehicle.delay_s, commands))
-        count, h_s = substeps(dt_s) if self._vehicle.delay_s else (1, dt_s)
+        delay_s = self._vehicles.delay_s
+        self._waiting.append((self._time_s + delay_s, commands.to_array()))
+        count, h_s = substeps(dt_s) if delay_s.any() else (1, dt_s)
         for _ in range(count):
-            while self._waiting and self._waiting[0][0] < self._time_s + h_s / 2:
-                self._acting = self._waiting.popleft()[1]
-            self._own = fly(self._own, self._acting, h_s, self._vehicle, wind_mps, self._lag_factor)
+            self._take_due(self._time_s + h_s / 2)
+            self._fly(Commands.from_array(self._acting), wind_mps, h_s)
             self._time_s += h_s
         return self._own, target
+
+    def _take_due(self, time_s: float) -> None:
+        for due_s, commands in self._waiting:
+            if not (due := due_s < time_s).any():
+                break
+            self._acting = np.where(due[:, None], commands, self._acting)
+        while self._waiting and (self._waiting[0][0] < time_s).all():
+            self._waiting.popleft()
+
+    def _fly(self, commands: Commands, wind_mps: Floats, h_s: float) -> None:
+        own, lag_factor = self._own, self._lag_factor
+        if self._shaped:
+            self._own, self._acceleration = fly_shaped(
+                own, self._acceleration, commands, h_s, self._vehicles, wind_mps, lag_factor
+            )
+        else:
+            self._own = fly(own, commands, h_s, self._vehicle, wind_mps, lag_factor)
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -31,7 +31,7 @@ def check_simulator(name: str, vehicle: Vehicle = NOMINAL) -> tuple[str, list[st
         kind, options = _plugged_in(name)
     if kind != "builtin" and vehicle != NOMINAL:
         raise NarcpError(
-            f"A vehicle file shapes only the built-in simulator, and {kind} has its own airframe; "
+            f"A vehicle shapes only the built-in simulator, and {kind} has its own airframe; "
             "drop the vehicle or choose builtin."
         )
     if kind == "isaac":

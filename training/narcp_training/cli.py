@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.support.console import Parser, add_json_argument, emit, run_guarded, whole_number
 from narcp_ros.support.errors import NarcpError, require
@@ -31,7 +32,7 @@ def _parser() -> Parser:
     add("--seed", metavar="K", type=whole_number(0))
     add("--recordings", metavar="PATH", nargs="+", help="recorded flights to learn from")
     add("--init", metavar="POLICY", help="start from this bundle")
-    add("--vehicle", metavar="FILE", help="lags and delay, as `narcp fit` writes them")
+    add("--vehicle", metavar="NAME|FILE", help=VEHICLE_HELP)
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="change one config key")
     add_json_argument(parser)
     return parser

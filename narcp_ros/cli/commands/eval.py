@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.policy.arguments import (
     TASK_OR_SUBTASK,
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=whole_number(0), default=0, help="of the episodes (default: 0)")
     add("--standoff", type=positive_number, help="metres, in place of the scenario's")
     add("--sim", default="builtin", help=SIMULATOR_HELP)
-    add("--vehicle", metavar="FILE", help="lags and delay, as `narcp fit` writes them")
+    add("--vehicle", metavar="NAME|FILE", help=VEHICLE_HELP)
     add("--target-path", metavar="FILE", help="a vehicle's log for the target to fly")
     add("--safety", action="store_true", help="put the safety filter after the policy")
     add(

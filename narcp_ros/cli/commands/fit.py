@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     for warning in fit.warnings:
         logging.getLogger(__name__).warning("%s: %s.", recording.name, warning)
     write_vehicle(args.out, fit.vehicle)
-    lines = [f"{name:22}{value:7.3f}" for name, value in asdict(fit.vehicle).items()]
+    lines = [f"{name:22}{value:7.3f}" for name, value in fit.vehicle.given().items()]
     lines.append(
         f"Velocity error over {fit.windows} windows: {fit.velocity_error_mps:.3f} m/s, against "
         f"{fit.nominal_error_mps:.3f} for the nominal vehicle."

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from narcp_ros import load_pilot, nodes
+from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.arguments import add_pilot_arguments
 from narcp_ros.support.console import (
     INTERRUPTED,
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=positive_number, default=30.0, help="to fly (default: 30)")
     add("--rate-hz", type=positive_number, default=10.0, help="of the commands (default: 10)")
     add("--sim", default="builtin", help=SIM_HELP)
-    add("--vehicle", type=Path, metavar="FILE", help="a vehicle's lags, as `narcp fit` writes them")
+    add("--vehicle", type=Path, metavar="NAME|FILE", help=VEHICLE_HELP)
     add("--record", type=Path, metavar="DIR", help="also write a rosbag2 there")
     add("--out", type=Path, metavar="DIR", help="for plot and logs (default: runs/fly-DATE-TIME)")
     add_json_argument(parser)

@@ -4,6 +4,7 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
+from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.arguments import add_pilot_arguments
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.console import add_json_argument, emit, positive_number, whole_number
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=positive_number, default=30.0, help="of each episode (default: 30)")
     add("--seed", type=whole_number(0), default=1000, help="default: 1000, apart from eval's 0")
     add("--sim", default="builtin", help="the simulator, as in `narcp eval` (default: builtin)")
-    add("--vehicle", type=Path, help="a vehicle file for the built-in simulator")
+    add("--vehicle", type=Path, metavar="NAME|FILE", help=VEHICLE_HELP)
     add_json_argument(parser)
 
 

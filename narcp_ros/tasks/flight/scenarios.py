@@ -9,6 +9,7 @@ import numpy as np
 
 from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats, States
+from narcp_ros.core.vehicle import Vehicles
 from narcp_ros.support.errors import NarcpError, check_choice
 
 STEP_S = 0.1
@@ -88,6 +89,7 @@ class Episodes:
     path_start: Floats  # in [0, 1): where on a recorded path the target starts
     gust_waves: Floats  # (N, 2, GUST_WAVES, 3): frequency (rad/s) and phase for each wind axis
     lag_factor: Floats
+    vehicles: Vehicles | None = None  # each episode's own, in place of the built-in simulator's
 
     def __len__(self) -> int:
         return len(self.own)

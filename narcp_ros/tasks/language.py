@@ -23,6 +23,9 @@ class NumberFormat(Strict):
     scale: float = Field(gt=0)  # written units per SI unit
     digits: int = Field(default=2, ge=1, le=6)  # in all; larger numbers saturate
     decimals: int = Field(default=0, ge=0, le=5)  # how many of the digits follow a point
+    # With a knee, in SI units, x is written as knee * asinh(x / knee): as it is near zero, and
+    # logarithmically beyond the knee, so that two digits hold both a centimetre and ten metres.
+    knee: float | None = Field(default=None, gt=0)
 
     @model_validator(mode="after")
     def _check(self) -> NumberFormat:

@@ -26,6 +26,9 @@ class Writer:
         self._per_unit = np.array([10.0**form.decimals for form in formats])
         self._counts_per_si = np.array([form.scale for form in formats]) * self._per_unit
         self._max_count = np.array([10.0**form.digits - 1 for form in formats])
+        self._bent = np.array([form.knee is not None for form in formats])
+        self._knees = np.array([form.knee or 1.0 for form in formats])
+        self._bends = bool(self._bent.any())
         fields = {
             name: f"{{{i}:+0{form.digits + 1 + bool(form.decimals)}.{form.decimals}f}}"
             for i, (name, form) in enumerate(language.numbers.items())
@@ -47,7 +50,10 @@ class Writer:
 
     def numbers(self, seen: Observation) -> Floats:
         """The quantities as the prompts show them: rounded and saturated. Shape (N, quantities)."""
-        counts = np.rint(seen.table(self._quantities) * self._counts_per_si)
+        table = seen.table(self._quantities)
+        if self._bends:
+            table = np.where(self._bent, self._knees * np.arcsinh(table / self._knees), table)
+        counts = np.rint(table * self._counts_per_si)
         # Adding zero turns -0.0 into +0.0.
         kept = np.minimum(np.maximum(counts, -self._max_count), self._max_count) + 0.0
         shown: Floats = kept / self._per_unit

@@ -6,7 +6,7 @@
     task: ""  # the policy's own
     engine: auto
     view: joint
-    actions: discrete
+    actions: auto
     sample: false
     seed: 0
     threads: 2

@@ -29,7 +29,7 @@ def add_pilot_arguments(parser: argparse.ArgumentParser, task_help: str = OWN_TA
     add_task_argument(parser, task_help)
     parser.add_argument("--engine", choices=ENGINES, default="auto", help="what runs the model")
     parser.add_argument("--view", choices=VIEWS, default="joint", help="three prompts or one")
-    parser.add_argument("--actions", choices=ACTIONS, default="discrete", help="kind of commands")
+    parser.add_argument("--actions", choices=ACTIONS, default="auto", help="kind of commands")
 
 
 def pilot_from(args: argparse.Namespace, seed: int = 0) -> Pilot:

@@ -9,7 +9,7 @@ from narcp_ros.tasks.registry import TaskChoice, make_task
 
 ENGINES = ("auto", "torch", "onnx", "int8", "cuda")
 VIEWS = ("joint", "composite")
-ACTIONS = ("discrete", "continuous")
+ACTIONS = ("auto", "discrete", "continuous")
 
 
 def load_pilot(
@@ -17,7 +17,7 @@ def load_pilot(
     *,
     engine: str = "auto",
     view: str = "joint",
-    actions: str = "discrete",
+    actions: str = "auto",
     sample: bool = False,
     seed: int = 0,
     threads: int = 2,
@@ -30,7 +30,9 @@ def load_pilot(
             The last four have no model, and ignore the options that concern one.
         engine: What runs the model. `auto` measures once and keeps the fastest faithful one.
         view: `joint` reads three short prompts; `composite` reads one and ranks all joint actions.
-        actions: `continuous` reads smooth commands from the bundle's continuous head.
+        actions: `discrete` takes the likeliest candidates. `continuous` reads the bundle's head or,
+            in one made to fly without a head, averages the candidates by their probabilities.
+            `auto` is the bundle's own choice, and `discrete` to sample or in the composite view.
         sample: Draw actions from the probabilities, to collect flights that PPO can learn from.
         seed: For sampled and random actions.
         threads: The most CPU threads that one decision uses. OMP_NUM_THREADS lowers it.

@@ -43,6 +43,7 @@ class Manifest(Strict):
     task: TaskRecord
     base: Base
     language: Language
+    actions: Literal["discrete", "continuous"] = "discrete"  # how it flies unless told
     training: Provenance
     probes: tuple[Probe, ...] = Field(min_length=1, max_length=64)
     sha256: dict[str, str]  # of the bundle's other files

@@ -47,7 +47,7 @@ class ModelPilot(Pilot):
         self.sample = sample_seed is not None
         self._rng = np.random.default_rng(sample_seed)
         self._head = None
-        if actions == "continuous":
+        if actions == "continuous" and HEAD_FILE in bundle.files:
             self._head = ContinuousHead(bundle.folder / HEAD_FILE, self.writer.values)
         self.reset()
 
@@ -66,7 +66,12 @@ class ModelPilot(Pilot):
         reading = self.runner.read(prompts, prefixes)
         probabilities = reading.probabilities
         indices = None if self._head else self._pick(probabilities)
-        actions = self._head(reading.hidden) if self._head else values_at(self.values, indices)
+        if self._head:
+            actions = self._head(reading.hidden)
+        elif self.actions == "continuous":
+            actions = (probabilities * self.values).sum(axis=2)
+        else:
+            actions = values_at(self.values, indices)
         stage_ms = _stages(started, written, reading.tokens_ms)
         return Choice(actions, indices, probabilities, prompts, stage_ms)
 
@@ -113,7 +118,10 @@ def load_model_pilot(
 ) -> ModelPilot:
     bundle = open_bundle(policy, task)
     threads = allowed_threads(threads)
-    if actions == "continuous" and HEAD_FILE not in bundle.manifest.sha256:
+    usual = bundle.manifest.actions
+    if actions == "auto":
+        actions = usual if view == "joint" and not sample else "discrete"
+    if actions == "continuous" != usual and HEAD_FILE not in bundle.files:
         raise NarcpError(
             f"{policy} has no continuous head; train it with continuous.states above 0, "
             "or use discrete actions."

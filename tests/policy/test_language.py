@@ -62,3 +62,12 @@ def test_each_packed_token_sees_exactly_its_own_sequence(seed):
         visible = packed.visible[row, column]
         assert tuple(packed.tokens[row, visible]) == sequence
         assert packed.positions[row, visible].tolist() == list(range(len(sequence)))
+
+
+def test_a_knee_by_hand():
+    # 20 asinh(gap / 0.2): 4.95 at 5 cm, 46.2 at a metre, 92.1 at ten, and then it saturates.
+    data = LANGUAGE.model_dump()
+    data["numbers"]["gap"]["knee"] = 0.2
+    writer = Writer(Language.model_validate(data))
+    gaps = [writer.numbers(seen(State((x, 0, 30))))[0, 2] for x in (5.05, 4, 15, 500)]
+    assert gaps == [5, -46, 92, 99]

@@ -62,6 +62,7 @@ class AllCandidateConfig(Strict):
 
 class ConsistencyConfig(Strict):
     weight: Weight = 5.0  # 0 turns CP off
+    share: float = Field(default=1.0, gt=0, le=1)  # of each batch's states; they cost the most
     top_k: int = Field(default=4, ge=2)
     # Top-k says nothing of other actions. To fly the composite view, also compare on
     neighbours: Count = 3  # this many that differ from the best on one axis,
@@ -105,6 +106,8 @@ class Config(Strict):
     seed: Count = 0
     states: Count = 10_000  # the budget; rounded up to whole rounds
     update: Literal["ppo", "all_candidate"] = "ppo"
+    warm_start_states: Count = 0  # the first so many of them take the all-candidate update
+    actions: Literal["discrete", "continuous"] = "discrete"  # how the bundle flies unless told
     init: str | None = None  # a bundle to start from; its base, LoRA size and language are kept
     sim: str = "builtin"
     vehicle: VehicleSettings = VehicleSettings()  # of the look-ahead and the built-in simulator
@@ -160,7 +163,7 @@ class Config(Strict):
             raise ValueError(
                 "an mlp or a composite view needs consistency.weight and continuous.states at 0"
             )
-        if self.update == "all_candidate" and self.reward.sparse:
+        if (self.update == "all_candidate" or self.warm_start_states) and self.reward.sparse:
             raise ValueError("the sparse reward is known only for the action taken: use ppo")
         compared = self.consistency.top_k + self.consistency.neighbours + self.consistency.random
         if self.consistency.weight and compared > self.language.joint_actions:

@@ -75,19 +75,27 @@ class Learner:
             raise Diverged
 
     def learn(
-        self, experience: Experience, progress: float, rng: np.random.Generator
+        self, experience: Experience, progress: float, rng: np.random.Generator, warm: bool = False
     ) -> dict[str, float]:
-        """Update on one collection. `progress` runs from 0 to 1 over the run."""
+        """Update on one collection. `progress` runs from 0 to 1 over the run.
+
+        In a `warm` start the update is the all-candidate one, whatever follows it.
+        """
         config, seen = self.config, experience.seen
         writer = self.policy.writer
         rewards, normalised = joint_rewards(self.task, seen, writer.values, config.reward)
-        taken = experience.taken if config.update == "ppo" else None
+        taken = experience.taken if config.update == "ppo" and not warm else None
         advantage = self._advantages(seen, taken, rewards) if taken else None
+        if warm and config.ppo.gamma < 1:  # else PPO would begin with no baseline, and undo it
+            expected = ((rewards / config.all_candidate.temperature).softmax(dim=1) * rewards).sum(
+                1
+            )
+            self._fit_critic(seen, expected / (1 - config.ppo.gamma))
         start, end = config.ppo.entropy
         entropy_weight = start + (end - start) * progress
         sums: defaultdict[str, float] = defaultdict(float)
 
-        def learn_from(batch: Ints, noise: Tensor) -> Tensor:
+        def learn_from(batch: Ints, noise: Tensor, compared: int) -> Tensor:
             some = seen.take(batch)
             log_probs = self.policy(some).cpu()
             report = _describe(log_probs.detach(), normalised[batch], writer.language)
@@ -100,8 +108,11 @@ class Learner:
             else:
                 temperature = config.all_candidate.temperature
                 loss = losses.all_candidate(log_probs, rewards[batch], temperature)
-            if config.consistency.weight:
-                report["consistency"] = self._consistency(some, log_probs.detach(), noise)
+            if config.consistency.weight and compared:
+                few = slice(compared)
+                apart = self._consistency(some.take(few), log_probs[few].detach(), noise[few])
+                padded = torch.nn.functional.pad(apart, (0, len(batch) - compared))
+                report["consistency"] = padded / config.consistency.share
                 loss = loss + config.consistency.weight * report["consistency"]
             for name, per_state in {**report, "loss": loss}.items():
                 sums[name] += per_state.sum().item()
@@ -112,7 +123,9 @@ class Learner:
             for batch in np.array_split(rng.permutation(len(seen)), batches):
                 noise = torch.tensor(rng.random((len(batch), rewards.shape[1])))
                 mine = self._mine(np.arange(len(batch)))
-                loss = learn_from(batch[mine], noise[mine]) / len(batch) if len(mine) else None
+                compared, loss = int((mine < config.consistency.share * len(batch)).sum()), None
+                if len(mine):
+                    loss = learn_from(batch[mine], noise[mine], compared) / len(batch)
                 self._step(loss, self._learning_rate(progress))
                 self.updates += 1
         share = len(seen) * config.optimiser.epochs / self._accelerator.num_processes
@@ -139,13 +152,16 @@ class Learner:
             reward, values, ended, config.ppo.gamma, config.ppo.gae_lambda
         )
         advantage, returns = advantage[live], (advantage + values[:-1])[live]
+        self._fit_critic(seen, returns)
+        if config.ppo.normalise_advantages:
+            advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+        return advantage
+
+    def _fit_critic(self, seen: Observation, returns: Tensor) -> None:
         for _ in range(CRITIC_STEPS):
             self.critic_optimiser.zero_grad()
             (self.critic(seen) - returns).square().mean().backward()
             self.critic_optimiser.step()
-        if config.ppo.normalise_advantages:
-            advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
-        return advantage
 
     def _learning_rate(self, progress: float) -> float:
         config = self.config.optimiser

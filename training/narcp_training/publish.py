@@ -74,6 +74,7 @@ def write_bundle(
             task=TaskRecord(name=task.name, decoder=task.decoder, module=reference_to(task)),
             base=config.model.base,
             language=config.language,
+            actions=config.actions,
             training=Provenance(
                 update=position.update_name,
                 consistency=config.consistency.weight > 0 and position.states > 0,

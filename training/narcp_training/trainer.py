@@ -92,7 +92,7 @@ class Run:
         return self.task.start_training(self.rng(stream), 32, BuiltinSimulator()).observe()
 
     def _collections(
-        self, number: int, rng: np.random.Generator
+        self, number: int, rng: np.random.Generator, warm: bool = False
     ) -> Iterator[tuple[Experience, bool]]:
         """A round's experience, each piece with whether it was simulated."""
         rollout, environment = self.config.rollout, None
@@ -106,21 +106,25 @@ class Run:
                 continue
             if environment is None or environment.live.mean() < MIN_LIVE_SHARE:
                 environment = self._start(rollout.environments, rng)
+            if warm and rollout.steps == rollout.collections == 1:  # nothing reads a step's result
+                yield Experience(environment.seen.with_labels(**labels)), True
+                continue
             writer = self.policy.writer
             yield collect(environment, behaviour, writer, rollout.steps, labels, rng), True
 
     def train_round(self, position: Position) -> tuple[Position, dict[str, float]]:
         started, rng = time.perf_counter(), self.rng(_ROUND, position.rounds)
         reports, states, simulated_states, used = [], 0, 0, set(position.updates_used)
-        for experience, simulated in self._collections(position.rounds, rng):
+        warm = position.states < self.config.warm_start_states
+        for experience, simulated in self._collections(position.rounds, rng, warm):
             progress = min((position.states + states) / self.planned_states, 1.0)
-            report = self.learner.learn(experience, progress, rng)
+            report = self.learner.learn(experience, progress, rng, warm)
             states += len(experience.seen)
+            simulated_states += len(experience.seen) * simulated
             if simulated and (taken := experience.taken):
-                simulated_states += len(experience.seen)
                 scores = self.task.score(taken.outcomes, taken.live)
                 report = {name: float(each.mean()) for name, each in scores.items()} | report
-            used.add(self.config.update if experience.taken else "all_candidate")
+            used.add(self.config.update if experience.taken and not warm else "all_candidate")
             reports.append(report)
         seconds = time.perf_counter() - started
         position = Position(

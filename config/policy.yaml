@@ -18,6 +18,7 @@
     fallback: hover
 
     # The states
+    targets: [""]
     state_timeout: 0.5
     fix_timeout: 1.5
     target_source: auto

@@ -96,6 +96,18 @@ class Parameters:
         descriptor = ParameterDescriptor(description=about, additional_constraints=wanted)
         return self._declare(name, list(default), descriptor, read, wanted, None)
 
+    def texts(self, name: str, about: str) -> list[str]:
+        """A list, or one string with commas. ROS has no empty list, so the default is [""]."""
+
+        def read(value: Any) -> list[str] | None:
+            parts = value.split(",") if isinstance(value, str) else value or [""]
+            fits = isinstance(parts, Sequence) and all(isinstance(part, str) for part in parts)
+            return [part.strip() for part in parts] if fits else None
+
+        wanted = "a list of names, such as [red_drone, van]"
+        descriptor = ParameterDescriptor(description=about, additional_constraints=wanted)
+        return list(filter(None, self._declare(name, [""], descriptor, read, wanted, None)))
+
     def warn_of_unknown(self) -> None:
         """ROS ignores a misspelt parameter in silence, which would leave a limit unset."""
         for name in self._given:

@@ -1,4 +1,4 @@
-"""Every topic that an Estimator can read, for the nodes that only look on."""
+"""Every topic that an Estimator reads."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,15 +11,23 @@ from sensor_msgs.msg import NavSatFix
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
 
+TARGET_TYPES = {"odom": Odometry, "pose": PoseStamped, "fix": NavSatFix}
+
 
 def state_topics(
     estimator: Estimator,
 ) -> list[tuple[Any, str, QoSProfile, Callable[[Any, float], None]]]:
     """Each one's type, name, QoS, and what takes a message and the ROS time of its arrival."""
-    kinds = (Odometry, Odometry, PoseStamped, NavSatFix)
-    streams = zip(kinds, estimator.streams, strict=True)
-    return [
+    anchors: list[tuple[Any, str, QoSProfile, Callable[[Any, float], None]]] = [
         (NavSatFix, "narcp/origin", qos.LATCHED, estimator.feed_origin),
-        *((kind, stream.topic, qos.SENSOR, stream.feed) for kind, stream in streams),
         (NavSatFix, "uav/fix", qos.SENSOR, estimator.feed_own_fix),
+    ]
+    return [
+        (Odometry, estimator.own.topic, qos.SENSOR, estimator.own.feed),
+        *(anchors if "fix" in estimator.targets else []),
+        *(
+            (TARGET_TYPES[source], stream.topic, qos.SENSOR, stream.feed)
+            for streams in estimator.named.values()
+            for source, stream in streams.items()
+        ),
     ]

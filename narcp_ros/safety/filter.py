@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -36,18 +37,21 @@ class Filtered:
 
 def filter_commands(
     own: States,
-    target: States,
+    target: States | None,
     wanted: Commands,
     sent: Sequence[Floats],
     dt_s: float,
     limits: Limits,
+    others: Sequence[States] = (),
 ) -> Filtered:
     """Filter N commands, each of which will be held for `dt_s`.
 
     Args:
         sent: The velocities (N, 3) of the periods before, the newest first. Any that are left
             out count as zero.
+        others: More targets to keep clear of. Only `target` is faced.
     """
+    target = replace(own, position=own.position + boundaries.FAR_M) if target is None else target
     overridden = np.zeros((len(OVERRIDES), len(own)), dtype=bool)
     velocity, yaw_rate = wanted.velocity, wanted.yaw_rate
     sane = np.abs(velocity).max(axis=1) < MAX_COMMAND
@@ -67,9 +71,10 @@ def filter_commands(
     ramped, too_sudden = _ramp(velocity, last, own, dt_s, limits)
     overridden[_ROW[Reason.ACCELERATION]] = too_sudden & sane
     velocity = ramped * sane[:, None]  # a fault's zero passes the ramp
-    if _near_a_boundary(own, target, velocity, dt_s, limits):
+    targets = [target, *others]
+    if any(_near_a_boundary(own, each, velocity, dt_s, limits) for each in targets):
         velocity, overridden[_BOUNDARY_ROWS] = _keep_inside(
-            own, target, velocity, sent, dt_s, limits
+            own, targets, velocity, sent, dt_s, limits
         )
     return Filtered(Commands(velocity, yaw_rate), overridden)
 
@@ -120,7 +125,7 @@ def _near_a_boundary(
 
 def _keep_inside(
     own: States,
-    target: States,
+    targets: Sequence[States],
     velocity: Floats,
     sent: Sequence[Floats],
     dt_s: float,
@@ -136,11 +141,11 @@ def _keep_inside(
     cases = (own, States(*delayed, own.yaw, own.yaw_rate))
     steered = np.zeros((len(boundaries.REASONS), len(own)), dtype=bool)
     too_late = steered.copy()
-    for case in cases:
+    for target, case in product(targets, cases):
         velocity, changed = boundaries.steer(case, target, velocity, dt_s, limits)
         steered |= changed
     velocity = _limit_speed(velocity, limits)[0]
-    for case in cases:
+    for target, case in product(targets, cases):
         too_late |= boundaries.cannot_stop(case, target, velocity, dt_s, limits)
     return np.where(too_late.any(axis=0, keepdims=True).T, 0.0, velocity), steered | too_late
 
@@ -161,9 +166,16 @@ class SafetyFilter:
             self._sent.appendleft(np.zeros_like(self._sent[0]))
             self._sent.pop()
 
-    def apply(self, own: States, target: States, commands: Commands, dt_s: float) -> Filtered:
-        """Both states must be finite, and `dt_s`, the control period, positive."""
-        filtered = filter_commands(own, target, commands, self._sent, dt_s, self.limits)
+    def apply(
+        self,
+        own: States,
+        target: States | None,
+        commands: Commands,
+        dt_s: float,
+        others: Sequence[States] = (),
+    ) -> Filtered:
+        """All states must be finite, and `dt_s`, the control period, positive."""
+        filtered = filter_commands(own, target, commands, self._sent, dt_s, self.limits, others)
         self._sent.appendleft(filtered.commands.velocity)
         while len(self._sent) > 1 + self.limits.vehicle_delay / dt_s:
             self._sent.pop()

@@ -60,6 +60,9 @@ def sources(params: Parameters) -> Sources:
         ),
         uav_twist_frame=twist_frame("uav"),
         target_twist_frame=twist_frame("target"),
+        targets=tuple(
+            params.texts("targets", "Names of the targets on targets/NAME/; none for target/.")
+        ),
     )
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Failure, Request
 from narcp_ros.core.faults import Fault, Mode, Reason
-from narcp_ros.core.state import Command, Commands, States
+from narcp_ros.core.state import Command, Commands, State, States
 from narcp_ros.estimation.estimator import Situation
+from narcp_ros.estimation.streams import advanced
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.safety.filter import SafetyFilter
+from narcp_ros.safety.filter import Filtered, SafetyFilter
 from narcp_ros.safety.limits import Limits
 
 MODES = {Reason.DISABLED: Mode.DISABLED, Reason.SHUTDOWN: Mode.STOPPED}
@@ -99,10 +100,7 @@ class Controller:
             return Outcome(Mode.HOVER, fault, answers=answers, missed_deadline=late)
 
         decided_s = time.monotonic()
-        both = States.of(situation.own, situation.target).advanced(decided_s - started_s)
-        filtered = self._filter.apply(
-            both.take(slice(1)), both.take(slice(1, 2)), Commands.of(flown.command), self._period_s
-        )
+        filtered = self._filtered(flown.command, situation, decided_s - started_s)
         last, self._last_flown = self._last_flown, flown
         own_stamp_s = flown.request.situation.own_stamp_s
         return Outcome(
@@ -120,6 +118,15 @@ class Controller:
     def close(self) -> bool:
         """False if the model hangs, so that its thread cannot be ended."""
         return self._model.close(CLOSING_S)
+
+    def _filtered(self, command: Command, situation: Situation, since_s: float) -> Filtered:
+        def now(state: State) -> States:
+            return States.of(advanced(state, since_s))
+
+        target = now(situation.target) if situation.target else None
+        others = [now(each) for name, each in situation.targets.items() if name != situation.in_use]
+        own, commands = now(situation.own), Commands.of(command)
+        return self._filter.apply(own, target, commands, self._period_s, others)
 
     def _collect(self, timeout_s: float) -> tuple[Answer, ...]:
         result = self._model.collect(timeout_s)

@@ -56,6 +56,8 @@ class Decider:
         try:
             if last is None:
                 pilot.reset(request.colour)
+            if situation.target is None:
+                raise NarcpError("it has no target to follow")
             command = pilot.decide(situation.own, situation.target, request.standoff_m, dt_s)
             if not (pilot.decision and math.isfinite(sum(command.velocity) + command.yaw_rate)):
                 raise NarcpError("its command is not finite")

@@ -66,7 +66,7 @@ class MarkersNode(NarcpNode):
         self._drawn_s = now_s
         self._inputs.poll(now_s, bool(self.get_parameter("use_sim_time").value))
         situation = self._estimator.situation(now_s)
-        if not isinstance(situation, Situation):
+        if not isinstance(situation, Situation) or situation.target is None:
             return
         header = Header(stamp=stamp_at(now_s), frame_id=situation.frame)
         states = (situation.own, situation.target)
@@ -74,13 +74,13 @@ class MarkersNode(NarcpNode):
             poses.append(PoseStamped(header=header, pose=_pose(state)))
             if publisher.get_subscription_count():
                 publisher.publish(Path(header=header, poses=list(poses)))
-        markers = self._shapes(situation)
+        markers = self._shapes(situation, situation.target)
         for marker in markers:
             marker.header, marker.lifetime = header, Duration(seconds=LIFETIME_S).to_msg()
         self._markers.publish(MarkerArray(markers=markers))
 
-    def _shapes(self, situation: Situation) -> list[Marker]:
-        own, target = situation.own, situation.target
+    def _shapes(self, situation: Situation, target: State) -> list[Marker]:
+        own = situation.own
         sight = [_point(own.position), _point(target.position)]
         markers = [
             _marker("uav", Marker.ARROW, BLUE, (1.0, 0.2, 0.2), pose=_pose(own)),

@@ -12,11 +12,9 @@ import threading
 import time
 from collections.abc import Sequence
 
-from geometry_msgs.msg import PoseStamped, TwistStamped
-from nav_msgs.msg import Odometry
+from geometry_msgs.msg import TwistStamped
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
-from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Float64, String
 from std_srvs.srv import SetBool
 
@@ -34,6 +32,7 @@ from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.state_topics import state_topics
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.errors import NarcpError
 
@@ -45,7 +44,6 @@ STATE_LOOKS = 5  # during that wait
 STANDOFF_RANGE_M = (0.001, 1e4)
 SWITCH_INTERVAL_S = 0.001  # Python's 5 ms would let another thread take half a period at 100 Hz
 DELIVERY_S = 0.5  # for the last command
-TARGET_TYPES = {"odom": Odometry, "pose": PoseStamped, "fix": NavSatFix}
 DISABLED = Fault(Reason.DISABLED, "Disabled; call narcp/enable with true to fly.")
 SHUTDOWN = Fault(Reason.SHUTDOWN, "Stopped, with a zero command.")
 
@@ -56,6 +54,8 @@ class PolicyNode(NarcpNode):
         params = self.params
         self._log = DeferredLog(self)
         options, sources = settings.pilot_options(params), settings.sources(params)
+        self._estimator = Estimator(sources)
+        self._in_use: str | None = self._estimator.names[0]  # the target whose loss is a fault
         self._limits = settings.limits(params)
         self._period_s = 1 / params.number("rate_hz", 10.0, "Commands per second.", 0.5, 1000)
         decision_timeout_s = params.number(
@@ -83,7 +83,6 @@ class PolicyNode(NarcpNode):
             min(decision_timeout_s, sources.state_timeout),
             load_pilot(fallback) if fallback == "classical" else None,
         )
-        self._estimator = Estimator(sources)
         self._inputs = self._subscribe()
         self._commands = self.create_publisher(TwistStamped, "uav/cmd_vel", qos.RELIABLE)
         self._headings = self.create_publisher(Float64, "uav/cmd_heading", qos.RELIABLE)
@@ -107,13 +106,9 @@ class PolicyNode(NarcpNode):
         self._thread.start()
 
     def _subscribe(self) -> PolledInputs:
-        inputs, estimator = PolledInputs(self), self._estimator
-        inputs.add(Odometry, estimator.own.topic, qos.SENSOR, estimator.own.feed)
-        if "fix" in estimator.targets:
-            inputs.add(NavSatFix, "narcp/origin", qos.LATCHED, estimator.feed_origin)
-            inputs.add(NavSatFix, "uav/fix", qos.SENSOR, estimator.feed_own_fix)
-        for source, stream in estimator.targets.items():
-            inputs.add(TARGET_TYPES[source], stream.topic, qos.SENSOR, stream.feed)
+        inputs = PolledInputs(self)
+        for topic in state_topics(self._estimator):
+            inputs.add(*topic)
         # Only the first hears a value set before this node started; only the second hears a
         # publisher that does not latch.
         for profile in (qos.LATCHED, qos.RELIABLE):
@@ -175,7 +170,9 @@ class PolicyNode(NarcpNode):
             self._estimator.clear()
             return self._controller.hover(fault)
         self._read_states()
-        situation = self._estimator.situation(self.now_s()) if self._enabled else DISABLED
+        situation = (
+            self._estimator.situation(self.now_s(), self._in_use) if self._enabled else DISABLED
+        )
         if isinstance(situation, Fault):
             return self._controller.hover(situation)
         budget_s = deadline_s - time.monotonic()
@@ -204,7 +201,7 @@ class PolicyNode(NarcpNode):
         self._counts.add(outcome, missed_periods)
         if self._telemetry:
             self._telemetry.publish(twist.header, outcome, self._counts)
-        self._health.update(twist.header, outcome, self._counts)
+        self._health.update(twist.header, outcome, self._counts, self._in_use)
 
     def close(self) -> None:
         self._pacer.stopped.set()

@@ -37,7 +37,7 @@ class Health:
         self._reported_misses = 0
         self._log = log
 
-    def update(self, header: Header, outcome: Outcome, counts: Counts) -> None:
+    def update(self, header: Header, outcome: Outcome, counts: Counts, in_use: str | None) -> None:
         """Take note of a period. Reports once a second, and at once when something changes."""
         if answer := outcome.timed:
             self._latencies_ms.append(answer.total_ms)
@@ -60,7 +60,11 @@ class Health:
             "engine": self._pilot.engine,
             **{f"overrides_{r.name.lower()}": count for r, count in self._overrides.items()},
         }
-        rows = [self._row("control", level, text, control), self._states(), self._latency(counts)]
+        rows = [
+            self._row("control", level, text, control),
+            self._states(in_use),
+            self._latency(counts),
+        ]
         self._publisher.publish(DiagnosticArray(header=header, status=rows))
 
     def _describe(self, outcome: Outcome, reason: Reason) -> tuple[bytes, str]:
@@ -75,9 +79,10 @@ class Health:
             return ERROR, f"Hovering. {detail}"
         return (OK if outcome.mode is Mode.STOPPED else WARN), detail
 
-    def _states(self) -> DiagnosticStatus:
+    def _states(self, in_use: str | None) -> DiagnosticStatus:
         now_s = self._node.now_s()
-        values: dict[str, object] = {"target_source": self._estimator.target_stream(now_s).topic}
+        source = self._estimator.target_stream(now_s, in_use).topic if in_use else "none"
+        values: dict[str, object] = {"target_source": source}
         for stream in self._estimator.streams:
             if math.isfinite(stream.arrival_s):
                 values[f"{stream.topic} accepted"] = stream.accepted
@@ -86,9 +91,10 @@ class Health:
         warnings = self._estimator.warnings()
         for warning in warnings:
             self._log.say(warning, warning)
-        if isinstance(situation := self._estimator.situation(now_s), Fault):
+        if isinstance(situation := self._estimator.situation(now_s, in_use), Fault):
             return self._row("states", ERROR, situation.detail, values)
-        text = " ".join(warnings) or "Both states are fresh."
+        warnings += [fault.detail for fault in situation.lost.values()]
+        text = " ".join(warnings) or "The states are fresh."
         return self._row("states", WARN if warnings else OK, text, values)
 
     def _latency(self, counts: Counts) -> DiagnosticStatus:

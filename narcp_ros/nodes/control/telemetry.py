@@ -75,7 +75,7 @@ class Telemetry:
 
     def _publish_decision(self, answer: Answer, flown: bool) -> None:
         pilot, decision, situation = answer.pilot, answer.decision, answer.request.situation
-        own, target = States.of(situation.own, situation.target).to_array()
+        own, target = States.of(situation.own, situation.target or situation.own).to_array()
         bearing_rad, elevation_rad, gap_m = decision.errors
         message = self._messages.Decision(
             header=Header(stamp=stamp_at(situation.time_s), frame_id=situation.frame),

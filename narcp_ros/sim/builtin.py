@@ -1,11 +1,13 @@
 """The built-in simulator."""
 
 from collections import deque
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from narcp_ros.core.state import Commands, Floats, States
-from narcp_ros.core.vehicle import NOMINAL, Vehicle, Vehicles, fly, fly_shaped, substeps
+from narcp_ros.core.vehicle import NOMINAL, SUBSTEP_S, Vehicle, Vehicles, fly, fly_shaped, substeps
 from narcp_ros.tasks.flight.scenarios import Episodes
 
 
@@ -39,6 +41,21 @@ class BuiltinSimulator:
             self._fly(Commands.from_array(self._acting), wind_mps, h_s)
             self._time_s += h_s
         return self._own, target
+
+    def foresee(self) -> tuple[Vehicles, States, Floats]:
+        """Each episode's vehicle, with its state and acceleration when a new command would act."""
+        vehicles = self._vehicles.take(np.arange(len(self._own)) % len(self._vehicles.delay_s))
+        twin, then, acceleration = copy(self), self._own.to_array(), self._acceleration
+        twin._waiting = self._waiting.copy()
+        for ahead_s in np.arange(SUBSTEP_S / 2, vehicles.delay_s.max(), SUBSTEP_S):
+            twin._take_due(self._time_s + ahead_s)
+            twin._fly(Commands.from_array(twin._acting), np.zeros(3), SUBSTEP_S)
+            waits = (ahead_s < vehicles.delay_s)[:, None]
+            then = np.where(waits, twin._own.to_array(), then)
+            acceleration = np.where(waits, twin._acceleration, acceleration)
+        lags = ("velocity_lag_s", "vertical_lag_s", "yaw_lag_s")
+        slowed = {name: getattr(vehicles, name) * self._lag_factor for name in lags}
+        return replace(vehicles, **slowed), States.from_array(then), acceleration
 
     def _take_due(self, time_s: float) -> None:
         for due_s, commands in self._waiting:

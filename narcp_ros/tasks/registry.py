@@ -8,7 +8,10 @@ from narcp_ros.tasks.interface import Task
 
 ENTRY_POINTS = "narcp_ros.tasks"
 PAPERS_TASK = "pursuit"
-BUILT_IN = {PAPERS_TASK: "narcp_ros.tasks.pursuit.task:Pursuit"}
+BUILT_IN = {
+    PAPERS_TASK: "narcp_ros.tasks.pursuit.task:Pursuit",
+    "station": "narcp_ros.tasks.station.task:Station",
+}
 TASK_HELP = f"{', '.join(BUILT_IN)}, an installed task's name, or module:Class"
 
 TaskChoice = str | type[Task] | Task

@@ -22,7 +22,7 @@ from narcp_ros.tasks.flight.scenarios import (
 )
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.interface import FIRST_TRAINING_SEED, Outcome, Task
+from narcp_ros.tasks.interface import FIRST_TRAINING_SEED, Batch, Outcome, Task
 from narcp_ros.tasks.observation import Observation, text_column
 from narcp_ros.tasks.setup import Setup
 
@@ -85,9 +85,7 @@ class FlightTask(Task):
     def start(self, seed: int, count: int, first: int, simulator: Simulator) -> FlightBatch:
         return self.fly(self.draw(seed, count, first), simulator, seed + first)
 
-    def start_training(
-        self, rng: np.random.Generator, count: int, simulator: Simulator
-    ) -> FlightBatch:
+    def start_training(self, rng: np.random.Generator, count: int, simulator: Simulator) -> Batch:
         return self.fly(self.draw_training(rng, count), simulator, int(rng.integers(2**32)))
 
     def training_labels(self, rng: np.random.Generator) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Four axes that hold any place: the task of the policy `wingman`."""

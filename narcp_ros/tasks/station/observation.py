@@ -1,0 +1,92 @@
+"""What a pilot measures of its place: four errors, their rates, and how the place accelerates."""
+
+import math
+
+import numpy as np
+
+from narcp_ros.core.place import Place
+from narcp_ros.core.scene import Scene
+from narcp_ros.core.state import Floats, wrap
+from narcp_ros.core.vehicle import MAX_HORIZONTAL_MPS
+from narcp_ros.tasks.flight.task import Observer, scene_columns
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.places.navigator import Navigator
+
+# Where the place is from the drone, in the order of the axes. Aside is to the left.
+ERRORS = ("heading", "height", "ahead", "aside")
+RATES = tuple(f"{name}_rate" for name in ERRORS)
+ACCELERATIONS = ("ahead_acceleration", "aside_acceleration")
+SMOOTHING_S = 0.2  # of the place's acceleration, which is a difference of noisy velocities
+
+
+def on_axes(turning: Floats | float, vectors: Floats, yaw: Floats) -> Floats:
+    """World vectors (..., N, 3) with their turning parts, as (..., N, 4) in the axes' order."""
+    cos, sin, east, north = np.cos(yaw), np.sin(yaw), vectors[..., 0], vectors[..., 1]
+    parts = np.empty((*east.shape, len(ERRORS)))
+    parts[..., 0], parts[..., 1] = turning, vectors[..., 2]
+    parts[..., 2], parts[..., 3] = cos * east + sin * north, cos * north - sin * east
+    return parts
+
+
+def measure_place(
+    scene: Scene, place: Place, acceleration: Floats, max_speed_mps: float = MAX_HORIZONTAL_MPS
+) -> Observation:
+    """`acceleration` (N, 3) is the place's own."""
+    own = scene.own
+    errors, rates, velocity, accelerations = on_axes(
+        np.array(
+            [
+                wrap(place.heading - own.yaw),
+                place.heading_rate - own.yaw_rate,
+                place.heading_rate,
+                np.zeros(len(own)),
+            ]
+        ),
+        np.array(
+            [
+                place.position - own.position,
+                place.velocity - own.velocity,
+                place.velocity,
+                acceleration,
+            ]
+        ),
+        own.yaw,
+    )
+    return Observation(
+        {
+            **scene_columns(scene),
+            **dict(zip(ERRORS, errors.T, strict=True)),
+            **dict(zip(RATES, rates.T, strict=True)),
+            **dict(zip(ACCELERATIONS, accelerations.T[2:], strict=True)),
+            "place_velocity": velocity,
+            "max_speed_mps": np.full(len(own), max_speed_mps),
+        }
+    )
+
+
+class Differentiator:
+    """The smoothed acceleration of N places, at any rate of calls."""
+
+    _lagging: Floats | None = None
+
+    def update(self, velocity: Floats, dt_s: float) -> Floats:
+        lagging = velocity if self._lagging is None else self._lagging
+        change: Floats = velocity - lagging
+        share = -math.expm1(-dt_s / SMOOTHING_S)
+        self._lagging = lagging + share * change
+        return change * (share / dt_s if dt_s > 0 else 1 / SMOOTHING_S)
+
+
+class PlaceObserver(Observer):
+    """Measures from the places of its `navigator`, which until one is set has no orders."""
+
+    def __init__(self, navigator: Navigator | None = None) -> None:
+        self.navigator = navigator
+        self._differentiator = Differentiator()
+
+    def observe(self, scene: Scene, dt_s: float) -> Observation:
+        self.navigator = self.navigator or Navigator([None] * len(scene.own))
+        place, limits = self.navigator.place(scene, dt_s), self.navigator.limits
+        acceleration = self._differentiator.update(place.velocity, dt_s)
+        max_speed_mps = limits.max_speed if limits else MAX_HORIZONTAL_MPS
+        return measure_place(scene, place, acceleration, max_speed_mps)

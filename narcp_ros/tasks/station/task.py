@@ -1,0 +1,70 @@
+"""Hold the place that an order gives. With no order it is the paper's, and is scored as that."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from narcp_ros.core.scene import Scene
+from narcp_ros.core.state import Floats
+from narcp_ros.core.vehicle import NOMINAL
+from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.interface import Batch, Controller, Task
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.task import Pursuit
+from narcp_ros.tasks.setup import Setup
+from narcp_ros.tasks.station import lookahead
+from narcp_ros.tasks.station.actions import classical_actions, decode, encode
+from narcp_ros.tasks.station.drill import Drill, Foreseeing
+from narcp_ros.tasks.station.language import LANGUAGE
+from narcp_ros.tasks.station.observation import ERRORS, RATES, PlaceObserver
+
+_PAPERS_AXES = (0, 1, 2, 2)  # sideways goes with speed
+
+
+class Station(Pursuit):
+    name = "station"
+    language = LANGUAGE
+    errors, rates = ERRORS, RATES
+    training: ClassVar[Mapping[str, Any]] = {
+        "actions": "continuous",
+        "reward": {"power": lookahead.POWER},
+    }
+
+    def __init__(self, setup: Setup | None = None) -> None:
+        super().__init__(setup or Setup(power=lookahead.POWER))
+
+    def features(self, seen: Observation) -> Floats:
+        return Task.features(self, seen)
+
+    def best_actions(self, seen: Observation, values: Floats) -> Floats:
+        return Task.best_actions(self, seen, values)
+
+    def start_training(self, rng: np.random.Generator, count: int, simulator: Simulator) -> Batch:
+        """On vehicles drawn from the fleet's range, unless the user chose one."""
+        fleet = self.setup.vehicle == NOMINAL and isinstance(simulator, Foreseeing)
+        return Drill(self.draw_training(rng, count), simulator, rng, fleet)
+
+    def measure(self, scene: Scene) -> Observation:
+        return PlaceObserver().observe(scene, 0.0)
+
+    def observer(self) -> PlaceObserver:
+        return PlaceObserver()
+
+    def decode(self, actions: Floats, seen: Observation) -> Floats:
+        return decode(actions, seen)
+
+    def encode(self, commands: Floats, seen: Observation) -> Floats:
+        return encode(commands, seen)
+
+    def candidate_rewards(self, seen: Observation, values: Floats) -> Floats:
+        setup = self.setup
+        lookahead_s = setup.lookahead_s or lookahead.LOOKAHEAD_S
+        return lookahead.candidate_rewards(seen, values, lookahead_s, setup.vehicle, setup.power)
+
+    def controllers(self) -> Mapping[str, Controller]:
+        return {"classical": classical_actions}
+
+    def assisted(self, actions: Floats, seen: Observation) -> Floats:
+        by_policy = np.isin(_PAPERS_AXES, self.subtask.axes)
+        return actions if by_policy.all() else np.where(by_policy, actions, classical_actions(seen))

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -11,6 +12,7 @@ from narcp_ros.support.errors import NarcpError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+READER_GONE = 141
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,7 +25,12 @@ class Parser(argparse.ArgumentParser):
 def run_guarded(program: str, action: Callable[[], int | None]) -> int:
     """Run a command, turning what a user can mend into one line and an exit status."""
     try:
-        return action() or 0
+        status = action() or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as after `| head`; without this, Python complains again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return READER_GONE
     except NarcpError as error:
         message = str(error)
     except OSError as error:

@@ -6,6 +6,8 @@ import pytest
 from narcp_ros import Command, load_pilot
 from narcp_ros.evaluation import fly_episodes
 from narcp_ros.sim.builtin import BuiltinSimulator
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.flight.targets import TargetMotion
 from narcp_ros.tools.fly.episode import PATIENCE_S, LiveEpisode, draw_episode
 
 EAST = Command((1.0, 0.0, 0.0))
@@ -90,3 +92,11 @@ def test_late_states_carry_the_time_of_their_measurement():
 def test_a_fixed_standoff_replaces_a_moving_one():
     episode = draw_episode("complex", seed=0, standoff_m=7)
     assert [episode.standoff_m(time_s)[0] for time_s in (0, 4)] == [7, 7]
+
+
+@pytest.mark.parametrize("scenario", ["straight", "circle", "weave", "stop", "evade"])
+def test_a_target_left_flying_stays_clear_of_the_ground(scenario):
+    episodes = draw_episodes(SCENARIOS[scenario], seed=0, count=50)
+    motion = TargetMotion(episodes)
+    heights_m = np.array([motion.advance(episodes.own, 2.0).position[:, 2] for _ in range(500)])
+    assert heights_m.min() > 8 and np.ptp(heights_m[50:], axis=0).max() == 0

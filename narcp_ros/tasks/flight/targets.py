@@ -6,6 +6,7 @@ from narcp_ros.core.state import Floats, States, cap_norm, wrap
 from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, STEP_S, Episodes, TargetPath
 
 MAX_MANOEUVRE_MPS2 = 3.0
+LEVEL_OFF_S = 60.0  # two episodes: a target left flying reaches neither ground nor ceiling
 
 
 class TargetMotion:
@@ -37,7 +38,7 @@ class TargetMotion:
         return self.states
 
     def _cruise(self, course_rad: Floats) -> Floats:
-        climb_mps = self._episodes.target.velocity[:, 2]
+        climb_mps = self._episodes.target.velocity[:, 2] * (self._time_s <= LEVEL_OFF_S)
         return np.column_stack(
             [self._speed_mps * np.cos(course_rad), self._speed_mps * np.sin(course_rad), climb_mps]
         )
@@ -48,14 +49,14 @@ class TargetMotion:
         moved_m = [
             radius_m * (np.sin(course_rad) - np.sin(self._course_rad)),
             radius_m * (np.cos(self._course_rad) - np.cos(course_rad)),
-            start.velocity[:, 2] * self._time_s,
+            start.velocity[:, 2] * min(self._time_s, LEVEL_OFF_S),
         ]
         return start.position + np.column_stack(moved_m), self._cruise(course_rad)
 
     def _wanted_velocity(self, path: str, pursuer: States) -> Floats:
         phase_rad = 2 * np.pi * self._time_s / self._episodes.manoeuvre_period_s
         outward = (np.sin(phase_rad) >= 0)[:, None]
-        cruise = self._episodes.target.velocity
+        cruise = self._episodes.target.velocity * (1, 1, self._time_s <= LEVEL_OFF_S)
         if path == "weave":
             return self._cruise(self._course_rad + 0.8 * np.sin(phase_rad))
         if path == "stop":

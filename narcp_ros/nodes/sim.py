@@ -24,8 +24,9 @@ from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.stand_in import StandInLink
 from narcp_ros.sim.registry import make_simulator
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
-from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode
+from narcp_ros.tasks.flight.scenarios import STEP_S
+from narcp_ros.tasks.registry import TASK_HELP
+from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode, flight_task
 from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP, physics_of
 
 DRONES = ("uav", "target")
@@ -43,7 +44,10 @@ class SimNode(NarcpNode):
     def _set_up(self, resources: ExitStack) -> None:
         number, text = self.params.number, self.params.text
         name = text("sim", "builtin", SIM_HELP)
-        scenario = text("scenario", "straight", "What the target does", list(SCENARIOS))
+        task = text("task", "", f"Draws and ends the episode: {TASK_HELP}")
+        scenarios = list(flight_task(task).scenarios)
+        scenario = text("scenario", scenarios[0], "What the target does", scenarios)
+        self._task = flight_task(task, scenario)
         seed = self.params.integer("seed", 0, "Picks the episode", 0, MAX_SEED)
         standoff_m = number("standoff", 0.0, "Metres; 0 takes the scenario's", 0, MAX_STANDOFF_M)
         vehicle = text("vehicle", "", "A vehicle's name or file, for the built-in simulator")
@@ -56,7 +60,7 @@ class SimNode(NarcpNode):
         self._engage = self.params.flag("engage", False, "Engage the bridge of sim:=mavlink")
         self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
 
-        drawn = draw_episode(scenario, seed, standoff_m or None)
+        drawn = draw_episode(scenario, seed, standoff_m or None, task)
         simulator = make_simulator(
             physics_of(name), read_vehicle(Path(vehicle)) if vehicle else NOMINAL
         )
@@ -153,8 +157,14 @@ class SimNode(NarcpNode):
             self.get_logger().info("A pilot is flying: the episode starts.")
         if self._flight_log:
             self._flight_log.stepped(episode.world)
-        if 0 < self._seconds <= episode.world.time_s + 1e-6:
+        if 0 < self._seconds <= episode.world.time_s + 1e-6 or self._terminated():
             self.stop()
+
+    def _terminated(self) -> bool:
+        """Judged on the benchmark's steps, as the log is."""
+        world = self._episode.world
+        due = self._task.terminates and abs(math.remainder(world.time_s, STEP_S)) < 1e-6
+        return due and bool(self._task.judge(world.true_scene()).terminated[0])
 
     def _publish_states(self) -> None:
         for drone, news in zip(DRONES, self._episode.deliver(), strict=True):

@@ -1,7 +1,10 @@
 """`narcp fly` between real processes. Limits are loose: benchmarks/flight.py holds the targets."""
 
 import json
+import os
 import signal
+import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -114,3 +117,17 @@ def test_a_simulator_that_cannot_start_leaves_the_folder_free(capfd, tmp_path, m
     assert main(["fly", "--policy", "hold", "--sim", "isaac", "--out", str(out)]) == 2
     assert "Isaac Gym" in capfd.readouterr().err.splitlines()[-1]
     assert not out.exists()
+
+
+def test_a_users_task_is_drawn_ended_and_scored_by_itself(capfd, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+    result = fly(capfd, tmp_path, "--policy", "classical", "--task", "closing_task:Closing")
+    assert (result["task"], result["scenario"], result["complete"]) == ("closing", "slow", True)
+    assert result["seconds"] < 20 and result["scores"]["last_gap"] < 0.1
+
+
+def test_a_reader_that_has_gone_is_no_traceback():
+    command = [*NARCP, "eval", "--policy", "hold", "--episodes", "1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)

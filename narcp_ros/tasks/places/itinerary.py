@@ -62,7 +62,8 @@ class Itinerary:
 
     @property
     def progress(self) -> Progress:
-        place = self._place and (self._place.at.real, self._place.at.imag, self._place.z)
+        at = self._place
+        place = (at.at.real, at.at.imag, at.z) if at else None
         name = None if self._resting else self._name or self._steps[self._index].target
         return Progress(
             self._order, self._index, name, self._arrived, self._lost, self._obstacle, place
@@ -80,7 +81,7 @@ class Itinerary:
         order, target = self._steps[self._index], own
         if order.needs_target and not self._resting:
             self._name = self._name or order.target or next(iter(targets), None)
-            if self._name not in targets:
+            if self._name is None or self._name not in targets:
                 self._lost, self._shown = self._name or ONLY_TARGET, Body(0j, 0.0, 0.0)
                 return own.at_rest()
             target = targets[self._name]

@@ -5,10 +5,13 @@ from collections import deque
 from dataclasses import replace
 
 from narcp_ros.core.state import Command, Commands, State
-from narcp_ros.tasks.flight.scenarios import Episodes, draw_episodes, get_scenario
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.flight.world import World
 from narcp_ros.tasks.pursuit.standoff import check_standoff
+from narcp_ros.tasks.registry import PAPERS_TASK, make_task
 
 HOVER = Command()
 PATIENCE_S = 2.0  # zero commands for this long are a pilot's choice, no longer its start-up
@@ -16,12 +19,23 @@ PATIENCE_S = 2.0  # zero commands for this long are a pilot's choice, no longer 
 Stamped = tuple[float, State]  # a state, and the time at which it was measured
 
 
-def draw_episode(scenario: str, seed: int, standoff_m: float | None = None) -> Episodes:
+def flight_task(name: str = "", scenario: str = "") -> FlightTask:
+    """By default the paper's task, in its usual scenario."""
+    task = make_task(name or PAPERS_TASK)
+    if not isinstance(task, FlightTask):
+        raise NarcpError(f"The task {task.name} flies no drone; score it with `narcp eval`.")
+    return task.changed(scenario=scenario or None)
+
+
+def draw_episode(
+    scenario: str, seed: int, standoff_m: float | None = None, task: str = ""
+) -> Episodes:
     """The first episode of `narcp eval` with this seed, at a fixed stand-off if one is given."""
-    chosen = get_scenario(scenario)
+    chosen = flight_task(task, scenario)
     if standoff_m is not None:
-        chosen = replace(chosen, standoff=check_standoff(standoff_m))
-    return draw_episodes(chosen, seed, 1)
+        fixed = replace(chosen.scenario, standoff=check_standoff(standoff_m))
+        chosen = chosen.changed(scenario=fixed)
+    return chosen.draw(seed, 1)
 
 
 class LiveEpisode:

@@ -15,7 +15,8 @@ from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
-from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tasks.flight.scenarios import Episodes
+from narcp_ros.tools.fly.episode import draw_episode, flight_task
 from narcp_ros.tools.fly.processes import config_file
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
@@ -28,7 +29,8 @@ SIM_HELP = f"mavlink[:px4|:ardupilot] for the stand-in autopilot, {SIMULATOR_HEL
 
 LAUNCH_ARGUMENTS = {  # name: (default, description)
     "policy": ("fast", "fast, full, a bundle's folder, or classical, oracle, random or hold"),
-    "scenario": ("straight", "What the target does; `narcp fly --help` lists them"),
+    "scenario": ("", "What the target does, by default straight; `narcp fly --help` lists them"),
+    "task": ("", "A task of your own, by its name or as module:Class"),
     "standoff": ("scenario", "Metres to keep from the target; by default the scenario's"),
     "rate_hz": ("10", "Commands a second"),
     "namespace": ("", "Of all nodes and topics"),
@@ -58,7 +60,7 @@ class FlightPlan:
     """A flight's settings. Building one checks all that can be checked without the model."""
 
     policy: str = "fast"
-    scenario: str = "straight"
+    scenario: str = ""  # the task's usual one
     seed: int = 0
     standoff_m: float | None = None  # None: the scenario's
     rate_hz: float = 10.0
@@ -67,9 +69,10 @@ class FlightPlan:
     vehicle: Path | None = None
     record: Path | None = None
     pilot: dict[str, object] = field(default_factory=dict)  # more parameters of the policy node
+    task: str = ""  # the paper's, for the simulator; the policy's own, for the pilot
 
     def __post_init__(self) -> None:
-        draw_episode(self.scenario, self.seed, self.standoff_m)
+        self.episode()
         vehicle = NOMINAL
         if self.vehicle:
             from narcp_ros.core.vehicle_file import read_vehicle
@@ -87,6 +90,9 @@ class FlightPlan:
         if self.record:
             check_unused(self.record, "record into another folder")
 
+    def episode(self) -> Episodes:
+        return draw_episode(self.scenario, self.seed, self.standoff_m, self.task)
+
     def nodes(self, log: Path | None = None, engage: bool = False) -> list[NodePlan]:
         """In the order in which to start them.
 
@@ -96,10 +102,10 @@ class FlightPlan:
         """
         # Only the built-in vehicle is sure to keep up with the wall clock.
         own_clock = check_simulator(physics_of(self.sim))[0] != "builtin"
-        episode = draw_episode(self.scenario, self.seed, self.standoff_m)
+        episode = self.episode()
         sim: dict[str, object] = {
             "sim": self.sim,
-            "scenario": self.scenario,
+            "scenario": self.scenario or next(iter(flight_task(self.task).scenarios)),
             "seed": self.seed,
             "standoff": self.standoff_m or 0.0,
             "seconds": self.seconds,
@@ -118,6 +124,8 @@ class FlightPlan:
             "use_sim_time": own_clock,
             **self.pilot,
         }
+        if self.task:
+            sim["task"] = policy["task"] = self.task
         recorder: dict[str, object] = {"directory": str(self.record), "use_sim_time": own_clock}
         bridges = []
         if stand_in_firmware(self.sim):
@@ -151,5 +159,6 @@ def plan_from_launch(given: Mapping[str, str]) -> FlightPlan:
         rate_hz=number("rate_hz", float),
         seconds=number("seconds", float),
         sim=given["sim"],
+        task=given["task"],
         record=Path(given["record"]).expanduser() if given["record"] else None,
     )

@@ -9,29 +9,39 @@ from matplotlib.figure import Figure
 
 from narcp_ros.core.state import Floats
 from narcp_ros.support.files import atomic_path
+from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.pursuit.scores import SUBTASKS
 from narcp_ros.tools.fly.log import Row
-from narcp_ros.tools.fly.summary import errors, paths
+from narcp_ros.tools.fly.summary import errors, paths, scene
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"  # colour-blind safe
 SIGHT_LINES = 12
 
 
-def plot_flight(rows: Sequence[Row], title: str, period_ms: float, path: Path) -> None:
+def plot_flight(
+    rows: Sequence[Row], title: str, period_ms: float, path: Path, task: FlightTask | None = None
+) -> None:
+    """With a task, its own errors and rates take the place of the pursuit's."""
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     axes = figure.subplot_mosaic(
         [["map", "angles"], ["map", "gap"], ["height", "latency"]], width_ratios=[1, 1.25]
     )
     time_s = np.array([row.time_s for row in rows])
     _plot_paths(axes["map"], axes["height"], time_s, rows)
-    _plot_errors(axes["angles"], axes["gap"], time_s, errors(rows))
+    if task:
+        seen = task.measure(scene(rows))
+        for panel, names in (("angles", task.errors or task.language.numbers), ("gap", task.rates)):
+            for name in names:
+                axes[panel].plot(time_s, seen[name], label=name)
+    else:
+        _plot_errors(axes["angles"], axes["gap"], time_s, errors(rows))
     _plot_latency(axes["latency"], rows, period_ms)
     for name, panel in axes.items():
         panel.grid(alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)
         if name != "map":
             panel.set_xlim(0, time_s[-1])
-        if name != "height":
+        if panel.get_legend_handles_labels()[0]:
             panel.legend(
                 loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0
             )

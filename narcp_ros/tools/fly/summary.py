@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Floats, States
 from narcp_ros.tasks.flight.errors import true_errors
+from narcp_ros.tasks.flight.task import FlightTask
+from narcp_ros.tasks.interface import Outcome
 from narcp_ros.tasks.pursuit.scores import rates
 from narcp_ros.tools.fly.log import Row
 
@@ -24,14 +27,29 @@ def errors(rows: Sequence[Row]) -> Floats:
     return true_errors(*paths(rows), np.array([row.standoff_m for row in rows]))
 
 
-def summarise(rows: Sequence[Row]) -> dict[str, Any]:
-    """The integrated task's rates, and the timing. What the flight could not measure is None."""
+def scene(rows: Sequence[Row]) -> Scene:
+    """The true scenes, as one batch."""
+    own, target = paths(rows)
+    return Scene(own, {ONLY_TARGET: target}, np.array([row.standoff_m for row in rows]))
+
+
+def _scores(rows: Sequence[Row], task: FlightTask | None) -> dict[str, Any]:
+    if task is None:
+        return {name: float(rate) for name, rate in rates(errors(rows)).items()}
+    outcomes = Outcome.stack([task.judge(scene([row])) for row in rows])
+    scores = task.score(outcomes, np.ones((len(rows), 1), dtype=bool))
+    named = {name: float(values[0]) for name, values in scores.items()}
+    return {**named, "scores": named, "terminated": bool(outcomes.terminated[-1, 0])}
+
+
+def summarise(rows: Sequence[Row], task: FlightTask | None = None) -> dict[str, Any]:
+    """The pursuit's rates, or a task's scores, and the timing. What was not measured is None."""
     last = rows[-1]
     times_s = [time_s for row in rows for time_s in row.command_times_s]
     # Silence at either end is a gap too: commands that stop must not look regular.
     gaps_s = np.diff([0.0, *times_s, max([last.time_s, *times_s])])
     return {
-        **{name: float(rate) for name, rate in rates(errors(rows)).items()},
+        **_scores(rows, task),
         "seconds": round(last.time_s, 6),
         "real_time_factor": last.time_s / last.wall_s,
         "rate_hz": len(times_s) / last.time_s,

@@ -1,0 +1,77 @@
+"""What `narcp fly` prints, during a flight and after it."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from narcp_ros.tasks.flight.task import FlightTask
+from narcp_ros.tools.fly.log import Row
+from narcp_ros.tools.fly.run import Flight
+from narcp_ros.tools.fly.summary import errors, scene
+
+
+def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    plan = flight.plan
+    print(
+        f"Flying {plan.policy} for {plan.seconds:g} s. To watch from another terminal:\n"
+        f"  ROS_DOMAIN_ID={flight.domain} narcp monitor --namespace {flight.namespace}",
+        file=sys.stderr,
+    )
+    console = Console(stderr=True)
+    columns = (BarColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=console, auto_refresh=False, transient=True) as progress:
+        bar = progress.add_task("starting the nodes", total=plan.seconds)
+        printed_s = 0.0
+
+        def show(rows: Sequence[Row]) -> None:
+            nonlocal printed_s
+            if rows:
+                line = f"{rows[-1].time_s:4.1f}/{plan.seconds:g} s  {_errors(rows[-1], task)}"
+                progress.update(bar, completed=rows[-1].time_s, description=line)
+                if not console.is_terminal and rows[-1].time_s >= printed_s + plan.seconds / 6:
+                    printed_s += plan.seconds / 6
+                    print(line, file=sys.stderr)
+            progress.refresh()
+
+        flight.run(show)
+
+
+def _errors(row: Row, task: FlightTask | None) -> str:
+    if task:
+        seen = task.measure(scene([row]))
+        return "  ".join(f"{name} {seen[name].item():+.2f}" for name in task.errors)
+    bearing, elevation, gap = errors([row])[0]
+    return f"bearing {bearing:+.2f}  elevation {elevation:+.2f} rad  gap {gap:+.2f} m"
+
+
+def title(result: dict[str, Any]) -> str:
+    scores = "" if "scores" in result else "general {general:.1f}%, precise {precise:.1f}%, "
+    return ("{policy} on {scenario}, {sim} simulator: " + scores + "{rate_hz:.1f} Hz").format(
+        **result
+    )
+
+
+def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
+    """`units` are those of a task's own scores."""
+    cut = "" if result["complete"] else " (cut short)"
+    heading = "{policy} on {scenario}, seed {seed}, {seconds:g} s".format(**result) + cut
+    own = result.get("scores", {}).items()
+    scores = [f"  {name:10} {value:.3g} {units.get(name, '')}".rstrip() for name, value in own]
+    lines = []
+    if not scores:
+        lines.append("  general    {general:.1f}%")
+        lines.append("  precise    {precise:.1f}%  (both errors at once: {both_precise:.1f}%)")
+    lines.append("  commands   {rate_hz:.2f} Hz, longest gap {max_gap_ms:.0f} ms")
+    if result["fresh_share"] is not None:
+        lines.append("  fresh      {fresh_share:.1%} of periods had a new decision on a new state")
+    if result["latency_ms"]["p50"] is not None:
+        lines.append("  latency    p50 {latency_ms[p50]:.2f} ms, p99 {latency_ms[p99]:.2f} ms")
+    if result["real_time_factor"] < 0.95:
+        lines.append("  simulator  {real_time_factor:.2f} times real time")
+    lines.append("  plot       {plot}")
+    if result["recording"]:
+        lines.append("  recording  {recording}")
+    return "\n".join([heading, *scores, "\n".join(lines).format(**result)])

@@ -15,7 +15,8 @@ def test_spellings_of_a_number(tmp_path, ten):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("delay_s: yes", "delay_s is wrong: it needs a number"),
+        ("delay_s: yes", "delay_s is 'yes'.*number"),
+        ("delay_s: true", "delay_s is wrong: it needs a number"),
         ("delay_s: 0.1\nDelay_s: 0.3", "delay_s is given twice"),
         ("delay_s: 0:01", "delay_s is '0:01'"),
         ("delay_s: 0:00.2", "delay_s is '0:00.2'"),

@@ -10,6 +10,7 @@ from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock
 from rclpy.clock_type import ClockType
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Bool, Float64, String
@@ -31,6 +32,7 @@ TOPICS = {
     "target/pose": PoseStamped,
     "target/fix": NavSatFix,
     "uav/cmd_vel": TwistStamped,
+    "bridge/cmd_vel": TwistStamped,
     "uav/cmd_heading": Float64,
     "/diagnostics": DiagnosticArray,
     **SETTINGS,
@@ -68,8 +70,12 @@ class Recorder(NarcpNode):
                 kind, topic, partial(self._write, name, type_name), LISTENING, raw=True
             )
             if topic in SETTINGS:
+                # This one cannot hear a publisher that does not latch. The other can, so rclpy's
+                # warning that no messages will be received would be false.
+                quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+                first = partial(self._write_first, name, type_name)
                 self.create_subscription(
-                    kind, topic, partial(self._write_first, name, type_name), LATCHED, raw=True
+                    kind, topic, first, LATCHED, raw=True, event_callbacks=quiet
                 )
         self.create_timer(FLUSH_S, self._flush, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._flush()

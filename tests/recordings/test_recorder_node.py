@@ -54,6 +54,23 @@ def test_an_origin_published_before_the_start_is_recorded(ros, tmp_path):
     wait_for(lambda: metadata.exists() and "/narcp/origin" in metadata.read_text(), "the origin")
 
 
+def test_a_setting_that_is_not_latched_is_recorded_without_a_warning(ros, tmp_path):
+    from std_msgs.msg import Float64
+
+    from narcp_ros.nodes import qos
+
+    publisher = ros.publisher(Float64, "narcp/standoff", qos.RELIABLE)
+    recorder = ros.start("recorder", directory=str(tmp_path / "bag"))
+    metadata = tmp_path / "bag" / "metadata.yaml"
+
+    def recorded():
+        publisher.publish(Float64(data=7.0))
+        return metadata.exists() and "/narcp/standoff" in metadata.read_text()
+
+    wait_for(recorded, "the stand-off")
+    assert recorder.stop(signal.SIGINT) == 0 and "incompatible" not in recorder.output
+
+
 def test_a_killed_recorder_leaves_a_readable_bag(ros, tmp_path):
     bag = tmp_path / "bag"
     ros.start("sim")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from narcp_ros.core.geodesy import MAX_ALTITUDE_M, geodetic_to_enu
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.support.errors import NarcpError
@@ -29,6 +30,7 @@ class Track:
     yaw_rate: Floats | None = None
     estimate: Floats | None = None  # a number that changes when the estimator resets
     frame: str = ""  # the name of the world frame, where the log gives one
+    gap_s: float = 0.0  # a silence that its format takes for normal
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class Log:
     utc_offset_s: float | None = None
     origin: Floats | None = None  # latitude, longitude (degrees), altitude
     dropped: Counter[str] = field(default_factory=Counter)  # why: samples
-    notes: list[str] = field(default_factory=list)  # what was assumed
+    notes: list[str] = field(default_factory=list)  # what was done
+    assumed: list[str] = field(default_factory=list)  # what the file does not say
     warnings: list[str] = field(default_factory=list)
 
     def error(self, message: str) -> NarcpError:
@@ -74,6 +77,17 @@ class Log:
         if count:
             self.dropped[why] += int(count)
 
+    def local(self, fixes: Floats) -> Floats:
+        """Fixes as metres from the log's origin, which is its first fix unless it has one."""
+        # Receivers without a fix write zeros.
+        on_earth = (np.abs(fixes) <= (90, 180, MAX_ALTITUDE_M)).all(axis=1)
+        valid = np.asarray(on_earth & fixes[:, :2].any(axis=1))
+        if not valid.any():
+            raise self.error("it has no valid fix; it needs latitudes and longitudes in degrees.")
+        if self.origin is None:
+            self.origin = fixes[valid][0]
+        return geodetic_to_enu(np.where(valid[:, None], fixes, np.nan), self.origin)
+
     def warn_cut(self, whole_bytes: int, size_bytes: int, name: str = "the file") -> None:
         self.warnings.append(
             f"{name} is cut or damaged: read its first {whole_bytes:,} of {size_bytes:,} bytes "
@@ -82,9 +96,8 @@ class Log:
 
     def check_size(self, size_bytes: int, limit_bytes: int) -> None:
         if size_bytes > limit_bytes:
-            raise self.error(
-                f"it is over the limit of {limit_bytes >> 30} GiB for its format; split it."
-            )
+            limit = f"{limit_bytes >> 30} GiB" if limit_bytes >> 30 else f"{limit_bytes >> 20} MiB"
+            raise self.error(f"it is over the limit of {limit} for its format; split it.")
 
 
 class GrowingTable:
@@ -105,6 +118,28 @@ class GrowingTable:
     def table(self) -> Floats:
         """Shape (rows, width). No row can be added afterwards."""
         return np.frombuffer(self._numbers).reshape(-1, self._width)
+
+
+def choose_vehicles(
+    log: Log, known: list[str], likely: list[str], own: str | None, target: str | None
+) -> list[str]:
+    """One vehicle, or a pursuer and its target: those that the user named, or else the likely."""
+    named = [name for name in (own, target) if name is not None]
+    for name in named:
+        if name not in known:
+            raise log.error(f"it has no pose topic {name}; those it has: {listing(known)}.")
+    if len(set(named)) < len(named):
+        raise log.error("own_topic and target_topic are the same; name two vehicles.")
+    if named or len(likely) == 1:
+        return named or likely
+    pursued = [name for name in likely if "target" in name.lower()]
+    if len(likely) == 2 and len(pursued) == 1:
+        log.assumed.append(f"that {pursued[0]} is the target, by its name")
+        return sorted(likely, key=pursued.count)
+    raise log.error(
+        f"it holds several vehicles' poses ({listing(known)}); choose as in "
+        f"{log.path.name},own_topic={likely[0]} and, for a pursuit, ,target_topic={likely[1]}"
+    )
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

@@ -11,10 +11,11 @@ from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.core.state import Floats, States, wrap
 from narcp_ros.recordings.formats import read_log
 from narcp_ros.recordings.log import Log, Series, Track, printable
+from narcp_ros.recordings.paths import RecordedPath
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.recordings.source import Source, parse_source
 from narcp_ros.recordings.tracks import Stretch, clean_series, runs, split_track
-from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
+from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.pursuit.observation import observe
 from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
@@ -26,15 +27,16 @@ logger = logging.getLogger(__name__)
 
 
 def read_recording(
-    path: str | PathLike[str], *, timing: bool = False, quiet: bool = False
+    path: str | PathLike[str], *, timing: bool = False, quiet: bool = False, passed_on: bool = False
 ) -> Recording:
     """Read `PATH[,key=value...]`, in any format. The files are never changed.
 
     Args:
         timing: Also read the node's latency and overrides, for a report.
+        passed_on: Keep only the commands that a bridge passed on to the vehicle.
         quiet: Keep the warnings in the result, without logging them too.
     """
-    source = replace(parse_source(path), timing=timing)
+    source = replace(parse_source(path), timing=timing, passed_on=passed_on)
     with np.errstate(invalid="ignore", over="ignore"):  # invalid samples are counted later
         logs, tracks = _read_logs(source)
         log = logs[0]
@@ -63,16 +65,18 @@ def read_recording(
     for each in logs:
         each.tracks = []  # the stretches hold what is valid
         if not quiet:
-            _warn(each)
+            warn(each)
+            if each.assumed:
+                logger.warning("%s: assumed %s.", each.path, printable("; ".join(each.assumed)))
     return Recording(logs, own, target, episodes, commands)
 
 
-def target_path(path: str | PathLike[str]) -> TargetPath:
-    """The longest unbroken stretch of a single vehicle's log, or of a pursuit's target."""
-    return max(read_recording(path).target_paths(), key=lambda found: len(found.time_s))
+def target_path(path: str | PathLike[str]) -> RecordedPath:
+    """The longest part in which a single vehicle, or a pursuit's target, moves."""
+    return read_recording(path).target_paths(most=1)[0]
 
 
-def _warn(log: Log) -> None:
+def warn(log: Log) -> None:
     for warning in log.warnings:
         logger.warning("%s: %s.", log.path, printable(warning))
     if dropped := sum(log.dropped.values()):
@@ -107,11 +111,10 @@ def _tie_together(own: Log, other: Log, target: Track, source: Source) -> None:
                     "the pursuer's stamp less the target's at one instant."
                 )
         target.time_s = target.time_s + ((other.utc_offset_s or 0.0) - (own.utc_offset_s or 0.0))
-        own.notes.append(
-            "aligned the two logs by GPS time"
-            if own.autopilot or other.autopilot
-            else "took the two logs to share a clock"
-        )
+        if own.autopilot or other.autopilot:
+            own.notes.append("aligned the two logs by GPS time")
+        else:
+            own.assumed.append("that the two logs share a clock (else add ,clock_offset=SECONDS)")
     if source.target_origin_m is not None:
         return
     if own.origin is not None and other.origin is not None:
@@ -124,7 +127,7 @@ def _tie_together(own: Log, other: Log, target: Track, source: Source) -> None:
             ",target_origin=EAST:NORTH:UP, the target's origin in the pursuer's frame."
         )
     else:
-        own.notes.append("took the two logs to share an origin")
+        own.assumed.append("that the two logs share an origin (else add ,target_origin=E:N:U)")
 
 
 def _check_pair(log: Log, own: Track, target: Track) -> None:

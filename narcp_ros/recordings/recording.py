@@ -1,5 +1,6 @@
 """A recording once it is read: unbroken episodes of pursuit, or one vehicle's stretches."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +10,15 @@ from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.recordings.log import Log, Series
+from narcp_ros.recordings.paths import MIN_PATH_S, RecordedPath, cut_paths
 from narcp_ros.recordings.tracks import Stretch
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.errors import true_errors
-from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
+from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.pursuit.observation import PursuitObservation
 from narcp_ros.tasks.pursuit.scores import rates
 
-MIN_PATH_S = 2.0
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,21 +60,30 @@ class Recording:
             )
         return self.episodes
 
-    def target_paths(self) -> list[TargetPath]:
-        """The target's stretches, or the only vehicle's, for a simulated target to fly again."""
-        paths = []
-        for stretch in self.target or self.own:
+    def target_paths(self, most: int | None = None) -> list[RecordedPath]:
+        """The parts in which the target, or the only vehicle, moves. It logs which they are.
+
+        Args:
+            most: Keep only so many, the longest.
+        """
+        paths, stretches = [], self.target or self.own
+        for stretch in stretches:
             if stretch.end_s - stretch.start_s >= MIN_PATH_S:
                 time_s = grid(stretch.start_s, stretch.end_s)
-                paths.append(
-                    TargetPath(np.arange(len(time_s), dtype=float) * STEP_S, stretch.at(time_s))
-                )
+                since_s = time_s - stretches[0].start_s
+                paths += cut_paths(str(self.logs[-1].path), since_s, stretch.at(time_s))
         if not paths:
             raise NarcpError(
                 f"{self.name} has no unbroken {MIN_PATH_S:g} s of flight to use as a target's "
                 "path; `narcp inspect` shows what splits it."
             )
-        return paths
+        paths = [path for path in paths if path.moves] or paths
+        longest = sorted(paths, key=lambda path: -len(path.time_s))[:most]
+        for path in longest[:3]:
+            logger.warning("%s.", "; ".join([f"The target flies {path.name}", *path.cautions()]))
+        if longest[3:]:
+            logger.warning("It flies %d shorter part(s) of that log too.", len(longest[3:]))
+        return longest if most else paths
 
     def scores(self) -> dict[str, float]:
         """The benchmark's rates over every step, from the recorded states."""
@@ -103,7 +114,8 @@ class Recording:
                     "found": {n: {"type": t, "count": c} for n, (t, c) in log.found.items()},
                     "used": log.used,
                     "dropped": dict(log.dropped),
-                    "notes": log.notes,
+                    "notes": [*log.notes, *(f"assumed {what}" for what in log.assumed)],
+                    "assumed": log.assumed,
                     "warnings": log.warnings,
                 }
                 for log in self.logs

@@ -10,12 +10,14 @@ from narcp_ros.support.errors import NarcpError, check_choice
 from narcp_ros.tasks.pursuit.standoff import check_standoff
 
 SECONDS_PER = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+FRAMES = {"enu": "x east, y north, z up", "ned": "x north, y east, z down", "y_up": "y up"}
 KEYS = (
     *("target", "own_topic", "target_topic", "command_topic", "standoff"),
-    *("clock_offset", "target_origin", "time_unit", "frame"),
+    *("clock_offset", "target_origin", "time_unit", "length_unit", "frame", "definitions"),
 )
 SOURCE_HELP = (
-    f"a bag, ULog, ArduPilot log or table, as PATH[,KEY=VALUE...]; keys: {', '.join(KEYS)}"
+    f"a bag, ULog, .bin, .tlog, GPX or table, as PATH[,KEY=VALUE...]; keys: {', '.join(KEYS)}"
 )
 
 
@@ -30,8 +32,11 @@ class Source:
     clock_offset_s: float | None = None  # added to the target's stamps
     target_origin_m: tuple[float, ...] | None = None  # in the pursuer's ENU frame
     time_unit: str | None = None  # of a table
-    frame: str = "enu"  # of a table
+    length_unit: str | None = None  # of a table
+    frame: str | None = None  # of a table
+    definitions: Path | None = None  # .msg files, for a bag that lacks them
     timing: bool = False  # also read latency and status, which only a report shows
+    passed_on: bool = False  # keep only the commands that reached the vehicle
 
 
 def parse_source(text: str | os.PathLike[str]) -> Source:
@@ -49,12 +54,16 @@ def parse_source(text: str | os.PathLike[str]) -> Source:
             raise NarcpError(f"{path}: give the option {key} once, with a value.")
         options[key] = value
     check_choice("time unit", options.get("time_unit", "s"), SECONDS_PER)
-    frame = options.get("frame", "enu").lower()
-    check_choice("frame", frame, ("enu", "ned"))
+    check_choice("length unit", options.get("length_unit", "m"), METRES_PER)
+    frame = options.get("frame", "").lower() or None
+    check_choice("frame", frame or "enu", FRAMES)
+    paths = {
+        k: Path(os.path.expanduser(options[k])) for k in {"target", "definitions"} & {*options}
+    }
     offset_s = _numbers(options, "clock_offset", "SECONDS")
     return Source(
         path=Path(os.path.expanduser(path)),
-        target=Path(os.path.expanduser(options["target"])) if "target" in options else None,
+        target=paths.get("target"),
         own_topic=options.get("own_topic"),
         target_topic=options.get("target_topic"),
         command_topic=options.get("command_topic"),
@@ -62,7 +71,9 @@ def parse_source(text: str | os.PathLike[str]) -> Source:
         clock_offset_s=offset_s[0] if offset_s else None,
         target_origin_m=_numbers(options, "target_origin", "EAST:NORTH:UP"),
         time_unit=options.get("time_unit"),
+        length_unit=options.get("length_unit"),
         frame=frame,
+        definitions=paths.get("definitions"),
     )
 
 

@@ -1,5 +1,6 @@
 """Checking one vehicle's samples, splitting them into unbroken stretches, and resampling."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -11,6 +12,9 @@ from narcp_ros.recordings.log import Log, Series, Track
 GAP_S = 0.5  # a longer silence splits a track; a slow log may miss two samples
 MAX_PERIOD_S = 2.0
 MAX_LATE_SHARE = 0.01
+MAX_STRAY_SHARE = 0.2  # of stamps from another clock
+FASTEST_DRONE_MPS = 50.0
+BURST_SHARE = 0.25  # of the mean period; samples closer than this came in one burst
 MAX_POSITION_M = 1e8
 MAX_SPEED_MPS = 1e3
 JUMP_M = 1.0  # of position that the velocity does not explain
@@ -35,7 +39,7 @@ class Stretch:
     def at(self, time_s: Floats) -> States:
         """The states at these times, by linear interpolation."""
         # Only nearby samples are touched, so that many short requests cost no more than one long.
-        margin_s = MAX_PERIOD_S * 3 + DIFFERENCE_S
+        margin_s = max(MAX_PERIOD_S, self.track.gap_s) * 3 + DIFFERENCE_S
         span = np.searchsorted(
             self.track.time_s, [time_s.min() - margin_s, time_s.max() + margin_s]
         )
@@ -70,21 +74,24 @@ def take(track: Track, rows: Rows) -> Track:
 
 def split_track(track: Track, log: Log) -> list[Stretch]:
     """Drop and count what is invalid, and split the rest at gaps and estimator resets."""
-    track = _valid_samples(track, log)
+    track = _spread_bursts(_valid_samples(track, log), log)
     dt_s = np.diff(track.time_s)
     period_s = float(np.median(dt_s))
-    if period_s > MAX_PERIOD_S:
+    if period_s > (most_s := max(MAX_PERIOD_S, track.gap_s)):
         raise log.error(
             f"the samples of {track.name} are {period_s:.3g} s apart, and a flight needs one at "
-            f"least every {MAX_PERIOD_S:g} s; check the time unit."
+            f"least every {most_s:g} s; check the time unit."
         )
-    gaps = dt_s > max(GAP_S, 3 * period_s) + 1e-6
+    gaps = dt_s > max(GAP_S, 3 * period_s, track.gap_s) + 1e-6
+    if (longest_s := dt_s[~gaps].max()) > 3 * MAX_PERIOD_S:
+        log.assumed.append(f"straight lines between samples up to {longest_s:.0f} s apart")
     if track.velocity is not None and not _velocity_fits(track, track.velocity, gaps, period_s):
         log.warnings.append(
             f"the velocities of {track.name} disagree with its positions (another frame or "
             "unit?), so they are derived from the positions"
         )
         track = replace(track, velocity=None)
+    _check_speed(track, period_s, log)
     resets = _jumps(track, dt_s)
     if track.estimate is not None:
         resets |= np.diff(track.estimate) != 0
@@ -110,20 +117,73 @@ def clean_series(name: str, series: Series, valid: Bools, log: Log) -> Series | 
 
 
 def in_order(name: str, time_s: Floats, log: Log) -> Ints:
-    """The rows whose stamps advance. A link may reorder a few samples; more is an error."""
+    """The rows whose stamps advance. A few may be late or from another clock; more is an error."""
+    rows = np.arange(len(time_s))
     behind_s = np.maximum.accumulate(time_s)[:-1] - time_s[1:]
-    late = behind_s > 0
-    if late.any():
+    if (late := behind_s > 0).any():
         worst = int(behind_s.argmax())
         where = (
             f"the stamps of {name} run backwards, by {behind_s[worst]:.3g} s at sample {worst + 2}"
         )
-        if late.mean() > MAX_LATE_SHARE or behind_s[worst] > GAP_S:
+        if behind_s[worst] > GAP_S:
+            rows, most = _longest_advance(time_s), MAX_STRAY_SHARE
+        else:
+            rows, most = rows[np.append(True, ~late)], MAX_LATE_SHARE
+        if (count := len(time_s) - len(rows)) > most * len(late):
             raise log.error(f"{where}; if the clock was restarted, split the recording there.")
-        log.warnings.append(f"{where}; dropped {late.sum()} late samples")
-    log.drop(f"{name}: out of order", late.sum())
-    log.drop(f"{name}: repeated stamp", (behind_s == 0).sum())
-    return np.flatnonzero(np.concatenate([[True], behind_s < 0]))
+        log.warnings.append(f"{where}; dropped {count} samples")
+        log.drop(f"{name}: out of order", count)
+    advances = np.append(True, np.diff(time_s[rows]) > 0)
+    log.drop(f"{name}: repeated stamp", (~advances).sum())
+    return np.compress(advances, rows)
+
+
+def _longest_advance(time_s: Floats) -> Ints:
+    """The most rows whose stamps never go back, by patience sorting."""
+    ends: list[float] = []
+    places = np.empty(len(time_s), dtype=np.int64)
+    for row, stamp in enumerate(time_s.tolist()):
+        places[row] = place = bisect_right(ends, stamp)
+        ends[place : place + 1] = [stamp]
+    kept: list[int] = []
+    for row in reversed(range(len(time_s))):
+        if places[row] == len(ends) - 1 - len(kept):
+            kept.append(row)
+    return np.array(kept[::-1], dtype=np.int64)
+
+
+def _spread_bursts(track: Track, log: Log) -> Track:
+    """Samples that a link held back are stamped together, though they were taken evenly."""
+    dt_s = np.diff(track.time_s)
+    period_s = np.minimum(dt_s, MAX_PERIOD_S).mean()
+    close = dt_s < BURST_SHARE * period_s
+    step_m = np.linalg.norm(np.diff(track.position, axis=0), axis=1)
+    # Under true stamps, a short step in time is a short step in space.
+    if close.mean() < 0.01 or close.all() or step_m[close].mean() <= step_m[~close].mean() / 2:
+        return track
+    rows = np.arange(len(track.time_s))
+    last = np.append(~close, True)  # a burst's last sample is the least late
+    last[: np.argmin(close) + 1] = False
+    last[0] = True
+    even_s = np.interp(rows, rows[last], track.time_s[last])
+    following = rows[last][np.searchsorted(rows[last], rows)]
+    # Where samples were lost, the gap stays.
+    earliest_s = track.time_s[following] - 2 * period_s * (following - rows)
+    log.notes.append(f"{track.name}: spread out {close.sum():,} stamps that came in bursts")
+    return replace(track, time_s=np.maximum(even_s, earliest_s))
+
+
+def _check_speed(track: Track, period_s: float, log: Log) -> None:
+    """Over half seconds, so that noise is no speed, and three of them, so that a reset is none."""
+    rows = slice(None, None, max(1, round(0.5 / period_s)))
+    moved_m = np.linalg.norm(np.diff(track.position[rows], axis=0), axis=1)
+    speeds = moved_m / np.diff(track.time_s[rows])
+    kept = np.minimum(np.minimum(speeds[2:], speeds[1:-1]), speeds[:-2])
+    if (speed := kept.max(initial=0)) > FASTEST_DRONE_MPS:
+        log.warnings.append(
+            f"{track.name} moves at {speed:,.0f} m/s, faster than drones fly; check the units "
+            "(a table takes ,length_unit= and ,time_unit=)"
+        )
 
 
 def _valid_samples(track: Track, log: Log) -> Track:
@@ -178,8 +238,15 @@ def _jumps(track: Track, dt_s: Floats) -> Bools:
     if track.velocity is not None:
         velocity = 0.5 * (track.velocity[1:] + track.velocity[:-1])
     else:
-        around = np.pad(step_m / dt_s[:, None], ((2, 2), (0, 0)), mode="reflect")
-        velocity = np.median(np.lib.stride_tricks.sliding_window_view(around, 5, axis=0), axis=2)
-    step_m -= velocity * dt_s[:, None]
-    jumps: Bools = np.linalg.norm(step_m, axis=1) > JUMP_M + JUMP_MPS2 * dt_s**2
+        velocity = _median_around(step_m / dt_s[:, None])
+    unexplained_m = np.linalg.norm(step_m - velocity * dt_s[:, None], axis=1)
+    jumps: Bools = unexplained_m > JUMP_M + JUMP_MPS2 * dt_s**2
+    if jumps.any():  # a step like its neighbours is none, whatever its stamps say
+        jumps &= np.linalg.norm(step_m - _median_around(step_m), axis=1) > JUMP_M / 2
     return jumps
+
+
+def _median_around(steps: Floats) -> Floats:
+    around = np.pad(steps, ((2, 2), (0, 0)), mode="reflect")
+    median: Floats = np.median(np.lib.stride_tricks.sliding_window_view(around, 5, axis=0), axis=2)
+    return median

@@ -215,7 +215,8 @@ def test_bag_stamps_that_run_backwards(tmp_path):
         (",target_origin=1:2", "EAST:NORTH:UP"),
         (",clock_offset=nan", "SECONDS"),
         (",clock_offset=1", "no target"),
-        (",own_topic=/a", "only bags"),
+        (",own_topic=/a", "no pose topic /a"),
+        (",command_topic=/a", "only bags"),
     ],
 )
 def test_bad_options(tmp_path, options, cause):

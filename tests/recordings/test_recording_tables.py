@@ -51,11 +51,12 @@ ORDINARY = {
 
 
 @pytest.mark.parametrize("name", ORDINARY)
-def test_ordinary_table_reads_like_a_clean_one(tmp_path, name, caplog):
-    found = target_path(save(tmp_path, ORDINARY[name]))
+def test_ordinary_table_reads_like_a_clean_one(tmp_path, name):
+    recording = read_recording(save(tmp_path, ORDINARY[name]))
+    (found,) = recording.target_paths()
     expected = [[1000 + i / 4, -2.5, 30, 2.5, 0, 0, 0.5, 0] for i in range(31)]
     np.testing.assert_allclose(found.states.to_array(), expected, atol=1e-4)
-    assert not caplog.text
+    assert not recording.logs[0].warnings and not recording.logs[0].dropped
 
 
 REFUSED = {

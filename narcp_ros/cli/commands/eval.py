@@ -57,7 +57,8 @@ def _scenario(args: argparse.Namespace, task: Task) -> Scenario | str | None:
     if args.target_path:
         from narcp_ros.recordings import target_path
 
-        scenario = replace(scenario, path=target_path(args.target_path))
+        path = target_path(args.target_path)
+        scenario, args.target_path = replace(scenario, path=path), path.name
     return scenario
 
 
@@ -92,6 +93,7 @@ def run(args: argparse.Namespace) -> None:
         seconds = time.perf_counter() - started
     result = {
         **{key: vars(args)[key] for key in ("policy", "scenario", "episodes", "seed", "sim")},
+        "target_path": args.target_path,
         "task": subtask or pilot.task.label,
         **{key: getattr(pilot, key) for key in ("engine", "view", "actions")},
         "update": pilot.bundle.manifest.training.update if isinstance(pilot, ModelPilot) else None,
@@ -105,6 +107,7 @@ def run(args: argparse.Namespace) -> None:
 def _describe(result: dict[str, Any], task: Task) -> str:
     how = f" (trained by {result['update']}, engine {result['engine']})" if result["update"] else ""
     where = f"{result['scenario']}, " if result["scenario"] else ""
+    where = f"the target flying {result['target_path']}, " if result["target_path"] else where
     lines = [
         f"{result['policy']}{how}: {result['task']} task, {where}"
         f"{result['episodes']} episodes of seed {result['seed']}"

@@ -7,6 +7,7 @@ from typing import Any
 from narcp_ros.cli.recordings import add_recording_argument
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.log import printable
+from narcp_ros.recordings.reading import warn
 from narcp_ros.support.console import add_json_argument, emit
 
 
@@ -16,7 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    summary = read_recording(args.recording).summary()
+    recording = read_recording(args.recording, quiet=True)
+    for log in recording.logs:
+        warn(log)  # what was assumed is among the notes
+    summary = recording.summary()
     emit(args, summary, "\n".join(map(printable, _lines(summary))))
 
 

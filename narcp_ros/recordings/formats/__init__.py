@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from narcp_ros.recordings.formats import ardupilot, bag_files, bags, px4, tables
+from narcp_ros.recordings.formats import ardupilot, bag_files, bags, gpx, px4, tables, tlog
 from narcp_ros.recordings.log import Log
 from narcp_ros.recordings.source import Source
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.text import decode_text
 
 BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 
@@ -27,22 +28,37 @@ def read_log(source: Source) -> Log:
 
 
 def _read_other(log: Log, head: bytes, source: Source) -> None:
-    if source.own_topic or source.target_topic or source.command_topic:
-        raise log.error("only bags have topics to choose from; leave out the topic options.")
-    if head.startswith(px4.MAGIC):
-        _refuse_table_options(log, source)
-        px4.read_ulog(log)
-    elif head.startswith(ardupilot.MAGICS):
-        _refuse_table_options(log, source)
-        ardupilot.read_dataflash(log, binary=head.startswith(ardupilot.BINARY_MAGIC))
+    if source.command_topic:
+        raise log.error("only bags have a topic of commands; leave out command_topic.")
+    if head.startswith((px4.MAGIC, *ardupilot.MAGICS)):
+        _refuse_topics(log, source)
+        if head.startswith(px4.MAGIC):
+            px4.read_ulog(log)
+        else:
+            ardupilot.read_dataflash(log, binary=head.startswith(ardupilot.BINARY_MAGIC))
+    elif tlog.FRAME.match(head):
+        tlog.read_tlog(log, source)
     else:
-        tables.read_table(log, source)
+        log.check_size(log.path.stat().st_size, tables.MAX_TABLE_BYTES)
+        text = decode_text(log.path.read_bytes())
+        if not gpx.is_gpx(text):
+            tables.read_table(log, text, source)
+            return
+        _refuse_topics(log, source)
+        gpx.read_gpx(log, text)
+    _refuse_table_options(log, source)
+
+
+# In a pair of logs, an option may be meant for the other one.
+def _refuse_topics(log: Log, source: Source) -> None:
+    if (source.own_topic or source.target_topic) and source.target is None:
+        raise log.error("it holds one vehicle and no topics; leave out the topic options.")
 
 
 def _refuse_table_options(log: Log, source: Source) -> None:
-    # In a pair of logs they may be meant for the other one.
-    if (source.time_unit or source.frame != "enu") and source.target is None:
-        raise log.error("its format fixes the time unit and frame; leave out those options.")
+    given = source.time_unit or source.length_unit or source.frame not in (None, "enu")
+    if given and source.target is None:
+        raise log.error("its format fixes the units and frame; leave out those options.")
 
 
 def _head(log: Log) -> bytes:
@@ -50,7 +66,7 @@ def _head(log: Log) -> bytes:
         if not log.path.is_file():
             raise log.error("there is no such file or folder; check the path.")
         with log.path.open("rb") as file:
-            head = file.read(16)
+            head = file.read(32)
     except OSError as error:
         raise NarcpError(f"{log.path}: {error.strerror}; check its permissions.") from error
     if not head:

@@ -10,6 +10,7 @@ import numpy as np
 
 from narcp_ros.core import frames
 from narcp_ros.core.geodesy import is_fix
+from narcp_ros.core.state import Bools, Floats
 from narcp_ros.recordings.log import GrowingTable, Log, Series, Track
 from narcp_ros.support.errors import NarcpError, first_line, require
 
@@ -51,13 +52,19 @@ def read_dataflash(log: Log, binary: bool) -> None:
     state, status = rows[f"{name}1"].table(), rows[f"{name}4"].table()
     position = frames.ned_to_enu(state[:, 1:4])
     if len(status):
-        bits = Series(status[:, 0], status[:, 1]).at(state[:, 0]).astype(int)
-        solved = bits & ATTITUDE_AND_VELOCITY == ATTITUDE_AND_VELOCITY
-        position[~solved | (bits & HORIZONTAL_POSITION == 0)] = np.nan
+        position[~has_solution(Series(status[:, 0], status[:, 1]).at(state[:, 0]))] = np.nan
     velocity, yaw = frames.ned_to_enu(state[:, 4:7]), frames.yaw_ned_to_enu(np.radians(state[:, 7]))
     log.tracks = [Track(f"{name}1", state[:, 0], position, velocity, yaw)]
     if len(rows["GPS"]):
         log.utc_offset_s = float(np.median(rows["GPS"].table()))
+
+
+def has_solution(status: Floats) -> Bools:
+    """The bits mean the same in MAVLink's reports of an estimator's status."""
+    bits = status.astype(int)
+    solved: Bools = bits & ATTITUDE_AND_VELOCITY == ATTITUDE_AND_VELOCITY
+    solved &= bits & HORIZONTAL_POSITION != 0
+    return solved
 
 
 def _keep(log: Log, message: Any, rows: dict[str, GrowingTable]) -> None:

@@ -1,7 +1,7 @@
 """The messages in MCAP, sqlite and ROS 1 files, in the order they were written.
 
-The libraries start from the index at a file's end, which a cut file lacks. These walk the records
-from the front, in constant memory, and stop at the first that is not whole.
+A cut file lacks the index at its end. So the records are read from the front, in constant memory,
+up to the first that is not whole.
 """
 
 import bz2
@@ -12,10 +12,10 @@ import struct
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from narcp_ros.recordings.log import Log
 from narcp_ros.support.errors import first_line, require
@@ -30,9 +30,6 @@ MAX_CHUNK_BYTES = 256 << 20
 FORMAT_VERSION = 1  # of our own recordings, kept in an MCAP metadata record
 METADATA_NAME = "narcp"
 
-_MCAP_RECORD = struct.Struct("<BQ")  # opcode, length
-_MCAP_MESSAGE = struct.Struct("<H4xQ8x")  # channel, log time
-_FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _METADATA = 0x02, 0x03, 0x04, 0x05, 0x06, 0x0C
 _ROS1_MESSAGE, _ROS1_BAG, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x03", b"\x05", b"\x07"
 
 
@@ -95,7 +92,7 @@ class _Records:
 def _walk(log: Log, records: _Records, name: str) -> Iterator[Message]:
     try:
         yield from records
-    except (DamagedError, struct.error, KeyError, UnicodeDecodeError):
+    except (DamagedError, struct.error, KeyError, UnicodeDecodeError, OverflowError):
         log.warn_cut(records.whole_bytes, records.size, name)
 
 
@@ -132,71 +129,58 @@ def _ros2_name(type_name: str) -> str:
 
 class _Mcap(_Records):
     def __iter__(self) -> Iterator[Message]:
+        self._mcap = require("mcap.stream_reader", "logs")
         self._schemas = {0: ("", "")}
-        self.file.seek(len(MCAP_MAGIC))
-        while True:
-            opcode, length = _MCAP_RECORD.unpack(self.file.read(_MCAP_RECORD.size))
-            if opcode == _CHUNK:
-                yield from self._chunk(self.read(length))
-            elif self.file.tell() + length > self.size:
-                raise DamagedError
-            elif opcode == _FOOTER:
-                return
-            elif opcode in (_SCHEMA, _CHANNEL, _MESSAGE, _METADATA):
-                yield from self._records(_MCAP_RECORD.pack(opcode, length) + self.read(length))
-            elif opcode == 0:  # zeros, as a power cut leaves them
-                raise DamagedError
-            else:
-                self.file.seek(length, io.SEEK_CUR)
-            self.whole_bytes = self.file.tell()
+        self._errors = require("mcap.exceptions", "logs")
+        problems = self._errors.McapError, struct.error
+        self.file.seek(0)
+        try:
+            yield from self._messages(self.file, skip_magic=False)
+        except problems:
+            # The library drops a cut chunk whole, and that may be most of a short flight.
+            self.file.seek(self.whole_bytes)
+            if self.file.read(9).startswith(bytes([self._mcap.Opcode.CHUNK])):
+                rest = io.BytesIO(self.read(MAX_CHUNK_BYTES))
+                with suppress(*problems):
+                    chunk = self._mcap.Chunk.read(self._mcap.ReadDataStream(rest))
+                    self.whole_bytes += len(chunk.data) * (not chunk.compression)
+                    yield from self._chunk(replace(chunk, uncompressed_crc=0))
+            raise DamagedError from None
 
-    def _chunk(self, body: bytes) -> Iterator[Message]:
-        stream = io.BytesIO(body)
-        (checksum,) = struct.unpack("<24xI", stream.read(28))
-        compression = _sized(stream).decode()
-        (length,) = struct.unpack("<Q", stream.read(8))
-        stored = stream.read(min(length, len(body)))
-        data = _expand(stored, compression)
-        if len(stored) == length and checksum and zlib.crc32(data) != checksum:
+    def _chunk(self, chunk: Any) -> Iterator[Message]:
+        data = _expand(chunk.data, chunk.compression)
+        if chunk.uncompressed_crc not in (0, zlib.crc32(data)):
             raise DamagedError
-        if len(stored) < length and not compression:
-            self.whole_bytes += len(body)
-        yield from self._records(data)
-        if len(stored) < length:
-            raise DamagedError
+        try:
+            yield from self._messages(io.BytesIO(data), skip_magic=True)
+        except self._errors.EndOfFile:
+            return  # a chunk has no footer
+        except (self._errors.McapError, struct.error) as error:
+            raise DamagedError from error
 
-    def _records(self, data: bytes) -> Iterator[Message]:
-        end = 0
-        while end < len(data):
-            opcode, length = _MCAP_RECORD.unpack_from(data, end)
-            start = end + _MCAP_RECORD.size
-            end = start + length
-            if end > len(data):
-                raise DamagedError
-            if opcode == _MESSAGE:
-                channel, log_time_ns = _MCAP_MESSAGE.unpack_from(data, start)
-                yield self.channels[channel], log_time_ns, data[start + _MCAP_MESSAGE.size : end]
-            else:
-                self._declare(opcode, io.BytesIO(data[start:end]))
-
-    def _declare(self, opcode: int, body: BinaryIO) -> None:
-        if opcode == _SCHEMA:
-            (schema,) = struct.unpack("<H", body.read(2))
-            name, _, definition = (_sized(body).decode(errors="replace") for _ in range(3))
-            self._schemas[schema] = (_ros2_name(name), definition)
-        elif opcode == _CHANNEL:
-            channel, schema = struct.unpack("<HH", body.read(4))
-            topic, encoding = (_sized(body).decode() for _ in range(2))
-            self.channels[channel] = Channel(topic, *self._schemas[schema], encoding)
-        elif opcode == _METADATA and _sized(body).decode() == METADATA_NAME:
-            entries = io.BytesIO(_sized(body))
-            while _sized(entries) != b"format_version":
-                _sized(entries)
-            if (version := _sized(entries).decode()) != str(FORMAT_VERSION):
-                raise self.log.error(
-                    f"it has format version {version[:20]!r} and this release reads "
-                    f"{FORMAT_VERSION}; upgrade narcp_ros."
-                )
+    def _messages(self, stream: BinaryIO, skip_magic: bool) -> Iterator[Message]:
+        mcap = self._mcap
+        reader = mcap.StreamReader(stream, skip_magic, True, record_size_limit=MAX_CHUNK_BYTES)
+        for record in reader.records:
+            if isinstance(record, mcap.Message):
+                yield self.channels[record.channel_id], record.log_time, record.data
+            elif isinstance(record, mcap.Chunk) and stream is self.file:
+                yield from self._chunk(record)
+            elif isinstance(record, mcap.Schema):
+                definition = record.data.decode(errors="replace")
+                self._schemas[record.id] = (_ros2_name(record.name), definition)
+            elif isinstance(record, mcap.Channel):
+                about = *self._schemas[record.schema_id], record.message_encoding
+                self.channels[record.id] = Channel(record.topic, *about)
+            elif isinstance(record, mcap.Metadata) and record.name == METADATA_NAME:
+                version = record.metadata["format_version"]
+                if version != str(FORMAT_VERSION):
+                    raise self.log.error(
+                        f"it has format version {version[:20]!r} and this release reads "
+                        f"{FORMAT_VERSION}; upgrade narcp_ros."
+                    )
+            if stream is self.file:
+                self.whole_bytes = stream.tell()
 
 
 def _ros1_fields(header: bytes) -> dict[bytes, bytes]:

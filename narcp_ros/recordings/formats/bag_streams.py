@@ -1,21 +1,27 @@
 """What is kept of each type of message in a bag."""
 
 import math
+import re
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from narcp_ros.core import frames
 from narcp_ros.core.faults import Mode, Reason
 from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.core.state import Floats
 from narcp_ros.estimation.odometry import stamp_seconds
 from narcp_ros.recordings.formats import px4
+from narcp_ros.recordings.formats.programs import NED_NAME
 from narcp_ros.recordings.log import GrowingTable, Log, Series, Track
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 PX4_POSITION = "px4_msgs/msg/VehicleLocalPosition"
+PX4_ODOMETRY = "px4_msgs/msg/VehicleOdometry"
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+OTHER_CLOCK_S = 86_400.0  # a simulator's clock drifts from the recorder's, but not by a day
 TWIST = "geometry_msgs/msg/TwistStamped"
 FLOAT = "std_msgs/msg/Float64"
 DECISION, LATENCY, STATUS = (f"narcp_ros/msg/{name}" for name in ("Decision", "Latency", "Status"))
@@ -74,6 +80,14 @@ def _px4_position(message: Any) -> Sequence[float]:
     return [float(getattr(message, name, name in px4.FLAGS)) for name in px4.FIELDS]
 
 
+def _px4_odometry(message: Any) -> Sequence[float]:
+    """Its velocity may be in any of three frames, so it is derived from the positions."""
+    (north, east, down), (w, x, y, z) = message.position.tolist(), message.q.tolist()
+    attitude = normalised((x, y, z, w))
+    yaw = math.pi / 2 - yaw_of(attitude) if attitude else math.nan
+    return east, north, -down, yaw, message.reset_counter
+
+
 # Each type's number of values, and how to get them. Types that hold a pose come best first.
 _Values = tuple[int, Callable[[Any], Sequence[float]]]
 POSE_TYPES: dict[str, _Values] = {
@@ -88,6 +102,7 @@ POSE_TYPES: dict[str, _Values] = {
         4,
         lambda m: _pose(m.transform.translation, m.transform.rotation),
     ),
+    PX4_ODOMETRY: (5, _px4_odometry),
 }
 NUMERIC_TYPES: dict[str, _Values] = {
     **POSE_TYPES,
@@ -104,15 +119,16 @@ class Stream:
     def __init__(self, log: Log, topic: str, type_name: str) -> None:
         self._log, self.topic, self.type = log, topic, type_name
         width, self._values = NUMERIC_TYPES[type_name]
-        self._rows = GrowingTable(log, 1 + width)
+        self._rows = GrowingTable(log, 2 + width)
         self.frame = ""
         self._frame_changes: list[int] = []
-        self._stamp_lead_s: list[float] = []
-        self._first_log_time_s = 0.0
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def add(self, message: Any, log_time_s: float) -> None:
         stamp_s, frame = log_time_s, ""
-        if self.type == PX4_POSITION:
+        if self.type in (PX4_POSITION, PX4_ODOMETRY):
             stamp_s = (getattr(message, "timestamp_sample", 0) or message.timestamp) * 1e-6
         elif self.type != FLOAT:
             stamp_s, frame = stamp_seconds(message.header.stamp), message.header.frame_id
@@ -124,25 +140,32 @@ class Stream:
         if frame != self.frame:
             self.frame = frame
             self._frame_changes.append(len(self._rows))
-        if not stamp_s and len(self._rows):  # a publisher that never sets its stamps
-            stamp_s = log_time_s
-        elif not stamp_s:  # or a simulator's clock at its start; the later stamps tell
-            self._first_log_time_s = log_time_s
-        if len(self._stamp_lead_s) < 1000:
-            self._stamp_lead_s.append(stamp_s - log_time_s)
-        self._rows.add((stamp_s, *values))
+        self._rows.add((stamp_s, log_time_s, *values))
 
     @property
     def stamp_lead_s(self) -> float:
-        """How far the stamps' clock is ahead of the recorder's."""
-        return float(np.median(self._stamp_lead_s or [0.0]))
+        """How far the stamps' clock is ahead of the recorder's, at the start."""
+        table = self._rows.table()
+        stamped = table[:1000][table[:1000, 0] != 0]
+        return float(np.median(stamped[:, 0] - stamped[:, 1])) if len(stamped) else 0.0
 
     def series(self) -> Series:
+        """Messages with no stamp, or one from another clock, are timed by when they arrived."""
         table = self._rows.table()
-        time_s: Floats = table[:, 0]
-        if len(time_s) > 1 and not time_s[0] and not self.stamp_lead_s:
-            time_s[0] = self._first_log_time_s
-        return Series(time_s, table[:, 1:])
+        time_s, lead_s = table[:, 0], table[:, 0] - table[:, 1]
+        stamped = time_s != 0
+        if not stamped.any():
+            return Series(table[:, 1], table[:, 2:])
+        stamped[0] = True  # a simulator's clock starts at zero
+        usual_s = np.percentile(lead_s[stamped], 50, method="nearest")
+        if (stray := ~stamped | (np.abs(lead_s - usual_s) > OTHER_CLOCK_S)).any():
+            rows = np.arange(len(table))
+            time_s[stray] = table[stray, 1] + np.interp(rows[stray], rows[~stray], lead_s[~stray])
+            self._log.warnings.append(
+                f"{stray.sum()} stamp(s) of {self.topic} are missing or from another clock, so "
+                "those messages are timed by when they arrived"
+            )
+        return Series(time_s, table[:, 2:])
 
     def track(self) -> tuple[Track, Floats | None]:
         """The vehicle's samples, and their geodetic origin if the type tells it."""
@@ -156,7 +179,15 @@ class Stream:
             track.velocity, track.yaw, track.yaw_rate = values[:, 3:6], values[:, 6], values[:, 7]
         else:
             track.yaw = values[:, 3]
-        if len(self._frame_changes) > 1:
+        if self.type != PX4_ODOMETRY and re.search(NED_NAME, f"{self.frame} {self.topic}".lower()):
+            self._log.notes.append(f"{self.topic}: turned from NED, which its name gives")
+            track.position = frames.ned_to_enu(track.position)
+            track.yaw = frames.yaw_ned_to_enu(track.yaw)
+            if self.type == ODOMETRY:
+                track.velocity, track.yaw_rate = frames.ned_to_enu(values[:, 3:6]), -values[:, 7]
+        if self.type == PX4_ODOMETRY:
+            track.estimate = values[:, 4]
+        elif len(self._frame_changes) > 1:
             rows = np.arange(len(time_s))
             track.estimate = np.searchsorted(self._frame_changes, rows, side="right").astype(float)
         return track, None

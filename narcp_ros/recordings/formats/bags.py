@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
+from narcp_ros.estimation.odometry import stamp_seconds
 from narcp_ros.recordings.formats import bag_files
 from narcp_ros.recordings.formats.bag_files import Channel
 from narcp_ros.recordings.formats.bag_streams import (
     DECISION,
+    DIAGNOSTICS,
     FLOAT,
     LATENCY,
     NUMERIC_TYPES,
@@ -22,21 +24,29 @@ from narcp_ros.recordings.formats.bag_streams import (
     overrides,
     quick_odometry,
 )
+from narcp_ros.recordings.formats.bag_types import decoder
 from narcp_ros.recordings.formats.decisions import DecisionReader
-from narcp_ros.recordings.log import Log, listing
+from narcp_ros.recordings.log import Log, Series, choose_vehicles, listing
 from narcp_ros.recordings.source import Source
-from narcp_ros.support.errors import first_line, require
 
 OWN_TOPIC = "/uav/odom"
 TARGET_TOPICS = ("/target/odom", "/target/pose")
+BRIDGE_ROW = "/bridge: autopilot"  # in the diagnostics, after the namespace
 BODY_FRAMES = ("base_link", "base_footprint", "body")
 
 
 def read_bag(log: Log, files: list[Path], source: Source) -> None:
-    streams, decisions = _read_topics(log, files, source.timing)
+    streams, decisions = _read_topics(log, files, source)
     if not log.found:
         cut = f" ({log.warnings[0]})" if log.warnings else ""
         raise log.error(f"the bag holds no whole message{cut}; check that the recorder ran.")
+    for topic, stream in list(streams.items()):
+        if log.dropped[f"{topic}: damaged"] > len(stream):
+            log.warnings.append(
+                f"skipped {topic}: its messages do not fit the definition of {stream.type}; give "
+                "that of the release that recorded it with ,definitions=FOLDER"
+            )
+            del streams[topic]
     poses = {topic: stream for topic, stream in streams.items() if stream.type in POSE_TYPES}
     chosen = _choose_vehicles(log, poses, source)
     for stream in chosen:
@@ -62,6 +72,8 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
         _take_commands(log, twist)
     if not ours:
         return
+    if source.passed_on and not source.command_topic:
+        _keep_passed_on(log, beside("/bridge/cmd_vel", TWIST), beside(BRIDGE_ROW, FLOAT))
     if standoff := beside("/narcp/standoff", FLOAT):
         series = standoff.series()  # it has no stamps, only the recorder's clock
         log.standoff = replace(series, time_s=series.time_s + own.stamp_lead_s)
@@ -78,7 +90,7 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
 
 
 def _read_topics(
-    log: Log, files: list[Path], timing: bool
+    log: Log, files: list[Path], source: Source
 ) -> tuple[dict[str, Stream], dict[str, DecisionReader]]:
     streams: dict[str, Stream] = {}
     decisions: dict[str, DecisionReader] = {}
@@ -86,19 +98,29 @@ def _read_topics(
     readers: dict[Channel, Callable[[bytes, int], None] | None] = {}
     types: dict[str, str] = {}
 
+    def add_phases(message: Any, log_time_s: float) -> None:
+        for row in (row for row in message.status if row.name.endswith(BRIDGE_ROW)):
+            flying = any((pair.key, pair.value) == ("phase", "flying") for pair in row.values)
+            stream = streams.setdefault(row.name, Stream(log, row.name, FLOAT))
+            stream.add_values(stamp_seconds(message.header.stamp), "", [flying], log_time_s)
+
     def make_reader(channel: Channel) -> Callable[[bytes, int], None] | None:
         topic = _absolute(channel.topic)
         if types.setdefault(topic, channel.type) != channel.type:
             return None
         wanted = channel.type == DECISION or channel.type in NUMERIC_TYPES
         if channel.type in (LATENCY, STATUS):
-            wanted = timing
+            wanted = source.timing
+        elif channel.type == DIAGNOSTICS:
+            wanted = source.passed_on
         if not wanted or (channel.type == FLOAT and not topic.endswith("/narcp/standoff")):
             return None
-        if not (decode := _decoder(log, channel)):
+        if not (decode := decoder(log, channel, source.definitions)):
             return None
         if channel.type == DECISION:
             add = decisions.setdefault(topic, DecisionReader(log, topic)).add
+        elif channel.type == DIAGNOSTICS:
+            add = add_phases
         else:
             add = streams.setdefault(topic, Stream(log, topic, channel.type)).add
 
@@ -133,27 +155,6 @@ def _read_topics(
     return streams, decisions
 
 
-def _decoder(log: Log, channel: Channel) -> Callable[[bytes], Any] | None:
-    """From the bag's own definition of the type, or the standard one if it has none."""
-    typesys = require("rosbags.typesys", "logs")
-    try:
-        if channel.encoding not in ("cdr", "ros1"):
-            raise ValueError(f"its encoding is {channel.encoding!r}, not ROS's")
-        if not channel.definition or "\nIDL: " in channel.definition:
-            store = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
-        else:
-            store = typesys.get_typestore(typesys.Stores.EMPTY)
-            store.register(typesys.get_types_from_msg(channel.definition, channel.type))
-        if channel.type not in store.fielddefs:
-            raise ValueError("the bag lacks its type's definition; record with ROS 2 Iron or later")
-    except Exception as error:  # rosbags' parser has no one kind of error
-        log.warnings.append(f"skipped {channel.topic}: {first_line(error)}")
-        return None
-    if channel.encoding == "ros1":
-        return lambda data: store.deserialize_ros1(data, channel.type)
-    return lambda data: store.deserialize_cdr(bag_files.unpacked(data), channel.type)
-
-
 def _absolute(topic: str) -> str:
     return "/" + topic.lstrip("/")
 
@@ -167,30 +168,32 @@ def _named(log: Log, streams: dict[str, Stream], topic: str, kind: str) -> Strea
 def _choose_vehicles(log: Log, poses: dict[str, Stream], source: Source) -> list[Stream]:
     """One vehicle, or a pursuer and its target."""
     if not poses:
-        skipped = f" ({log.warnings[-1]})" if log.warnings else ""
-        raise log.error(
-            f"no topic holds odometry or a stamped pose{skipped}; it has {listing(log.found)}."
-        )
-    named = [_named(log, poses, t, "pose") for t in (source.own_topic, source.target_topic) if t]
-    if len(named) == 2 and named[0] is named[1]:
-        raise log.error("own_topic and target_topic are the same; name two vehicles.")
-    if source.target_topic:
-        return named
-    ours = [stream for topic, stream in poses.items() if topic.endswith(OWN_TOPIC)]
+        if skipped := [warning for warning in log.warnings if warning.startswith("skipped")]:
+            raise log.error(f"{skipped[0]}.")
+        raise log.error(f"no topic holds odometry or a stamped pose; it has {listing(log.found)}.")
+    ours = [topic for topic in poses if topic.endswith(OWN_TOPIC)]
     best = next(kind for kind in POSE_TYPES if any(s.type == kind for s in poses.values()))
-    candidates = named or ours or [stream for stream in poses.values() if stream.type == best]
-    pursued = [stream for stream in candidates if "target" in stream.topic.lower()]
-    if len(candidates) == 2 and len(pursued) == 1 and not ours:
-        log.notes.append(f"took {pursued[0].topic} for the target, by its name")
-        return sorted(candidates, key=pursued.count)
-    if len(candidates) > 1:
-        raise log.error(
-            f"several topics hold poses ({listing(poses)}); choose as in "
-            f"{log.path.name},own_topic={candidates[0].topic},target_topic={candidates[1].topic}"
-        )
-    own = candidates[0]
-    targets = [own.topic.removesuffix(OWN_TOPIC) + name for name in TARGET_TOPICS if own in ours]
-    return [own, *[poses[topic] for topic in targets if topic in poses][:1]]
+    likely = ours or [topic for topic, stream in poses.items() if stream.type == best]
+    likely = [topic for topic in likely if "/fmu/in/" not in topic] or likely  # inputs to PX4
+    own, target = (topic and _absolute(topic) for topic in (source.own_topic, source.target_topic))
+    chosen = choose_vehicles(log, list(poses), likely, own, target)
+    if len(chosen) == 1 and chosen[0] in ours and not target:
+        targets = (chosen[0].removesuffix(OWN_TOPIC) + name for name in TARGET_TOPICS)
+        chosen = [*chosen, *[topic for topic in targets if topic in poses][:1]]
+    return [poses[topic] for topic in chosen]
+
+
+def _keep_passed_on(log: Log, sent: Stream | None, engaged: Stream | None) -> None:
+    """A bridge holds the policy's commands back until it is engaged."""
+    if sent is not None:
+        _take_commands(log, sent)
+    elif engaged is not None and log.commands:
+        told, time_s = engaged.series(), log.commands.time_s
+        flying = (told.at(time_s)[:, 0] == 1) & (time_s >= told.time_s[0])
+        if not flying.any():
+            raise log.error("the bridge passed no command on; record a flight with it engaged.")
+        log.commands = Series(time_s[flying], log.commands.values[flying])
+        log.used["commands"] += f", without {(~flying).sum():,} that the bridge held back"
 
 
 def _take_commands(log: Log, twist: Stream) -> None:

@@ -1,6 +1,5 @@
 """Lines and cells of text, as people, scripts and spreadsheets save them."""
 
-import codecs
 import csv
 import math
 import re
@@ -13,32 +12,22 @@ from narcp_ros.recordings.log import Log
 MAX_LINE_CHARACTERS = 100_000
 SEPARATORS = ("\t", ";", "|", ",", " ")
 MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none"}
-DATE = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)([.,]\d+)? ?(Z|UTC|[+-]\d\d:\d\d)?")
-NOT_A_RECORDING = "it is not a bag, ULog, ArduPilot log, TUM or EuRoC trajectory or CSV table"
+TRUTH = {"true": 1.0, "false": 0.0}
+DATE = re.compile(r"(\d{4}[-/]\d\d[-/]\d\d)[T /](\d\d:\d\d:\d\d)([.,]\d+)? ?(Z|UTC|[+-]\d\d:\d\d)?")
+NOT_A_RECORDING = "it is not a bag, an autopilot's log, a GPX track or a table"
 
 
-def lines(log: Log) -> Iterator[tuple[int, str]]:
+def lines(log: Log, text: str) -> Iterator[tuple[int, str]]:
     """The lines that hold something, with their numbers."""
-    with log.path.open("rb") as file:
-        head = file.read(4096)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in head.rstrip(b"\0"):
+    if "\0" in text[:4096].rstrip("\0"):
         raise log.error(
-            f"{NOT_A_RECORDING}; if it is packed or a workbook, save it as one of those."
+            f"{NOT_A_RECORDING}; if it is packed or a workbook, unpack it or save it as CSV."
         )
-    else:
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(head)
-            encoding = "utf-8-sig"
-        except UnicodeDecodeError:
-            encoding = "cp1252"
-    with log.path.open(encoding=encoding, errors="replace") as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
-            if len(line) == MAX_LINE_CHARACTERS:
+    for number, found in enumerate(re.finditer(r"([^\r\n]*)(\r\n?|\n|$)", text), 1):
+        if (line := found[1]).strip(' \t,;|"\0\x1a\xa0'):
+            if len(line) >= MAX_LINE_CHARACTERS:
                 raise log.error(f"{NOT_A_RECORDING}: line {number} is too long.")
-            if line.strip(' \t\n,;|"\0\x1a\xa0'):
-                yield number, line.strip("\n\0\x1a\ufeff")
+            yield number, line.strip("\0\x1a\ufeff")
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -71,8 +60,8 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 def number(cell: str, decimal_mark: str = ".") -> float:
     """NaN for a cell that is marked missing; ValueError for one that is not a number."""
     text = _bare(cell)
-    if text.lower() in MISSING:
-        return math.nan
+    if text.lower() in MISSING or text.lower() in TRUTH:
+        return TRUTH.get(text.lower(), math.nan)
     group = "," if decimal_mark == "." else "."
     if grouped := re.match(rf"[-+]?[1-9]\d{{0,2}}([\s'{group}]\d{{3}})+(?!\d)", text):
         text = re.sub(rf"[\s'{group}]", "", grouped[0]) + text[grouped.end() :]
@@ -87,6 +76,6 @@ def date_s(cell: str) -> float:
     if not parts:
         raise ValueError(cell)
     day, clock, fraction, zone = parts.groups("")
-    moment = datetime.fromisoformat(f"{day}T{clock}{zone if ':' in zone else ''}")
+    moment = datetime.fromisoformat(f"{day.replace('/', '-')}T{clock}{zone * (':' in zone)}")
     whole_s = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
     return whole_s + float("0." + fraction[1:])

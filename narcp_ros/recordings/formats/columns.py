@@ -5,17 +5,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from narcp_ros.recordings.formats.programs import PROGRAMS
 from narcp_ros.recordings.source import SECONDS_PER
 
+NANOSECONDS = ("nsec", "nsecs", "nanosec")  # the second half of a ROS stamp
 _TIME = {
     **SECONDS_PER,
     **dict.fromkeys(("sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("usec", "µs", "μs", "micros", "microseconds"), 1e-6),
-    **dict.fromkeys(("nsec", "nanos", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("msec", "millis", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("usec", "µs", "μs", "micros", "microsecond", "microseconds"), 1e-6),
+    **dict.fromkeys((*NANOSECONDS, "nanos", "nanosecond", "nanoseconds"), 1e-9),
 }
 _LENGTH = {"cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "feet": 0.3048}
 _LENGTH |= dict.fromkeys(("m", "meter", "meters", "metre", "metres"), 1.0)
+_LENGTH |= {
+    f"{part}{word}": scale
+    for part, scale in (("centi", 0.01), ("milli", 0.001))
+    for word in ("meters", "metres")
+}
 _ANGLE = {"rad": 1.0, "radians": 1.0} | dict.fromkeys(("deg", "degrees", "°"), math.pi / 180)
 
 
@@ -46,32 +53,63 @@ _QUANTITIES: dict[str, tuple[dict[str, float], str]] = {
         for a, way in zip("xyz", ("east", "north", "up"), strict=True)
     },
 }
-_SPELLINGS = {word: name for name, (_, words) in _QUANTITIES.items() for word in words.split()}
-_PREFIXES = {"": "", "own": "", "uav": "", "pursuer": "", "target": "target_"}
-_PREFIXES |= {"fieldposepose": "", "fieldpose": ""}  # from `rostopic echo -p`
-_NAMES = {
-    prefix + word: (vehicle, name)
-    for prefix, vehicle in _PREFIXES.items()
-    for word, name in _SPELLINGS.items()
+# Exporters' spellings, which give way to those above and to earlier ones here.
+_EXPORTED = {
+    "time": "headerstamp timestampsample rosbagtimestamp timebootms sec secs nsec nsecs nanosec",
+    "altitude": "altitudemsl altitudeabovesealevel heightabovetakeoff ascent height",
+    "heading": "heading compassheading",
+    "name": "vehiclename childframeid",  # tells whose row it is
+    "down": "down pd",
+    "x": "position0 position00 translationx pe",
+    "y": "position1 position01 translationy pn",
+    "z": "position2 position02 translationz",
+    **{f"q{a}": f"transformrotation{a} q{i} q0{i}" for i, a in enumerate("wxyz")},
+    **{key: key.replace("_", "") for p in PROGRAMS for key in (*p.flags, *p.counters)},
 }
-_ALL_UNITS = {unit for units, _ in _QUANTITIES.values() for unit in units}
+_UNITS = {name: units for name, (units, _) in _QUANTITIES.items()}
+_UNITS |= {"heading": _ANGLE, "down": _LENGTH}
+_SPELLINGS = {word: (name, 0) for name, (_, words) in _QUANTITIES.items() for word in words.split()}
+_SPELLINGS |= {
+    word: (name, rank)
+    for name, words in _EXPORTED.items()
+    for rank, word in enumerate(words.split(), 1)
+}
+_IMPLIED_UNITS = {"timebootms": "ms", **{word: word for word in ("sec", "secs", *NANOSECONDS)}}
+_OWNERS = {"": "", "own": "", "uav": "", "pursuer": "", "target": "target"}
+_STRUCTURE = {
+    "field",
+    "pose",
+    "position",
+    "transform",
+    "transforms0",
+    "header",
+    "stamp",
+}  # of ROS messages
+_ALL_UNITS = {unit for units in _UNITS.values() for unit in units}
 
 
 @dataclass(frozen=True)
 class Column:
     heading: str
-    vehicle: str  # "" or "target_"
-    quantity: str
+    owner: str  # what comes before the quantity: a topic, "target", or nothing
+    word: str  # the quantity, as spelt
     unit: str  # "" where the heading gives none
 
     @property
-    def key(self) -> str:
-        return self.vehicle + self.quantity
+    def quantity(self) -> str:
+        return _SPELLINGS[self.word][0]
+
+    @property
+    def rank(self) -> int:
+        """Of two columns for one quantity, the lower counts."""
+        return _SPELLINGS[self.word][1]
 
     @property
     def scale(self) -> float | None:
         """To SI, or None for a unit that is not known."""
-        return _QUANTITIES[self.quantity][0].get(self.unit) if self.unit else 1.0
+        if frames := re.fullmatch(r"1/([1-9]\d*\.?\d*)_s", self.unit):
+            return 1 / float(frames[1])
+        return _UNITS.get(self.quantity, {}).get(self.unit) if self.unit else 1.0
 
 
 def tidy_unit(text: str) -> str:
@@ -82,26 +120,41 @@ def is_unit(text: str) -> bool:
     return tidy_unit(text) in _ALL_UNITS
 
 
+def owner_of(topic: str) -> str:
+    """Alike for `/odom`, `odom.pose.pose` and `/odom/header`."""
+    words = re.findall(r"[^\W_]+", topic.lower())
+    while words and words[-1] in _STRUCTURE:
+        words.pop()
+    return _OWNERS.get("".join(words), "/".join(words))
+
+
 def parse_heading(heading: str) -> Column | None:
-    """Read `Target X (cm)`, `target.x [cm]` and `target_x_cm` alike."""
-    text = heading.strip().lower()
-    if bracketed := re.fullmatch(r"([^(\[]*)[(\[]([^)\]]*)[)\]]\W*", text):
+    """By its end, so `Target X (cm)`, `target_x_cm` and `/target/pose/position/x` read alike."""
+    text = heading.strip().lower()[-200:]
+    if bracketed := re.fullmatch(r"([^(\[]*)[(\[](?!\d+\])([^)\]]*)[)\]]\W*", text):
         splits = [(bracketed[1], tidy_unit(bracketed[2]))]
     else:
-        ends = [(text[:i], tidy_unit(text[i:].lstrip("/. "))) for i in range(1, min(len(text), 40))]
+        cuts = range(max(1, len(text) - 16), len(text))
         # `TimeUS` has no mark before its unit, but `xm` or `ts` could be anything.
-        splits = [(text, "")] + [
-            (name, unit)
-            for name, unit in ends
-            if unit in _ALL_UNITS
-            and (len(name) > 3 or not text[len(name) - 1 : len(name) + 1].isalpha())
+        splits = [(text, "s" if text == "__time" else "")] + [
+            (text[:i], unit)
+            for i in cuts
+            if (unit := tidy_unit(text[i:].lstrip("/. "))) in _ALL_UNITS
+            and (i > 3 or not text[i - 1 : i + 1].isalpha())
         ]
+    found = []
     for name, unit in splits:
-        if found := _NAMES.get(re.sub(r"[\W_]", "", name)):
-            return Column(heading.strip(), *found, unit)
-    return None
+        words = re.findall(r"[^\W_]+", name)
+        ends = [("/".join(words[:i]), "".join(words[i:])) for i in range(len(words))]
+        ends += [(owner, "".join(words).removeprefix(owner)) for owner in _OWNERS]
+        found += [(len(word), owner, word, unit) for owner, word in ends if word in _SPELLINGS]
+    if not found:
+        return None
+    _, owner, word, unit = max(found, key=lambda end: end[0])
+    owner = owner_of(re.sub("^(motive|vicon)/", "", owner))
+    return Column(heading.strip(), owner, word, unit or _IMPLIED_UNITS.get(word, ""))
 
 
 def names_a_flight(columns: Sequence[Column | None]) -> bool:
     """Whether a line looks like the header, even one that lacks a column."""
-    return len({column.key for column in columns if column}) >= 3
+    return len({column.quantity for column in columns if column} & _UNITS.keys()) >= 3

@@ -1,33 +1,29 @@
-"""Finding the table in a text file, and reading its known columns as numbers."""
+"""Finding the table in a text file, and reading chosen columns as numbers."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.formats import cells
 from narcp_ros.recordings.formats.columns import (
-    Column,
     is_unit,
     names_a_flight,
     parse_heading,
     tidy_unit,
 )
+from narcp_ros.recordings.formats.programs import whole_headings
 from narcp_ros.recordings.log import GrowingTable, Log, listing
 
 LOOK_AHEAD_LINES = 1000  # for the header and the decimal mark
+MAX_NOTE_LINES = 20  # of one quoted cell
 COMMENT_MARKS = ("#", "%", "//")
 TUM = ["t", "x", "y", "z", "qx", "qy", "qz", "qw"]
-EUROC = ["t_ns", "x", "y", "z", "qw", "qx", "qy", "qz", "vx", "vy", "vz", *["bias"] * 6]
+EUROC = ["t", "x", "y", "z", "qw", "qx", "qy", "qz", "vx", "vy", "vz", *[""] * 6]
 
 Line = tuple[int, str]
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: dict[str, Column]
-    values: dict[str, Floats]  # as written, not yet in SI
-    line_numbers: Floats
 
 
 @dataclass(frozen=True)
@@ -36,36 +32,127 @@ class _Layout:
     headings: list[str]
     separator: str
     first_row: int  # among the lines that hold something
+    unnamed: int = 0  # columns at the end whose headings are empty
 
 
-def parse_table(log: Log) -> Table:
-    lines = cells.lines(log)
-    start = list(islice(lines, LOOK_AHEAD_LINES))
-    layout = _find_layout(log, [line for _, line in start])
-    log.format = layout.format
-    columns = _known_columns(log, layout.headings)
-    body = [line for line in start[layout.first_row :] if not _is_comment(line[1])]
-    sample = [cells.split(line, layout.separator) for _, line in body]
-    if sample and sum(map(is_unit, sample[0])) >= 3:  # a row of units under the names
-        units = dict(enumerate(map(tidy_unit, sample.pop(0))))
-        columns = {i: replace(c, unit=c.unit or units.get(i, "")) for i, c in columns.items()}
-        body = body[1:]
-    dated = {
-        i
-        for i, column in columns.items()
-        if column.key == "time"
-        and any(cells.DATE.search("".join(row[i : i + 1])) for row in sample)
-    }
-    columns |= {i: replace(columns[i], unit="s") for i in dated}
-    numeric = [row[i] for row in sample for i in columns.keys() - dated if i < len(row)]
-    reader = _RowReader(log, layout, columns, dated, _decimal_mark(log, numeric))
-    table = reader.read(chain(body, lines))
-    keys = [column.key for column in columns.values()]
-    return Table(
-        dict(zip(keys, columns.values(), strict=True)),
-        dict(zip(keys, table[:, 1:].T, strict=True)),
-        table[:, 0],
-    )
+class Table:
+    """A header and the rows under it, which can be read once."""
+
+    def __init__(self, log: Log, text: str) -> None:
+        lines = cells.lines(log, text)
+        start = list(islice(lines, LOOK_AHEAD_LINES))
+        layout = _find_layout(log, [line for _, line in start])
+        log.format, self.headings = layout.format, layout.headings
+        self._log, self._separator, self._unnamed = log, layout.separator, layout.unnamed
+        self._header = start[layout.first_row - 1][1] if layout.first_row else ""
+        body = [line for line in start[layout.first_row :] if not _is_comment(line[1])]
+        self._sample = [cells.split(line, layout.separator) for _, line in body]
+        self.columns = {i: c for i, h in enumerate(self.headings) if (c := parse_heading(h))}
+        if body and sum(map(is_unit, self._sample[0])) >= 3:  # a row of units under the names
+            units = dict(enumerate(map(tidy_unit, self._sample.pop(0))))
+            for i, column in self.columns.items():
+                self.columns[i] = replace(column, unit=column.unit or units.get(i, ""))
+            body = body[1:]
+        self._dated = {
+            i
+            for i, column in self.columns.items()
+            if column.quantity == "time" and any(map(cells.DATE.search, self.sample(i)))
+        }
+        self.columns |= {i: replace(self.columns[i], unit="s") for i in self._dated}
+        self._lines = chain(body, lines)
+        self.names: dict[str, int] = {}  # the number that stands for each vehicle's name
+
+    def sample(self, index: int) -> list[str]:
+        """The first cells of a column that hold something."""
+        return [row[index] for row in self._sample if index < len(row) and row[index].strip()]
+
+    def read(self, indices: list[int]) -> tuple[Floats, dict[int, Floats]]:
+        """Each row's line number, and these columns as they are written."""
+        log, self._used = self._log, indices
+        self._named = {i for i in indices if self.columns[i].quantity == "name"}
+        numeric = set(indices) - self._dated - self._named
+        self._mark = _decimal_mark(log, [cell for i in numeric for cell in self.sample(i)])
+        self._plain = self._mark == "." and len(numeric) == len(indices)
+        rows = GrowingTable(log, 1 + len(indices))
+        unread, first_problem, cut_line = 0, "", 0
+        for line_number, row in self._rows():
+            if cut_line:
+                unread += 1
+                first_problem = first_problem or f"line {cut_line} has too few cells"
+            cut_line = line_number if len(row) < len(self.headings) else 0
+            if not cut_line:
+                try:
+                    numbers = self._numbers(row)
+                except ValueError as error:
+                    unread += 1
+                    first_problem = first_problem or f"line {line_number} has {error}"
+                else:
+                    rows.add([line_number, *numbers])
+        if len(rows) < max(unread, 1):
+            raise log.error(
+                f"{first_problem}, and most rows are like it; each needs a number in each column."
+                if unread
+                else "it has a header but no whole row; check that the recorder ran."
+            )
+        log.drop("unreadable rows", unread + bool(cut_line))
+        if unread:
+            log.warnings.append(f"dropped {unread} unreadable row(s): {first_problem}")
+        if cut_line:
+            log.warnings.append(f"the file is cut in line {cut_line}: read {len(rows):,} rows")
+        table = rows.table()
+        return table[:, 0], dict(zip(indices, table[:, 1:].T, strict=True))
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        width, needed = len(self.headings), max(self._used) + 1
+        ahead: deque[Line] = deque()
+        while found := ahead.popleft() if ahead else next(self._lines, None):
+            line_number, line = found
+            if _is_comment(line) or line == self._header:  # joined files repeat their header
+                continue
+            if line.count('"') % 2:
+                ahead.extend(islice(self._lines, MAX_NOTE_LINES - len(ahead)))
+                line = self._closed(line, ahead)
+            row = cells.split(line[: cells.MAX_LINE_CHARACTERS], self._separator)
+            if len(row) > width and len(_trimmed(row[width + self._unnamed :])):
+                raise self._log.error(
+                    f"line {line_number} has {len(row)} cells, not {width}; check its separators, "
+                    "and write decimals with a point."
+                )
+            if self._separator != " " and len(row) > needed:
+                row += [""] * (width - len(row))  # only unused cells are left off
+            yield line_number, row
+
+    def _closed(self, line: str, ahead: deque[Line]) -> str:
+        """A quoted note may run over a few lines, but a stray quote never swallows a row."""
+        for count, (_, more) in enumerate(ahead, 1):
+            if self._is_row(more):
+                break
+            if more.count('"') % 2:
+                return " ".join([line, *(ahead.popleft()[1] for _ in range(count))])
+        whole = len(cells.split(line, self._separator)) == len(self.headings)
+        return line if whole else line.replace('"', "")
+
+    def _is_row(self, line: str) -> bool:
+        try:
+            return bool(self._numbers(cells.split(line.replace('"', ""), self._separator)))
+        except (ValueError, IndexError):
+            return False
+
+    def _numbers(self, row: list[str]) -> list[float]:
+        if self._plain:
+            try:
+                return [float(row[index] or "nan") for index in self._used]
+            except ValueError:
+                pass
+        return [self._number(index, row[index]) for index in self._used]
+
+    def _number(self, index: int, cell: str) -> float:
+        if index in self._named:
+            return self.names.setdefault(cell.strip(' "'), len(self.names))
+        try:
+            return cells.date_s(cell) if index in self._dated else cells.number(cell, self._mark)
+        except ValueError as error:
+            raise ValueError(f"{cell.strip()[:30]!r} under {self.headings[index]!r}") from error
 
 
 def _is_comment(line: str) -> bool:
@@ -98,13 +185,18 @@ def _find_layout(log: Log, lines: list[str]) -> _Layout:
         commented = _is_comment(line)
         if header := _header_in(line.lstrip(" #%/") if commented else line, index):
             if not commented:
-                return header
+                above = [cells.split(line, header.separator) for line in lines[:index]]
+                if (whole := whole_headings(header.headings, above)) is header.headings:
+                    return header
+                unnamed = len(cells.split(line, header.separator)) - len(whole)
+                return replace(header, headings=whole, unnamed=unnamed)
             found = header
         elif not commented and (numbers := _numbers_in(line)):
             separator, row = numbers
             if found and len(found.headings) == len(row):
                 # A comment may name the columns with other marks than the rows use.
                 return replace(found, separator=separator, first_row=index)
+            _check_no_header(log, lines[:index], separator, len(row))
             return _nameless_layout(log, separator, row, index)
         elif found and not commented:
             return found
@@ -117,40 +209,41 @@ def _header_in(line: str, index: int) -> _Layout | None:
     for separator in cells.SEPARATORS:
         headings = _trimmed(cells.split(line, separator))
         if names_a_flight([parse_heading(heading) for heading in headings]):
-            if any("p_rs_r" in heading.lower() for heading in headings):
-                return _Layout("EuRoC", headings, separator, index + 1)
             tum = separator == " " and headings[-4:] == TUM[-4:]
             return _Layout("TUM" if tum else "CSV", headings, separator, index + 1)
     return None
+
+
+def _check_no_header(log: Log, above: list[str], separator: str, width: int) -> None:
+    """Numbers are only read by their order if no line above them could be naming them."""
+    for line in above:
+        text = line.lstrip(" #%/")
+        if not any(len(_trimmed(cells.split(text, s))) == width for s in cells.SEPARATORS):
+            if len(_trimmed(cells.split(text, separator))) < 4 or separator == " ":
+                continue
+        elif _is_comment(line) and len(re.findall(r"\b[a-z]{3,}\s", text)) > width / 2:
+            log.warnings.append(f"took {line[:60]!r} for a comment, not for the header")
+            continue
+        raise log.error(
+            f"the header {line.strip()[:80]!r} is not understood; name the columns as in "
+            "time,x,y,z, or remove the line if it is no header."
+        )
 
 
 def _nameless_layout(log: Log, separator: str, row: list[str], index: int) -> _Layout:
     blanks = separator in " \t"
     nanoseconds = row[0].strip().isdigit() and len(row[0].strip()) > 16
     if len(row) == len(EUROC) or (len(row) == len(TUM) and nanoseconds and not blanks):
-        return _Layout("EuRoC", EUROC[: len(row)], separator, index)
-    if len(row) == len(TUM):
-        return _Layout("TUM", TUM, " " if blanks else separator, index)
-    raise log.error(
-        f"its rows have {len(row)} numbers, where TUM has 8 and EuRoC 17, and no header names "
-        "them; add one such as time,x,y,z."
-    )
-
-
-def _known_columns(log: Log, headings: list[str]) -> dict[int, Column]:
-    parsed = [parse_heading(heading) for heading in headings]
-    columns = {index: column for index, column in enumerate(parsed) if column}
-    seen: dict[str, Column] = {}
-    for column in columns.values():
-        if (other := seen.setdefault(column.key, column)) is not column:
-            raise log.error(
-                f"the columns {other.heading!r} and {column.heading!r} both give {column.key}; "
-                "rename or remove one."
-            )
-    ignored = [h.strip() for h, c in zip(headings, parsed, strict=True) if h.strip() and not c]
-    if ignored and log.format != "EuRoC":
-        log.notes.append(f"ignored the columns {listing(ignored)}")
-    return columns
+        layout = _Layout("EuRoC", EUROC[: len(row)], separator, index)
+    elif len(row) == len(TUM):
+        layout = _Layout("TUM", TUM, " " if blanks else separator, index)
+    else:
+        raise log.error(
+            f"its rows have {len(row)} numbers, where TUM has 8 and EuRoC 17, and no header "
+            "names them; add one such as time,x,y,z."
+        )
+    log.assumed.append(f"{layout.format}'s order of columns ({listing(layout.headings[:8])})")
+    return layout
 
 
 def _decimal_mark(log: Log, sample: list[str]) -> str:
@@ -163,83 +256,3 @@ def _decimal_mark(log: Log, sample: list[str]) -> str:
             "thousands; save every number with a decimal point and no grouping."
         )
     return "."
-
-
-@dataclass
-class _RowReader:
-    log: Log
-    layout: _Layout
-    columns: dict[int, Column]
-    dated: set[int]
-    decimal_mark: str
-
-    def read(self, lines: Iterable[Line]) -> Floats:
-        """Each row's line number, then its known columns."""
-        rows = GrowingTable(self.log, 1 + len(self.columns))
-        unread, first_problem, cut_line = 0, "", 0
-        for line_number, row in self._rows(lines):
-            if cut_line:
-                unread += 1
-                first_problem = first_problem or f"line {cut_line} has too few cells"
-            cut_line = line_number if len(row) < len(self.layout.headings) else 0
-            if not cut_line:
-                try:
-                    rows.add([line_number, *self._numbers(row)])
-                except ValueError as error:
-                    if error.__cause__ is None:  # the size limit, not a cell
-                        raise
-                    unread += 1
-                    first_problem = first_problem or f"line {line_number} has {error}"
-        if len(rows) < max(unread, 1):
-            raise self.log.error(
-                f"{first_problem}, and most rows are like it; each needs a number in each column."
-                if unread
-                else "it has a header but no whole row; check that the recorder ran."
-            )
-        self.log.drop("unreadable rows", unread + bool(cut_line))
-        if unread:
-            self.log.warnings.append(f"dropped {unread} unreadable row(s): {first_problem}")
-        if cut_line:
-            self.log.warnings.append(f"the file is cut in line {cut_line}: read {len(rows):,} rows")
-        return rows.table()
-
-    def _rows(self, lines: Iterable[Line]) -> Iterator[tuple[int, list[str]]]:
-        width = len(self.layout.headings)
-        pending = iter(lines)
-        for line_number, line in pending:
-            if _is_comment(line):
-                continue
-            if line.count('"') % 2:  # a quoted note may run over a few lines
-                for _, more in islice(pending, 20):
-                    line += f" {more}"
-                    if line.count('"') % 2 == 0:
-                        break
-            row = cells.split(line[: cells.MAX_LINE_CHARACTERS], self.layout.separator)
-            if len(row) > width and len(_trimmed(row[width:])):
-                raise self.log.error(
-                    f"line {line_number} has {len(row)} cells, not {width}; check its separators, "
-                    "and write decimals with a point."
-                )
-            if self.layout.separator != " " and len(row) > max(self.columns) + 1:
-                row += [""] * (width - len(row))  # only unused cells are left off
-            if row[:width] != self.layout.headings:  # joined files repeat their header
-                yield line_number, row
-
-    def _numbers(self, row: list[str]) -> list[float]:
-        if self.decimal_mark == "." and not self.dated:
-            try:
-                return [float(row[index]) for index in self.columns]
-            except ValueError:
-                pass
-        numbers = []
-        for index, column in self.columns.items():
-            cell = row[index]
-            try:
-                numbers.append(
-                    cells.date_s(cell)
-                    if index in self.dated
-                    else cells.number(cell, self.decimal_mark)
-                )
-            except ValueError as error:
-                raise ValueError(f"{cell.strip()[:30]!r} under {column.heading!r}") from error
-        return numbers

@@ -1,0 +1,46 @@
+"""GPX tracks, as phones and watches record them."""
+
+import math
+import re
+from datetime import timezone
+
+from narcp_ros.recordings.log import GrowingTable, Log, Track
+from narcp_ros.support.errors import first_line, require
+
+MAX_GPX_BYTES = 64 << 20
+GAP_S = 20.0  # many devices write a point only when the course changes
+
+
+def is_gpx(text: str) -> bool:
+    return text[:4096].lstrip().startswith("<") and "<gpx" in text[:4096]
+
+
+def read_gpx(log: Log, text: str) -> None:
+    gpxpy = require("gpxpy", "logs")
+    log.format = "GPX"
+    log.check_size(len(text), MAX_GPX_BYTES)
+    try:
+        # The text is decoded already, whatever encoding its first line declares.
+        tracks = gpxpy.parse(re.sub(r"\A\s*<\?xml[^>]*>", "", text)).tracks
+    except Exception as error:  # gpxpy lets its XML parser's errors through
+        raise log.error(
+            f"this GPX file is damaged ({first_line(error)}); export it again."
+        ) from None
+    rows = GrowingTable(log, 5)
+    for number, segment in enumerate(part for track in tracks for part in track.segments):
+        for point in segment.points:
+            time = point.time and point.time.replace(tzinfo=point.time.tzinfo or timezone.utc)
+            height_m = math.nan if point.elevation is None else point.elevation
+            time_s = time.timestamp() if time else math.nan
+            rows.add([time_s, point.latitude, point.longitude, height_m, number])
+    table = rows.table()
+    if all(map(math.isnan, table[:, 0])):
+        raise log.error(
+            "it holds no track points with times; export a recorded track, not a route."
+        )
+    if all(map(math.isnan, table[:, 3])):
+        table[:, 3] = 0.0
+        log.assumed.append("that it is level, as it holds no elevations")
+    log.found = {"track": ("trkpt", len(table))}
+    position = log.local(table[:, 1:4])
+    log.tracks = [Track("the track", table[:, 0], position, estimate=table[:, 4], gap_s=GAP_S)]

@@ -1,12 +1,15 @@
 """What the three bridges share: the frame, the engagement and the report on both."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
-from narcp_ros.bridges.engagement import Autopilot, Engagement, Phase, Rules, VehicleReport
+from narcp_ros.bridges.engagement import Autopilot, Engagement, Phase, Rules
 from narcp_ros.bridges.firmware import Firmware
+from narcp_ros.bridges.health import Estimate
 from narcp_ros.bridges.telemetry import Sample, SharedFrame
+from narcp_ros.bridges.vehicle_report import VehicleReport
 from narcp_ros.core.state import State
 
 Role = Literal["uav", "target"]
@@ -19,6 +22,7 @@ class Bridge:
 
     Args:
         publish: Takes each valid state in the shared frame, with the time of its measurement.
+        geodetic: Whether the protocol reads global positions, or else local ones.
     """
 
     def __init__(
@@ -27,27 +31,61 @@ class Bridge:
         frame: SharedFrame,
         rules: Rules,
         publish: Publish,
+        geodetic: bool = True,
     ) -> None:
-        self.frame, self._publish = frame, publish
-        self.vehicle = VehicleReport()
+        self.frame, self._publish, self.geodetic = frame, publish, geodetic
+        self.vehicle = VehicleReport(has_global_position=geodetic)
         self.engagement = Engagement(autopilot, self.vehicle, rules)
         self.counts: Counter[str] = Counter(uav_states=0, target_states=0, unusable_states=0)
+        self.estimates: dict[Role, Estimate] = {}
+        self.parameters: dict[Role, dict[str, float]] = {role: {} for role in ROLES}
+        self._newest_s = dict.fromkeys(ROLES, -math.inf)
 
-    def report_mode(self, firmware: Firmware | None, mode: str, armed: bool, now_s: float) -> None:
+    def report_mode(
+        self,
+        firmware: Firmware | None,
+        mode: str,
+        armed: bool,
+        now_s: float,
+        failsafe: bool = False,
+    ) -> None:
         vehicle = self.vehicle
         vehicle.firmware = firmware or vehicle.firmware
-        vehicle.mode, vehicle.armed, vehicle.mode_at_s = mode, armed, now_s
+        vehicle.mode, vehicle.armed, vehicle.failsafe = mode, armed, failsafe
+        vehicle.mode_at_s = now_s
+
+    def report_estimate(self, role: Role, estimate: Estimate) -> None:
+        """It stands until the next. A vehicle that never reports one is believed."""
+        self.estimates[role] = estimate
+        if role == "uav":
+            self.vehicle.trusts_position = estimate.vouches(self.geodetic)
+            self.vehicle.has_global_position = estimate.has_global
+
+    def report_answer(self, now_s: float) -> None:
+        """The pursuer has answered, so it hears us."""
+        self.vehicle.answers_s.append(now_s)
+
+    def report_goal(self, now_s: float) -> None:
+        """The pursuer says that it flies to a place."""
+        self.vehicle.goal_at_s = now_s
 
     def report_sample(self, role: Role, sample: Sample | None) -> None:
-        """Pass on a sample. None counts a message that gave none."""
+        """Pass on a sample, unless it is no newer than the last. None counts an unusable one."""
         state = None if sample is None else self.frame.place(sample)
-        if sample is None or state is None:
+        if sample is None or state is None or self.estimator(role) == "invalid":
             self.counts["unusable_states"] += 1
             return
         self.counts[f"{role}_states"] += 1
-        if role == "uav" and sample.time_s >= self.vehicle.state_at_s:
-            self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], sample.time_s
-        self._publish(role, state, sample.time_s)
+        if sample.time_s > self._newest_s[role]:
+            self._newest_s[role] = sample.time_s
+            if role == "uav":
+                self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], sample.time_s
+            self._publish(role, state, sample.time_s)
+
+    def estimator(self, role: Role) -> Literal["ok", "invalid", "unknown"]:
+        if (estimate := self.estimates.get(role)) is None:
+            return "unknown"
+        return "ok" if estimate.vouches(self.geodetic) else "invalid"
 
     def step(self, now_s: float) -> None:
         self.engagement.step(now_s)
@@ -66,6 +104,7 @@ class Bridge:
             "armed": str(vehicle.armed).lower(),
             "height_m": f"{vehicle.height_m:.1f}",
             "origin": ", ".join(f"{x:.10g}" for x in self.frame.origin or ()) or "none",
+            **{f"{role}_estimator": self.estimator(role) for role in ROLES},
             "bad_commands": engagement.bad_commands,
             **self.counts,
         }

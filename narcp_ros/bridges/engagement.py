@@ -4,11 +4,13 @@ Times are seconds on a monotonic clock: an autopilot's time-outs do not follow R
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol
 
 from narcp_ros.bridges.firmware import Firmware
+from narcp_ros.bridges.vehicle_report import Cause, VehicleReport
 from narcp_ros.core.state import Command
 from narcp_ros.support.errors import NarcpError
 
@@ -16,11 +18,13 @@ HOVER = Command()
 MAX_SPEED = 50.0  # m/s and rad/s; more is a broken sender, and may not fit a 32-bit float
 REPEAT_S = 0.1  # the longest gap in a running stream, give or take a tick
 BRAKE_S = 0.12  # zeros before a stream stops: ArduPilot would fly the last velocity for 3 s
-MODE_REPORT_TIMEOUT_S = 3.0  # three heartbeats
 MODE_WAIT_S = 1.2  # after a request: longer than a heartbeat, so a repeat never acts on old news
 MODE_TRIES = 3
 PX4_LOSS_S = 1.0  # the default of COM_OF_LOSS_T
 HEADING_TIMEOUT_S = 0.4
+MODE_CHANGE_S = 0.4  # after a request, a report may still name the old mode for this long
+TAKE_OVER_S = 0.5  # and after our first setpoint, a goal from before it
+GOAL_CHECK_S = 0.3
 
 
 class Phase(Enum):
@@ -29,24 +33,6 @@ class Phase(Enum):
     FLYING = "flying"  # streams the commands
     INTERRUPTED = "interrupted"  # a fault has stopped the stream, for now
     HANDING_OVER = "handing_over"  # streams zeros until the vehicle is in its hold mode
-
-
-class Cause(Enum):
-    """Why the bridge is in its phase. The name is published for programs, the text for people."""
-
-    NOT_ENABLED = "Not enabled yet; call bridge/engage or bridge/enable."
-    REQUESTED = "As requested."
-    CONFIRMED = "The autopilot has confirmed the mode."
-    NO_LINK = "The autopilot is silent; check the connection and the system id."
-    UNSUPPORTED = "The vehicle is not known to be a PX4 or ArduPilot multicopter."
-    NO_STATE = "The pursuer's position is missing or stale; check its fix, its home and the link."
-    NO_COMMANDS = "No valid command arrives on uav/cmd_vel; check the policy node."
-    DISARMED = "The vehicle is disarmed; arm it and take off yourself."
-    TOO_LOW = "The vehicle is below engage_height; take off yourself first."
-    MODE_CHANGED = "The pilot or a failsafe changed the mode; the bridge has let go."
-    MODE_REFUSED = "The autopilot did not take the mode; see its messages in the ground station."
-    LONG_HOVER = "The policy only hovered for hover_timeout, so the autopilot holds position."
-    SHUTDOWN = "The bridge is shutting down."
 
 
 @dataclass(frozen=True)
@@ -59,18 +45,6 @@ class Rules:
     # An autopilot turns at its gain times the heading's error: 2.8/s on PX4. A heading that is only
     # one period ahead would give under a third of the commanded rate.
     heading_lead_s: float = 0.25
-
-
-@dataclass
-class VehicleReport:
-    """The newest word from the pursuer. A protocol writes it, and `Engagement` reads it."""
-
-    firmware: Firmware | None = None
-    mode: str = ""
-    armed: bool = False
-    mode_at_s: float = -math.inf
-    height_m: float = math.nan  # in the shared frame
-    state_at_s: float = -math.inf
 
 
 class Autopilot(Protocol):
@@ -98,10 +72,13 @@ class Engagement:
         self._autopilot, self._vehicle, self._rules = autopilot, vehicle, rules
         self.phase, self.reason = Phase.DISABLED, Cause.NOT_ENABLED
         self.bad_commands = 0
+        self.on_passed: Callable[[Command], None] = lambda command: None  # each that is flown
         self._command, self._command_at_s, self._command_sent = HOVER, -math.inf, True
         self._active_at_s = self._since_s = self._sent_at_s = self._brake_until_s = -math.inf
         self._heading, self._heading_at_s = 0.0, -math.inf
         self._request: _ModeRequest | None = None
+        self._believe_from_s = -math.inf  # only a later report confirms the mode
+        self._ours_from_s = self._goal_check_s = math.inf
 
     def command(self, command: Command, now_s: float, chosen: bool = False) -> None:
         """Take a command. `chosen` says that a zero is a pilot's choice, not a fault's hover."""
@@ -124,12 +101,15 @@ class Engagement:
 
     def enable(self, now_s: float, change_mode: bool) -> None:
         """Start streaming, and ask for the external mode or leave that to the pilot."""
+        self._believe_from_s = max(self._believe_from_s, now_s)
         if self.phase is Phase.FLYING:
+            self.reason = Cause.REQUESTED  # the pilot may have left the mode a moment ago
             return
         if obstacle := self.obstacle(now_s):
             raise NarcpError(obstacle.value)
         if self.phase is not Phase.WAITING:
             self._enter(Phase.WAITING, Cause.REQUESTED, now_s)
+            self._ours_from_s = math.inf
         if change_mode and self._request is None:
             due_s = self._since_s + self._firmware.lead_in_s
             self._request = _ModeRequest(self._firmware.external_mode, self._vehicle.mode, due_s)
@@ -139,9 +119,11 @@ class Engagement:
         if self.phase is Phase.DISABLED or (change_mode and self.phase is Phase.HANDING_OVER):
             return
         # A vehicle that is in any other mode belongs to the pilot.
-        if change_mode and self._vehicle.mode == self._firmware.external_mode:
+        vehicle, firmware = self._vehicle, self._firmware
+        if change_mode and vehicle.mode == firmware.external_mode:
             self._enter(Phase.HANDING_OVER, reason, now_s)
-            self._request = _ModeRequest(self._firmware.hold_mode, self._vehicle.mode, now_s)
+            hold = firmware.hold_mode if vehicle.has_global_position else firmware.local_hold_mode
+            self._request = _ModeRequest(hold, vehicle.mode, now_s)
         else:
             self._enter(Phase.DISABLED, reason, now_s)
 
@@ -150,9 +132,14 @@ class Engagement:
         high_enough = self._vehicle.height_m >= self._rules.engage_height_m
         return self._fault(now_s) or (None if high_enough else Cause.TOO_LOW)
 
+    @property
+    def is_checking_goal(self) -> bool:
+        return self._goal_check_s < math.inf
+
     def step(self, now_s: float) -> None:
         if self.phase is not Phase.DISABLED:
             self._advance(now_s)
+        self._check_goal(now_s)
         if self.phase is Phase.FLYING:
             if not self._command_sent or now_s - self._sent_at_s >= REPEAT_S:
                 self._send(self._command, now_s)
@@ -169,35 +156,23 @@ class Engagement:
         return self._vehicle.firmware
 
     def _fault(self, now_s: float) -> Cause | None:
-        vehicle, rules = self._vehicle, self._rules
-        if now_s - vehicle.mode_at_s > MODE_REPORT_TIMEOUT_S:
-            return Cause.NO_LINK
-        if vehicle.firmware is None:
-            return Cause.UNSUPPORTED
-        if now_s - vehicle.state_at_s > rules.link_timeout_s:
-            return Cause.NO_STATE
-        if not vehicle.armed:
-            return Cause.DISARMED
-        if now_s - self._command_at_s > rules.command_timeout_s:
-            return Cause.NO_COMMANDS
-        return None
+        silent = now_s - self._command_at_s > self._rules.command_timeout_s
+        fault = self._vehicle.fault(now_s, self._rules.link_timeout_s)
+        return fault or (Cause.NO_COMMANDS if silent else None)
 
     def _advance(self, now_s: float) -> None:
-        mode, fault, request = self._vehicle.mode, self._fault(now_s), self._request
-        external = mode == self._firmware.external_mode
+        vehicle, fault = self._vehicle, self._fault(now_s)
         if self.phase is Phase.WAITING:
-            if obstacle := self.obstacle(now_s):
-                self._enter(Phase.DISABLED, obstacle, now_s)
-            elif external:
-                self._enter(Phase.FLYING, Cause.CONFIRMED, now_s)
-            elif request and mode != request.from_mode:
-                self._enter(Phase.DISABLED, Cause.MODE_CHANGED, now_s)
-        elif not external:
+            self._wait(now_s)
+        elif vehicle.mode != self._firmware.external_mode:
             # After a fault or a hand-over, the change of mode is the effect and not the cause.
-            reason = Cause.MODE_CHANGED if self.phase is Phase.FLYING else self.reason
-            self._enter(Phase.DISABLED, reason, now_s)
+            why = fault if fault in (Cause.BAD_ESTIMATE, Cause.FAILSAFE) else Cause.MODE_CHANGED
+            self._enter(Phase.DISABLED, why if self.phase is Phase.FLYING else self.reason, now_s)
         elif fault is Cause.DISARMED:
             self._enter(Phase.DISABLED, fault, now_s)
+        elif self._firmware.takes_goals and vehicle.goal_at_s > self._ours_from_s:
+            self._enter(Phase.DISABLED, Cause.SENT_ELSEWHERE, now_s)
+            self._brake_until_s, self._goal_check_s = -math.inf, now_s + GOAL_CHECK_S
         elif self.phase is Phase.INTERRUPTED:
             if now_s - self._since_s > self._rules.resume_timeout_s:
                 self._enter(Phase.DISABLED, self.reason, now_s)
@@ -208,6 +183,28 @@ class Engagement:
                 self._enter(Phase.INTERRUPTED, fault, now_s)
             elif 0 < self._rules.hover_timeout_s < now_s - max(self._active_at_s, self._since_s):
                 self.disable(now_s, change_mode=True, reason=Cause.LONG_HOVER)
+            elif vehicle.mode_at_s > self._believe_from_s:
+                self.reason = Cause.CONFIRMED
+
+    def _wait(self, now_s: float) -> None:
+        vehicle, request, external = self._vehicle, self._request, self._firmware.external_mode
+        if obstacle := self.obstacle(now_s):
+            self._enter(Phase.DISABLED, obstacle, now_s)
+        elif vehicle.mode == external:
+            if vehicle.mode_at_s > self._believe_from_s:
+                self._enter(Phase.FLYING, Cause.CONFIRMED, now_s)
+                self._ours_from_s = now_s + TAKE_OVER_S
+        elif request and request.from_mode == external:  # it had left, and we had not heard
+            request.from_mode = vehicle.mode
+        elif request and vehicle.mode != request.from_mode:
+            self._enter(Phase.DISABLED, Cause.MODE_CHANGED, now_s)
+
+    def _check_goal(self, now_s: float) -> None:
+        """If our last setpoint cancelled the ground station's goal, the vehicle still flies it."""
+        if now_s >= self._goal_check_s:
+            self._goal_check_s = math.inf
+            if now_s - self._vehicle.goal_at_s > GOAL_CHECK_S / 2:
+                self._brake_until_s = now_s + BRAKE_S
 
     def _mode_is_certain(self, now_s: float) -> bool:
         """After a long gap a failsafe may be acting unreported, and a new stream could undo it."""
@@ -225,6 +222,8 @@ class Engagement:
             self._enter(Phase.DISABLED, Cause.NO_LINK, now_s)
         else:
             request.tries, request.due_s = request.tries + 1, now_s + MODE_WAIT_S
+            if self.phase is Phase.HANDING_OVER:
+                self._believe_from_s = now_s + MODE_CHANGE_S
             self._autopilot.request_mode(request.mode)
 
     def _enter(self, phase: Phase, reason: Cause, now_s: float) -> None:
@@ -233,10 +232,12 @@ class Engagement:
         elif self.phase is Phase.FLYING:
             self._brake_until_s = now_s + BRAKE_S
         self.phase, self.reason, self._since_s = phase, reason, now_s
-        self._request, self._sent_at_s = None, -math.inf
+        self._request, self._sent_at_s, self._goal_check_s = None, -math.inf, math.inf
 
     def _send(self, command: Command, now_s: float) -> None:
         steered = command != HOVER and now_s - self._heading_at_s <= HEADING_TIMEOUT_S
         ahead = self._heading + command.yaw_rate * self._rules.heading_lead_s
         self._autopilot.send_setpoint(command, math.remainder(ahead, math.tau) if steered else None)
         self._sent_at_s, self._command_sent = now_s, True
+        if self._vehicle.mode == self._firmware.external_mode:
+            self.on_passed(command)

@@ -6,8 +6,11 @@ Modes' names are the ones that MAVROS prints, so all three bridges report a mode
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from narcp_ros.bridges.health import EKF_STATUS_REPORT, ESTIMATOR_STATUS
+
 CUSTOM_MODE_ENABLED = 1  # MAV_MODE_FLAG: the mode's number is the firmware's own
 DO_SET_MODE = 176  # MAV_CMD, and the same number in PX4's VehicleCommand
+FAILSAFE_STATES = (5, 6, 8)  # MAV_STATE: critical, emergency, flight termination
 AUTOPILOT_COMPONENT = 1
 COMPANION_COMPONENT = 191  # MAV_COMP_ID_ONBOARD_COMPUTER
 # A setpoint's mask says what to ignore: position (7), acceleration (448), and one of yaw (1024)
@@ -23,7 +26,12 @@ class Firmware:
     modes: Mapping[str, int]  # the heartbeat's custom_mode
     external_mode: str  # flies our setpoints
     hold_mode: str  # holds position wherever the sticks are
+    local_hold_mode: str  # for a vehicle that has no global position
+    resting_modes: tuple[str, ...]  # in which no failsafe is taking the vehicle anywhere
     lead_in_s: float  # how long setpoints must flow before the external mode is accepted
+    takes_goals: bool  # whether a ground station can send it to a place within the external mode
+    estimator_message: int
+    parameters: tuple[str, ...]  # those that `narcp doctor` judges
 
     def mode_name(self, custom_mode: int) -> str:
         names = (name for name, number in self.modes.items() if number == custom_mode)
@@ -59,7 +67,15 @@ PX4 = Firmware(
     },
     external_mode="OFFBOARD",
     hold_mode="AUTO.LOITER",
+    local_hold_mode="POSCTL",  # Hold needs a global position
+    resting_modes=("OFFBOARD", "AUTO.LOITER", "POSCTL"),
     lead_in_s=1.1,
+    takes_goals=False,
+    estimator_message=ESTIMATOR_STATUS,
+    parameters=(
+        *("COM_RC_OVERRIDE", "COM_OF_LOSS_T", "COM_OBL_RC_ACT", "GF_MAX_HOR_DIST"),
+        *("MAV_0_RATE", "MAV_1_RATE", "MAV_2_RATE"),
+    ),
 )
 ARDUPILOT = Firmware(
     name="ardupilot",
@@ -78,7 +94,12 @@ ARDUPILOT = Firmware(
     },
     external_mode="GUIDED",
     hold_mode="BRAKE",  # LOITER obeys the throttle stick, and descends if that was left low
+    local_hold_mode="BRAKE",
+    resting_modes=("GUIDED", "BRAKE", "LOITER", "POSHOLD"),
     lead_in_s=0.0,
+    takes_goals=True,
+    estimator_message=EKF_STATUS_REPORT,
+    parameters=("GUID_TIMEOUT", "FENCE_ENABLE"),
 )
 FIRMWARES = {firmware.name: firmware for firmware in (PX4, ARDUPILOT)}
 

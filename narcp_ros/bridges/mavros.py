@@ -5,10 +5,13 @@ the position comes from `global_position/global`, and the rest from `local_posit
 """
 
 import math
+import struct
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from narcp_ros.bridges.firmware import VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
+from narcp_ros.bridges import health
+from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
 from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample
 from narcp_ros.core.state import Command
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
@@ -16,6 +19,9 @@ from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_fro
 FRAME_LOCAL_NED = 1  # for which MAVROS takes ENU
 # ATTITUDE, ATTITUDE_QUATERNION, LOCAL_POSITION_NED and GLOBAL_POSITION_INT feed those two topics.
 TELEMETRY_IDS = (30, 31, 32, 33)
+GPS_RAW_INT = 24  # and this feeds the fix's status
+FRAMING_OK = 1
+INTEGER, DOUBLE = 2, 3  # types of a ROS parameter
 MAX_LEAD_S = 0.1  # MAVROS's time synchronisation may stamp a little ahead
 
 
@@ -40,6 +46,36 @@ def sample_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Samp
 def fix_of(message: Any) -> tuple[float, float, float]:
     """From a NavSatFix or a home's GeoPoint. MAVROS gives both altitudes above the ellipsoid."""
     return message.latitude, message.longitude, message.altitude
+
+
+def estimate_of(status: Any) -> health.Estimate:
+    """From an EstimatorStatus, which MAVROS fills for PX4 alone."""
+    return health.Estimate.from_flags(
+        health.LEVEL_VELOCITY * status.velocity_horiz_status_flag
+        | health.VERTICAL_VELOCITY * status.velocity_vert_status_flag
+        | health.LOCAL_POSITION * status.pos_horiz_rel_status_flag
+        | health.GLOBAL_POSITION * status.pos_horiz_abs_status_flag
+        | health.HEIGHT * status.pos_vert_abs_status_flag
+    )
+
+
+def estimate_in(frame: Any) -> health.Estimate | None:
+    """From a raw Mavlink message, if it is ArduPilot's EKF_STATUS_REPORT, which no plugin reads."""
+    wanted = health.EKF_STATUS_REPORT, AUTOPILOT_COMPONENT, FRAMING_OK
+    if (frame.msgid, frame.compid, frame.framing_status) != wanted:
+        return None
+    payload = struct.pack(f"<{len(frame.payload64)}Q", *frame.payload64)[: frame.len]
+    # The flags follow five floats. MAVLink 2 leaves out the zeros at a message's end.
+    return health.Estimate.from_flags(int.from_bytes(payload[20:22], "little"))
+
+
+def parameters_in(names: Sequence[str], values: Sequence[Any]) -> dict[str, float]:
+    """From the answer to GetParameters, less those that the vehicle does not have."""
+    return {
+        name: float(value.integer_value if value.type == INTEGER else value.double_value)
+        for name, value in zip(names, values, strict=False)
+        if value.type in (INTEGER, DOUBLE)
+    }
 
 
 def fill_position_target(message: Any, command: Command, heading: float | None) -> None:

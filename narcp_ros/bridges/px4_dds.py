@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, DO_SET_MODE, PX4
+from narcp_ros.bridges.health import Estimate
 from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample, VehicleClock
 from narcp_ros.core import frames
 from narcp_ros.core.rotation import normalised, rotate, yaw_rate_of
@@ -47,6 +48,12 @@ def reference_of(local: Any) -> tuple[float, float, float] | None:
     return reference if local.xy_global and local.z_global and _finite(reference) else None
 
 
+def estimate_of(local: Any) -> Estimate:
+    """From a VehicleLocalPosition's flags."""
+    valid = local.xy_valid and local.z_valid and local.v_xy_valid and local.v_z_valid
+    return Estimate(valid, valid and reference_of(local) is not None)
+
+
 def local_to_geodetic(position_ned: Vector, reference: Vector) -> tuple[float, float, float]:
     """Undo PX4's map, on which a point is its bearing and distance over a sphere.
 
@@ -67,7 +74,7 @@ def sample_from(
 ) -> Sample | None:
     """From a VehicleLocalPosition, and the newest VehicleOdometry for the yaw rate."""
     position_ned = local.x, local.y, local.z
-    valid = local.xy_valid and local.z_valid and local.v_xy_valid and local.v_z_valid
+    valid = estimate_of(local).has_local
     if odometry is None or not (valid and _finite((*position_ned, local.heading))):
         return None
     w, x, y, z = map(float, odometry.q)

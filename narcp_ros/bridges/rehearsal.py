@@ -5,6 +5,7 @@ import socket
 from narcp_ros.bridges.firmware import FIRMWARES
 from narcp_ros.support.errors import check_choice, require
 
+FIELD = (47.3977420, 8.5455940, 488.0)  # the simulated world's zero, and the pursuer's home
 NAMES = {"mavlink": "px4", **{f"mavlink:{name}": name for name in FIRMWARES}}
 
 

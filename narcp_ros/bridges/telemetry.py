@@ -12,6 +12,7 @@ from narcp_ros.support.errors import NarcpError
 
 CLOCK_WINDOW_S = 2.0  # short enough to follow a simulator that runs slower than real time
 RESTART_S = 1.0  # a clock that goes back further has restarted; less is a reordered message
+SET_BACK_S = 0.07  # or has been set back, if it has run on from there for this long
 ATTITUDE_TIMEOUT_S = 0.5
 
 
@@ -75,7 +76,8 @@ class VehicleClock:
     def __init__(self) -> None:
         self._offsets: deque[tuple[float, float]] = deque()  # arrival and offset, both rising
         self._round_trips_s: deque[float] = deque(maxlen=10)
-        self._newest_s = -math.inf
+        self._newest_s = self._last_s = -math.inf
+        self._behind_since_s = math.inf
 
     @property
     def latency_s(self) -> float:
@@ -85,9 +87,14 @@ class VehicleClock:
         self._round_trips_s.append(seconds)
 
     def measured_at(self, vehicle_s: float, now_s: float) -> float:
-        if vehicle_s < self._newest_s - RESTART_S:
+        if vehicle_s >= self._newest_s:
+            self._behind_since_s = math.inf
+        elif vehicle_s <= self._last_s:
+            self._behind_since_s = now_s
+        self._last_s = vehicle_s
+        if vehicle_s < self._newest_s - RESTART_S or now_s - self._behind_since_s > SET_BACK_S:
             self._offsets.clear()
-            self._newest_s = vehicle_s
+            self._newest_s, self._behind_since_s = vehicle_s, math.inf
         offset_s = now_s - vehicle_s
         if vehicle_s > self._newest_s or not self._offsets:  # a stopped clock must grow stale
             self._newest_s = vehicle_s

@@ -20,18 +20,19 @@ from std_srvs.srv import SetBool
 
 from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
-from narcp_ros.bridges.engagement import BRAKE_S, Cause, Phase, Rules
+from narcp_ros.bridges.engagement import BRAKE_S, Rules
+from narcp_ros.bridges.status import SetUp, headline
 from narcp_ros.bridges.telemetry import SharedFrame
+from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.geodesy import enu_to_geodetic
-from narcp_ros.core.state import State
+from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.support.errors import NarcpError, first_line
 
 TICK_S = 0.02
 STATUS_S = 1.0
-CALM_REASONS = (Cause.NOT_ENABLED, Cause.REQUESTED, Cause.CONFIRMED, Cause.SHUTDOWN)
-HANDED_BACK = (Cause.MODE_CHANGED, Cause.LONG_HOVER, Cause.DISARMED)
+JITTER_S = 0.1  # between two readings of the clocks; a longer step back is the ROS clock's own
 
 
 class BridgeNode(NarcpNode):
@@ -74,12 +75,17 @@ class BridgeNode(NarcpNode):
             self.create_publisher(NavSatFix, "uav/fix", qos.RELIABLE) if publish_fix else None
         )
         self._odometry: dict[Role, Any] = {}
+        self._stamped_s = dict.fromkeys(ROLES, -math.inf)
         self._policy_is_flying = False
-        self._reported: tuple[object, ...] = ()
+        self._reported, self._link_error = "", "none"
         self._reported_at_s = -math.inf
 
-    def start(self, bridge: Bridge, has_target: bool) -> None:
+    def start(self, bridge: Bridge, has_target: bool, telemetry_hz: float = 0.0) -> None:
+        """`telemetry_hz` is what the protocol asks of the vehicles, if it asks."""
         self.bridge = bridge
+        self._set_up = SetUp(bridge, ROLES if has_target else ROLES[:1], telemetry_hz)
+        self._passed = self.create_publisher(TwistStamped, "bridge/cmd_vel", qos.RELIABLE)
+        bridge.engagement.on_passed = self._publish_passed
         for role in ROLES if has_target else ROLES[:1]:
             self._odometry[role] = self.create_publisher(Odometry, f"{role}/odom", qos.RELIABLE)
         self._status = self.create_publisher(DiagnosticStatus, "bridge/status", qos.LATCHED)
@@ -116,7 +122,10 @@ class BridgeNode(NarcpNode):
         return {}
 
     def publish(self, role: Role, state: State, time_s: float) -> None:
-        stamp = ros_messages.stamp_at(max(0.0, self.now_s() - (time.monotonic() - time_s)))
+        stamp_s = max(0.0, self.now_s() - (time.monotonic() - time_s))
+        if 0 <= self._stamped_s[role] - stamp_s < JITTER_S:
+            return
+        self._stamped_s[role], stamp = stamp_s, ros_messages.stamp_at(stamp_s)
         body = "base_link" if role == "uav" else "target"
         message = ros_messages.odometry_from_state(state, stamp, self._frame_id, body)
         self._odometry[role].publish(message)
@@ -139,6 +148,10 @@ class BridgeNode(NarcpNode):
         self.poll(now_s)
         self.bridge.step(now_s)
         self._report(now_s)
+
+    def _publish_passed(self, command: Command) -> None:
+        stamp = ros_messages.stamp_at(self.now_s())
+        self._passed.publish(ros_messages.twist_from_command(command, stamp, self._frame_id))
 
     def _on_command(self, message: TwistStamped) -> None:
         now_s, stamp_s = time.monotonic(), ros_messages.stamp_seconds(message.header.stamp)
@@ -172,32 +185,33 @@ class BridgeNode(NarcpNode):
         return response
 
     def _report(self, now_s: float) -> None:
-        engagement = self.bridge.engagement
-        phase, reason = engagement.phase, engagement.reason
-        # Before the first flight, what is missing says more than "not enabled".
-        obstacle = engagement.obstacle(now_s) if reason is Cause.NOT_ENABLED else None
-        changed = (phase, reason, obstacle) != self._reported
+        level, message = headline(self.bridge, now_s)
+        changed = message != self._reported
         if not changed and now_s - self._reported_at_s < STATUS_S:
             return
-        self._reported, self._reported_at_s = (phase, reason, obstacle), now_s
-        if obstacle or reason in HANDED_BACK or phase is Phase.WAITING:
-            level = DiagnosticStatus.WARN
-        else:
-            level = DiagnosticStatus.OK if reason in CALM_REASONS else DiagnosticStatus.ERROR
+        self._reported, self._reported_at_s = message, now_s
+        if changed:
+            self.get_logger().info(message)
         values = {**self.bridge.status(now_s), **self.link_status()}
-        status = DiagnosticStatus(
-            level=level,
-            name=f"{self.get_fully_qualified_name()}: autopilot",
-            message=f"{phase.value}: {(obstacle or reason).value}",
+        if (error := values.get("connection_error", "none")) != self._link_error:
+            self._link_error = error
+            if error != "none":
+                self.get_logger().warning(f"{error}.", throttle_duration_sec=10)
+        status = self._row("autopilot", level, message, values)
+        self._status.publish(status)
+        set_up = self._row("set-up", 0, "For `narcp doctor`.", self._set_up.values(now_s))
+        array = DiagnosticArray(status=[status, set_up])
+        array.header.stamp = ros_messages.stamp_at(self.now_s())
+        self._diagnostics.publish(array)
+
+    def _row(self, name: str, level: int, message: str, values: dict[str, str]) -> DiagnosticStatus:
+        return DiagnosticStatus(
+            level=bytes([level]),
+            name=f"{self.get_fully_qualified_name()}: {name}",
+            message=message,
             hardware_id=values["firmware"],
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
-        if changed:
-            self.get_logger().info(status.message)
-        self._status.publish(status)
-        array = DiagnosticArray(status=[status])
-        array.header.stamp = ros_messages.stamp_at(self.now_s())
-        self._diagnostics.publish(array)
 
 
 def require_messages(module: str, fix: str) -> Any:

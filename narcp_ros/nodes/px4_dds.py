@@ -45,7 +45,10 @@ class Px4DdsNode(BridgeNode):
         self._keep_alive = publisher("offboard_control_mode", msg.OffboardControlMode)
         self._setpoints = publisher("trajectory_setpoint", msg.TrajectorySetpoint)
         self._commands = publisher("vehicle_command", msg.VehicleCommand)
-        self.start(Bridge(self, self.frame, self.rules, self.publish), has_target=bool(target))
+        self.start(
+            Bridge(self, self.frame, self.rules, self.publish, self.geodetic),
+            has_target=bool(target),
+        )
 
     def send_setpoint(self, command: Command, heading: float | None) -> None:
         self._keep_alive.publish(self._msg.OffboardControlMode(velocity=True))
@@ -62,12 +65,14 @@ class Px4DdsNode(BridgeNode):
         self._system_id = message.system_id
         firmware = PX4 if message.vehicle_type == px4_dds.ROTARY_WING else None
         armed = message.arming_state == px4_dds.ARMED
-        self.bridge.report_mode(firmware, px4_dds.mode_of(message), armed, time.monotonic())
+        mode, failsafe = px4_dds.mode_of(message), getattr(message, "failsafe", False)
+        self.bridge.report_mode(firmware, mode, armed, time.monotonic(), failsafe)
 
     def _on_position(self, role: Role, message: Any) -> None:
         # Not every release exports its home, but all export where their estimator started.
         if role == "uav" and self.geodetic and (reference := px4_dds.reference_of(message)):
             self.frame.offer_home(reference)
+        self.bridge.report_estimate(role, px4_dds.estimate_of(message))
         odometry, clock = self._newest.get(role), self._vehicle_clocks[role]
         sample = px4_dds.sample_from(message, odometry, self.geodetic, clock, time.monotonic())
         self.bridge.report_sample(role, sample)

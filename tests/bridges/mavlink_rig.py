@@ -7,8 +7,8 @@ import numpy as np
 from narcp_ros import load_pilot
 from narcp_ros.bridges.engagement import Phase, Rules
 from narcp_ros.bridges.mavlink.client import MavlinkClient, MavlinkOptions
-from narcp_ros.bridges.mavlink.stand_in import StandIn
 from narcp_ros.bridges.rehearsal import free_port
+from narcp_ros.bridges.stand_in.pair import StandIn
 from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.core.state import Commands, States
 from narcp_ros.sim.builtin import BuiltinSimulator

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from narcp_ros.bridges.bridge import Bridge
-from narcp_ros.bridges.engagement import HOVER, Cause, Phase, Rules
+from narcp_ros.bridges.engagement import HOVER, Phase, Rules
 from narcp_ros.bridges.firmware import ARDUPILOT, PX4, firmware_with_mode
 from narcp_ros.bridges.telemetry import Sample, SharedFrame, VehicleClock
+from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command, State
 from narcp_ros.support.errors import NarcpError
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from mavlink_rig import Rig
 
-from narcp_ros.bridges.engagement import HOVER, Cause, Phase
-from narcp_ros.bridges.mavlink import stand_in
+from narcp_ros.bridges.engagement import HOVER, Phase
 from narcp_ros.bridges.mavlink.channel import mav
 from narcp_ros.bridges.rehearsal import stand_in_firmware
+from narcp_ros.bridges.stand_in import pair
+from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.pursuit.scores import rates
@@ -23,7 +24,7 @@ def rig(request):
 
 
 def test_a_flight_with_origins_100_m_apart_is_undisturbed_by_garbage_and_strangers(rig):
-    apart = np.subtract(stand_in.TARGET_ORIGIN_M, stand_in.PURSUER_ORIGIN_M)
+    apart = np.subtract(pair.TARGET_ORIGIN_M, pair.PURSUER_ORIGIN_M)
     assert np.hypot(*apart[:2]) == 100
     rng, stranger = np.random.default_rng(0), mav.MAVLink(None, srcSystem=7, srcComponent=1)
     lies = [
@@ -126,7 +127,7 @@ def test_a_restarted_autopilot_is_asked_for_telemetry_again(rig):
     rig.run(20)
     name = rig.bridge.vehicle.firmware.name
     rig.stand_in.close()
-    rig.stand_in = stand_in.StandIn(name, rig.port)  # a new port, clock and set of streams
+    rig.stand_in = pair.StandIn(name, rig.port)  # a new port, clock and set of streams
     rig.run(3)
     before = rig.bridge.counts.copy()
     rig.run(2)
@@ -138,7 +139,7 @@ def test_local_positions_are_passed_on_as_they_are():
     rig = Rig("ardupilot", geodetic=False)
     rig.run(1)
     rig.close()
-    expected = rig.world.own.position[0] - stand_in.PURSUER_ORIGIN_M
+    expected = rig.world.own.position[0] - pair.PURSUER_ORIGIN_M
     np.testing.assert_allclose(rig.states["uav"][0].position, expected, atol=0.01)
 
 

@@ -13,12 +13,13 @@ import numpy as np
 import pytest
 from ros_support import wait_for
 
-from narcp_ros.bridges.engagement import Cause, Rules
+from narcp_ros.bridges.engagement import Rules
 from narcp_ros.bridges.mavlink.channel import Channel
 from narcp_ros.bridges.mavlink.client import MavlinkClient, MavlinkOptions
 from narcp_ros.bridges.mavlink.transport import connect
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.bridges.telemetry import SharedFrame
+from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command
 from narcp_ros.support.errors import NarcpError
 
@@ -223,7 +224,7 @@ def test_frames_survive_noise_and_any_cutting_of_a_stream(seed):
 
 def test_another_dialects_messages_are_neither_garbage_nor_in_the_way():
     counts = Counter()
-    channel = Channel(Pieces([heartbeat() + frame(11030, b"\xfe\xfd" * 9) + heartbeat()]), counts)
+    channel = Channel(Pieces([heartbeat() + frame(60123, b"\xfe\xfd" * 9) + heartbeat()]), counts)
     assert [message.get_type() for message, _ in channel.receive(0.0)] == ["HEARTBEAT"] * 2
     assert counts["garbage_bytes"] == 0
 

@@ -1,14 +1,17 @@
 """MAVLink messages over a transport. pymavlink packs, unpacks and checks them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from narcp_ros.bridges.mavlink import signing
 from narcp_ros.bridges.mavlink.transport import Peer, Transport
 from narcp_ros.support.errors import require
 
-mav: Any = require("pymavlink.dialects.v20.common", "mavlink")
+# The common messages, and ArduPilot's own: its estimator reports in one of those.
+mav: Any = require("pymavlink.dialects.v20.ardupilotmega", "mavlink")
 
 V1_START, V2_START = 0xFE, 0xFD
 _START = re.compile(b"[\xfd\xfe]")
@@ -16,28 +19,48 @@ MAX_GARBAGE_BYTES = 8192  # in one call, so that a flood cannot starve the time-
 
 
 class Channel:
-    """Reads MAVLink 1 and 2, and writes MAVLink 2. Counts what is not MAVLink in `counts`."""
+    """Reads MAVLink 1 and 2, and writes MAVLink 2. Counts what is not MAVLink in `counts`.
 
-    def __init__(self, transport: Transport, counts: Counter[str]) -> None:
+    With a `key` it signs what it writes, and drops what is not signed with it or was heard before.
+    """
+
+    def __init__(
+        self, transport: Transport, counts: Counter[str], key: bytes | None = None
+    ) -> None:
         self.transport, self._counts = transport, counts
+        self.unsigned_at_s = -math.inf  # when a message was last dropped for its signature
         self._codec = mav.MAVLink(None)
+        self.sign_with(key)
         self._sequence: Counter[tuple[int, int]] = Counter()
         self._rest = b""
         self._senders: set[bytes] = set()  # system and component
         counts["garbage_bytes"] += 0
+
+    def sign_with(self, key: bytes | None) -> None:
+        state = self._codec.signing
+        state.secret_key, state.sign_outgoing = key, key is not None
+        state.timestamp = signing.timestamp()
+        state.allow_unsigned_callback = lambda codec, message_id: True  # `receive` judges them
+        if key:
+            self._counts["unsigned_messages"] += 0
 
     def send(self, message: Any, system: int, component: int, peer: Peer = None) -> None:
         codec = self._codec
         codec.srcSystem, codec.srcComponent = system, component
         codec.seq = self._sequence[system, component] % 256
         self._sequence[system, component] += 1
+        codec.signing.timestamp = max(codec.signing.timestamp, signing.timestamp())
         self.transport.write(message.pack(codec), peer)
 
     def receive(self, now_s: float) -> Iterator[tuple[Any, Peer]]:
         garbage_before = self._counts["garbage_bytes"]
         for data, peer in self.transport.read(now_s):
             for message in self._split(self._rest + data):
-                yield message, peer
+                if message.get_signed() or not self._codec.signing.secret_key:
+                    yield message, peer
+                elif message.get_type() != "RADIO_STATUS":  # a radio adds these, and has no key
+                    self._counts["unsigned_messages"] += 1
+                    self.unsigned_at_s = now_s
             if self._counts["garbage_bytes"] - garbage_before > MAX_GARBAGE_BYTES:
                 return
 
@@ -67,10 +90,15 @@ class Channel:
     def _decode(self, data: bytes, start: int, end: int) -> Any:
         if end > len(data) or (data[start] == V2_START and data[start + 2] > 1):
             return None
+        newest = dict(self._codec.signing.stream_timestamps)
         try:
             message = self._codec.decode(bytearray(data[start:end]))
         except mav.MAVError:
             return None
+        if not message.get_signed():
+            # pymavlink notes a timestamp before it checks the signature, so one message with a
+            # wrong key and a late time would shut the real sender out.
+            self._codec.signing.stream_timestamps = newest
         at = start + (5 if data[start] == V2_START else 3)
         sender = data[at : at + 2]
         if isinstance(message, mav.MAVLink_unknown):

@@ -42,6 +42,10 @@ class Udp:
             self.close()
             raise
 
+    @property
+    def port(self) -> int:
+        return int(self._socket.getsockname()[1])
+
     def read(self, now_s: float) -> Iterator[tuple[bytes, Peer]]:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             for _ in range(MAX_READS):

@@ -14,6 +14,7 @@ from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulat
 from narcp_ros.sim.selfcheck import check_flight
 from narcp_ros.support.console import add_json_argument, emit, positive_number
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.doctor.autopilot import check_autopilot
 from narcp_ros.tools.doctor.checks import Finding, check_graph, check_latency, finding_from
 from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, printable
 
@@ -79,7 +80,9 @@ def _ros(args: argparse.Namespace) -> Iterator[Finding]:
             wanted = (OWN_TOPIC, survey.target_topic, COMMAND_TOPIC)
             if all(survey.topics[name].heard for name in wanted):
                 break
-        yield from check_graph(watcher.listen(LISTEN_S), args.rate_hz, args.state_timeout)
+        survey = watcher.listen(LISTEN_S)
+        yield from check_graph(survey, args.rate_hz, args.state_timeout)
+        yield from check_autopilot(survey)
 
 
 def _simulator(name: str) -> list[Finding]:

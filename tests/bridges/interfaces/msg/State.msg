@@ -1,3 +1,4 @@
 bool connected
 bool armed
 string mode
+uint8 system_status

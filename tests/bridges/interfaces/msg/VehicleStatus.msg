@@ -3,3 +3,4 @@ uint8 arming_state
 uint8 nav_state
 uint8 vehicle_type
 uint8 system_id
+bool failsafe

@@ -1,0 +1,87 @@
+"""One vehicle as the MAVLink bridge hears it, and what the bridge must still ask of it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from narcp_ros.bridges.bridge import Role
+from narcp_ros.bridges.firmware import Firmware
+from narcp_ros.bridges.health import HEALTH_HZ
+from narcp_ros.bridges.mavlink import messages
+from narcp_ros.bridges.mavlink.channel import Channel, mav
+from narcp_ros.bridges.mavlink.transport import Peer
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample, VehicleClock, euler_yaw_rate
+from narcp_ros.core import frames
+from narcp_ros.core.state import State
+
+CHORES_S = 1.0
+PARAMETERS_S = 10.0  # so that one which was changed in a ground station is seen
+
+
+@dataclass
+class Remote:
+    role: Role
+    system: int
+    channel: Channel
+    geodetic: bool
+    peer: Peer = None
+    heard_s: float = -math.inf
+    firmware: Firmware | None = None
+    clock: VehicleClock = field(default_factory=VehicleClock)
+    attitude: Any = None
+    heard: Counter[int] = field(default_factory=Counter)  # by id, since the last `requests`
+    parameters_at_s: float = -math.inf
+
+    @property
+    def position_id(self) -> int:
+        name = "GLOBAL_POSITION_INT" if self.geodetic else "LOCAL_POSITION_NED"
+        return int(getattr(mav, f"MAVLINK_MSG_ID_{name}"))
+
+    def requests(self, rate_hz: float, now_s: float) -> Iterator[Any]:
+        """Call every `CHORES_S`. It asks again for what a restart has made the vehicle forget."""
+        heard, self.heard = self.heard, Counter()
+        # Health first, so that no position comes before the word on it.
+        wanted = {self.firmware.estimator_message: HEALTH_HZ} if self.firmware else {}
+        wanted |= {mav.MAVLINK_MSG_ID_ATTITUDE: rate_hz, self.position_id: rate_hz}
+        for message_id, hz in wanted.items():
+            if heard[message_id] < 0.7 * hz * CHORES_S:
+                yield self.interval(message_id, hz)
+        if self.firmware and now_s - self.parameters_at_s >= PARAMETERS_S:
+            self.parameters_at_s = now_s
+            for name in self.firmware.parameters:
+                yield messages.parameter_request(self.system, name)
+
+    def interval(self, message_id: int, rate_hz: float) -> Any:
+        """A rate of 0 asks for the vehicle's default."""
+        interval_us = round(1e6 / rate_hz) if rate_hz else 0
+        return messages.command(
+            self.system, mav.MAV_CMD_SET_MESSAGE_INTERVAL, message_id, interval_us
+        )
+
+    def once(self, message_id: int) -> Any:
+        return messages.command(self.system, mav.MAV_CMD_REQUEST_MESSAGE, message_id)
+
+    def sample(self, message: Any, now_s: float) -> Sample | None:
+        """From a position message and the newest attitude."""
+        if self.geodetic:
+            position = message.lat / 1e7, message.lon / 1e7, message.alt / 1e3
+            velocity = frames.ned_to_enu((message.vx, message.vy, message.vz)) / 100
+        else:
+            position = tuple(frames.ned_to_enu((message.x, message.y, message.z)).tolist())
+            velocity = frames.ned_to_enu((message.vx, message.vy, message.vz))
+        time_s = self.clock.measured_at(message.time_boot_ms / 1e3, now_s)
+        attitude, yaw, yaw_rate = self.attitude, 0.0, 0.0
+        since_s = (message.time_boot_ms - attitude.time_boot_ms) / 1e3 if attitude else math.inf
+        if abs(since_s) <= ATTITUDE_TIMEOUT_S:
+            rate = euler_yaw_rate(
+                attitude.roll, attitude.pitch, attitude.pitchspeed, attitude.yawspeed
+            )
+            if not math.isfinite(attitude.yaw + rate):
+                return None
+            yaw = float(frames.yaw_ned_to_enu(attitude.yaw + rate * since_s))
+            yaw_rate = float(frames.yaw_rate_ned_to_enu(rate))
+        elif self.role == "uav":  # nothing depends on which way the target faces
+            return None
+        return Sample(State(position, velocity, yaw, yaw_rate), time_s, self.geodetic)

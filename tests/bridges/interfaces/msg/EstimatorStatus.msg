@@ -1,0 +1,5 @@
+bool velocity_horiz_status_flag
+bool velocity_vert_status_flag
+bool pos_horiz_rel_status_flag
+bool pos_horiz_abs_status_flag
+bool pos_vert_abs_status_flag

@@ -1,0 +1,1 @@
+float32 round_trip_time_ms

@@ -1,126 +1,242 @@
-"""How fast the MAVLink bridge stops when the policy node is killed or the link is lost.
+"""What the MAVLink bridge and a real firmware do in each fault.
 
-Policy and bridge are real processes, and the stand-in autopilot flies the built-in vehicle in real
-time. The limit is `state_timeout` and two periods. With the link cut both ways nothing reaches the
-vehicle, so there the time is the bridge's report, and the autopilot's time-out sets the distance.
+    python benchmarks/bridge_faults.py ardupilot:PATH      # or px4:PATH
+
+It starts two vehicles from your SITL program, takes off, and causes each fault once, in real time.
+The bridge runs in this process, and a steady 4 m/s stands for the policy. Distances are true ones.
 """
 
 import argparse
 import json
-import random
-import socket
+import math
 import time
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticStatus
-from policy_rig import LATCHED, Rig, private_rig
+from bridge_rig import Relay, Rig
 
-from narcp_ros.bridges.firmware import FIRMWARES
+from narcp_ros.bridges.firmware import ARDUPILOT, PX4
+from narcp_ros.bridges.health import HEALTH_HZ
+from narcp_ros.bridges.mavlink import signing
 from narcp_ros.bridges.mavlink.channel import mav
-from narcp_ros.bridges.rehearsal import free_port
-from narcp_ros.core.state import Commands
-from narcp_ros.nodes.stand_in import StandInLink  # noqa: TID251
-from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.tasks.flight.scenarios import draw_episodes, get_scenario
-from narcp_ros.tasks.flight.world import World
-from narcp_ros.tools.fly.processes import Child, node_command
+from narcp_ros.bridges.rehearsal import FIELD
+from narcp_ros.core.geodesy import enu_to_geodetic
+from narcp_ros.support.console import run_guarded
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.sitl.ground import GroundLink
+from narcp_ros.tools.sitl.programs import program_of
+from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 
-LIMIT_S = 0.5 + 2 * 0.1
-OUTAGE_S = 5.0
-FAULTS = ("killed_policy", "lost_telemetry", "lost_link")
+Result = dict[str, Any]
+TICK_S = 0.02
+NOTICE_S = 0.8  # the longest that a fault may go unreported
+OUTAGE_S = 7.0
+GPS_PARAMETERS = {"ardupilot": ("SIM_GPS1_ENABLE", 0.0), "px4": ("SIM_GPS_USED", 0)}
+KEY = bytes(range(32))
 
 
-class Flight:
-    def __init__(self, rig: Rig, link: StandInLink, port: int, policy: str) -> None:
-        self.rig, self.link, self.port, self.policy = rig, link, port, policy
-        self.world = World(BuiltinSimulator(), draw_episodes(get_scenario("circle"), 0, 1))
-        self.statuses: list[tuple[float, dict[str, str]]] = []
-        self._ticked_s, self._started = time.monotonic(), False
-        rig.node.create_subscription(DiagnosticStatus, "bridge/status", self._note, LATCHED)
-        rig.node.create_timer(0.02, self._tick)
-        rig.start(policy=policy)
+def _outage(rig: Rig, reason: str, cause: Callable[[], None]) -> Result:
+    """Stop something for longer than resume_timeout, then mend it and leave the rest alone."""
+    rig.engage()
+    start, command, speed_mps, since_s = rig.own, rig.command, rig.speed_mps, rig.now_s
+    cause()
+    reported_s = rig.run(OUTAGE_S, lambda: rig.status["phase"] != "flying")
+    reported = rig.status["reason"]
+    flown_m = [0.0]
+    rig.run(
+        since_s + OUTAGE_S - rig.now_s,
+        lambda: flown_m.append(math.dist(rig.own.position[:2], start.position[:2])),
+    )
+    rig.relay.uplink = rig.relay.downlink = True
+    rig.command = command
+    charged = rig.run(2.5, lambda: rig.speed_mps > 1.5) is not None
+    return {
+        "reported_s": reported_s,
+        "reason": reported,
+        "speed_mps": speed_mps,
+        "flew_on_m": max(flown_m),
+        "mode_after": rig.crew.own.mode,
+        "set_off_again": charged,
+        "passed": reported == reason and reported_s <= NOTICE_S and not charged,
+    }
 
-    def _note(self, status: DiagnosticStatus) -> None:
-        self.statuses.append((time.monotonic(), {pair.key: pair.value for pair in status.values}))
 
-    def _tick(self) -> None:
-        command = self.link.exchange(self.world.own.one(), self.world.target.one())
-        now_s = time.monotonic()
-        if self._started:
-            self.world.step(Commands.of(command), now_s - self._ticked_s)
-        self._ticked_s = now_s
+def dead_policy(rig: Rig) -> Result:
+    return _outage(rig, "no_commands", lambda: setattr(rig, "command", None))
 
-    def engage(self) -> bool:
-        """Whether the vehicle pursues again."""
-        self.rig.until(lambda: self.link.engage() or self.link.flying, "the bridge to engage")
-        self._started = True
-        self.rig.spin(3 + random.random())  # so that faults fall anywhere in a period
-        return self.link.flying and float(np.linalg.norm(self.world.own.velocity)) > 0.5
 
-    def suffer(self, fault: str) -> dict[str, Any]:
-        stand_in, own, since_s = self.link.stand_in, self.world.own, time.monotonic()
-        if fault == "killed_policy":
-            self.rig.child.process.kill()
-        stand_in.telemetry_up, stand_in.link_up = fault != "lost_telemetry", fault != "lost_link"
-        self.rig.spin(OUTAGE_S)
-        at_s, status = next(
-            s for s in self.statuses if s[0] > since_s and s[1]["phase"] != "flying"
+def lost_telemetry(rig: Rig) -> Result:
+    return _outage(rig, "no_state", lambda: setattr(rig.relay, "downlink", False))
+
+
+def cut_uplink(rig: Rig) -> Result:
+    return _outage(rig, "no_uplink", lambda: setattr(rig.relay, "uplink", False))
+
+
+def cut_link(rig: Rig) -> Result:
+    return _outage(rig, "no_state", lambda: vars(rig.relay).update(uplink=False, downlink=False))
+
+
+def stale_mode(rig: Rig) -> Result:
+    """The pilot leaves the mode, and the bridge is enabled a moment later."""
+    wrongly_confirmed = 0
+    delays_s = (0.05, 0.25, 0.5)
+    for delay_s in delays_s:
+        rig.engage(0.0)
+        rig.crew.own.set_mode(rig.crew.own.firmware.hold_mode)
+        rig.run(delay_s)
+        rig.engagement.enable(rig.now_s, change_mode=False)
+        wrongly_confirmed += rig.run(1.2, lambda: rig.status["reason"] == "confirmed") is not None
+        rig.run(0.1)
+        rig.engagement.disable(rig.now_s, change_mode=False)
+    return {"tries": len(delays_s), "confirmed": wrongly_confirmed, "passed": not wrongly_confirmed}
+
+
+def clock_set_back(rig: Rig) -> Result:
+    rig.engage(0.0)
+    rig.relay.clock_shift_ms, ages_s = -600, []
+    rig.run(3.0, lambda: ages_s.append(rig.now_s - min(at_s for _, at_s in rig.newest.values())))
+    rig.relay.clock_shift_ms = 0
+    stale_s = 3.0 * sum(age_s > 0.4 for age_s in ages_s) / len(ages_s)
+    return {"oldest_state_s": max(ages_s), "stale_s": stale_s, "passed": not stale_s}
+
+
+def fly_to_here(rig: Rig) -> Result:
+    """A ground station sends the vehicle 20 m north. A user would try again, and so does this."""
+    rig.engage(2.0)
+    link, goal_m = rig.crew.own, np.add(rig.own.position, (0.0, 20.0, 0.0))
+    latitude, longitude, altitude = enu_to_geodetic(goal_m, FIELD)
+    north_m, tries = rig.own.position[1], 0
+    while tries < 3 and rig.own.position[1] - north_m < 2:
+        tries += 1
+        link.send(
+            mav.MAVLink_command_int_message(
+                *(link.system, 1, mav.MAV_FRAME_GLOBAL, mav.MAV_CMD_DO_REPOSITION, 0, 0),
+                *(-1, mav.MAV_DO_REPOSITION_FLAGS_CHANGE_MODE, 0, math.nan),
+                *(round(1e7 * latitude), round(1e7 * longitude), altitude),
+            )
         )
-        stopped_s = (at_s if fault == "lost_link" else stand_in.setpoint_at_s) - since_s
-        result = {
-            "reported_s": round(at_s - since_s, 3),
-            "stopped_s": round(stopped_s, 3),
-            "met": max(stopped_s, at_s - since_s) <= LIMIT_S,
-            "reason": status["reason"],
-            "speed_mps": round(float(np.linalg.norm(own.velocity)), 1),
-            "flew_on_m": round(float(np.linalg.norm(self.world.own.position - own.position)), 1),
+        rig.run(4.03)  # out of step with the setpoints
+    went = bool(rig.own.position[1] - north_m >= 2)
+    reason = rig.status["reason"]
+    expected = "sent_elsewhere" if link.firmware is ARDUPILOT else "mode_changed"
+    return {"tries": tries, "went": went, "reason": reason, "passed": went and reason == expected}
+
+
+def parameters(rig: Rig) -> Result:
+    """What the bridge hands to `narcp doctor`, before and after the fix that the doctor names."""
+    link = rig.crew.own
+    name, good = ("COM_RC_OVERRIDE", 3) if link.firmware is PX4 else ("GUID_TIMEOUT", 1.0)
+    rig.run(12.0, lambda: name in rig.bridge.parameters["uav"])
+    stock = dict(rig.bridge.parameters["uav"])
+    link.set_parameter(name, good)
+    seen = rig.run(12.0, lambda: rig.bridge.parameters["uav"].get(name) == good) is not None
+    return {"stock": stock, "then": {name: good}, "passed": seen and stock[name] != good}
+
+
+def _lose_gps(rig: Rig, role: str, link: GroundLink) -> Result:
+    link.command(mav.MAV_CMD_SET_MESSAGE_INTERVAL, link.firmware.estimator_message, 1e6 / HEALTH_HZ)
+    rig.engage(0.0)
+    link.set_parameter(*GPS_PARAMETERS[link.firmware.name])
+    errors_m = []
+
+    def watch() -> bool:
+        state, at_s = rig.newest[role]
+        if rig.now_s - at_s < 0.1:
+            errors_m.append(math.dist(state.position[:2], link.truth()[0].position[:2]))
+        return not link.estimate.has_global
+
+    flagged_s, flagged_at_s = rig.run(30.0, watch), rig.now_s
+    rig.run(4.0, lambda: watch() and False)
+    believed_s = max(0.0, rig.newest[role][1] - flagged_at_s)
+    return {
+        "flagged_s": flagged_s,
+        "believed_after_s": believed_s,
+        "worst_error_m": max(errors_m),
+        "passed": flagged_s is not None and believed_s < 0.4,
+    }
+
+
+def target_gps(rig: Rig) -> Result:
+    return _lose_gps(rig, "target", rig.crew.target)
+
+
+def own_gps(rig: Rig) -> Result:
+    result = _lose_gps(rig, "uav", rig.crew.own)
+    result |= {"reason": rig.status["reason"], "mode": rig.crew.own.mode, "engaged": True}
+    try:
+        rig.engagement.enable(rig.now_s, change_mode=True)
+    except NarcpError:
+        result["engaged"] = False
+    return {**result, "passed": result["passed"] and not result["engaged"]}
+
+
+def signatures(rig: Rig) -> Result:
+    """Who is answered once the pursuer has landed and been given a key. PX4 may not take one."""
+    link, result = rig.crew.own, {}
+    if link.firmware is ARDUPILOT:
+        link.set_mode("LAND")
+        rig.run(90.0, lambda: not link.armed)
+    link.send(mav.MAVLink_setup_signing_message(link.system, 1, KEY, signing.timestamp()))
+    rig.run(1.0)
+    for name, key in (("right_key", KEY), ("wrong_key", bytes(32 * [7])), ("no_key", None)):
+        rig.start_bridge(key=key, target_system_id=0)
+        rig.run(1.0)
+        result[name] = {
+            "answered": bool(rig.bridge.vehicle.answers_s),
+            "blames_the_key": "signature" in rig.status["connection_error"],
         }
-        stand_in.telemetry_up = stand_in.link_up = True
-        if fault == "killed_policy":
-            self.rig.child.stop()
-            self.rig.start(policy=self.policy)
-        return {**result, "recovered": self.engage()}
-
-    def disturb(self, count: int = 200) -> dict[str, Any]:
-        noise, stranger = random.Random(0), mav.MAVLink(None, srcSystem=9, srcComponent=1)
-        lie = mav.MAVLink_global_position_int_message(1, 10**8, 10**8, 0, 0, 0, 0, 0, 0)
-        since = len(self.statuses)
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
-            for _ in range(count):
-                for data in (noise.randbytes(100), lie.pack(stranger)):
-                    sender.sendto(data, ("127.0.0.1", self.port))
-                self.rig.spin(0.01)
-        self.rig.spin(1.5)
-        counted = self.statuses[-1][1]
-        return {
-            "garbage_bytes": {"sent": 100 * count, "counted": int(counted["garbage_bytes"])},
-            "foreign_messages": {"sent": count, "counted": int(counted["foreign_messages"])},
-            "flew_throughout": all(s["phase"] == "flying" for _, s in self.statuses[since:]),
-        }
+    signs = result["right_key"]["answered"]
+    passed = result["no_key"]["answered"] != signs and result["wrong_key"]["blames_the_key"]
+    return {**result, "firmware_signs": signs, "passed": passed and (signs or link.firmware is PX4)}
 
 
-def measure(firmware: str, policy: str) -> dict[str, Any]:
-    port = free_port()
-    with private_rig() as rig, closing(StandInLink(rig.node, firmware, port)) as link:
-        command = node_command("mavlink", {"connection": f"udpin:127.0.0.1:{port}"})
-        bridge = Child(command, rig.folder / "bridge.log")
-        try:
-            flight = Flight(rig, link, port, policy)
-            flight.engage()
-            return {"noise": flight.disturb(), **{fault: flight.suffer(fault) for fault in FAULTS}}
-        finally:
-            bridge.stop()
+def stamps(rig: Rig) -> Result:
+    return {**rig.stamps, "passed": not rig.stamps["not_later"]}
 
 
-def main() -> None:
+def cut_link_with_advised_parameters(rig: Rig) -> Result:
+    return cut_link(rig)
+
+
+# In this order: `parameters` changes one, and no vehicle flies on without its GPS.
+FAULTS = (
+    *(dead_policy, lost_telemetry, cut_uplink, cut_link, stale_mode, clock_set_back, fly_to_here),
+    *(parameters, cut_link_with_advised_parameters, target_gps, own_gps, stamps, signatures),
+)
+
+
+def measure(sim: str, names: list[str]) -> None:
+    if (program := program_of(sim)) is None:
+        raise NarcpError(f"{sim!r} is no firmware; give ardupilot:PATH or px4:PATH.")
+    with closing(Relay()) as relay, closing(FirmwareSimulator(program, relay.port)) as simulator:
+        simulator.reset(draw_episode("circle", seed=0, standoff_m=30.0))
+
+        def tick() -> float:
+            time.sleep(TICK_S - time.monotonic() % TICK_S)
+            simulator.poll()
+            return time.monotonic()
+
+        with closing(Rig(simulator.crew, relay, tick)) as rig:
+            for fault in FAULTS:
+                if fault.__name__ in names:
+                    result = {
+                        k: round(v, 2) if type(v) is float else v for k, v in fault(rig).items()
+                    }
+                    print(json.dumps({"fault": fault.__name__, **result}), flush=True)
+
+
+def main() -> int:
+    names = [fault.__name__ for fault in FAULTS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--policy", default="fast")
-    policy = parser.parse_args().policy
-    results = {firmware: measure(firmware, policy) for firmware in FIRMWARES}
-    print(json.dumps({"policy": policy, "limit_s": LIMIT_S, **results}, indent=2))
+    parser.add_argument("sim", help="ardupilot:PATH or px4:PATH")
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="FAULT")
+    args = parser.parse_args()
+    return run_guarded("bridge_faults", lambda: measure(args.sim, args.only))
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

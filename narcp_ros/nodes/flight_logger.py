@@ -32,7 +32,7 @@ class FlightLogger:
     def command_arrived(self, episode_time_s: float) -> None:
         self._row.command_times_s.append(episode_time_s)
 
-    def stepped(self, world: World) -> None:
+    def stepped(self, world: World, measures: dict[str, float]) -> None:
         """Call after each step of a running episode."""
         if self._started_wall_s is None:
             self._started_wall_s = time.monotonic() - world.time_s
@@ -41,7 +41,7 @@ class FlightLogger:
         row, self._row = self._row, Row()
         row.time_s, row.wall_s = world.time_s, time.monotonic() - self._started_wall_s
         row.own, row.target = (s.to_array()[0].tolist() for s in (world.own, world.target))
-        row.standoff_m = float(world.standoff_m[0])
+        row.standoff_m, row.measures = float(world.standoff_m[0]), measures
         self._writer.write(row)
         self._rows += 1
 

@@ -13,21 +13,19 @@ from rclpy.clock_type import ClockType
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Bool, Float64, String
 
-from narcp_ros.bridges.rehearsal import stand_in_firmware
 from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
-from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.autopilot_links import AutopilotLink, link_for
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.runner import NarcpNode, run_node
-from narcp_ros.nodes.stand_in import StandInLink
-from narcp_ros.sim.registry import make_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.registry import TASK_HELP
+from narcp_ros.tools.fly.autopilots import check_flight, start_simulator
 from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode, flight_task
-from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP, physics_of
+from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP
 
 DRONES = ("uav", "target")
 ENGAGE_S = 60.0
@@ -57,21 +55,20 @@ class SimNode(NarcpNode):
         log = text("log", "", "A new file for the true states, as JSON Lines")
         own_clock = self.params.flag("publish_clock", False, "Set the pace, and publish /clock")
         port = self.params.integer("mavlink_port", 14540, "The bridge's, on loopback", 1, 65535)
-        self._engage = self.params.flag("engage", False, "Engage the bridge of sim:=mavlink")
+        self._engage = self.params.flag("engage", False, "Engage an autopilot's bridge")
         self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
 
         drawn = draw_episode(scenario, seed, standoff_m or None, task)
-        simulator = make_simulator(
-            physics_of(name), read_vehicle(Path(vehicle)) if vehicle else NOMINAL
-        )
-        resources.enter_context(closing(simulator))
+        flown = read_vehicle(Path(vehicle)) if vehicle else None
+        check_flight(name, flown, drawn.scenario)
+        simulator = resources.enter_context(closing(start_simulator(name, flown, port)))
         # A whole number of steps makes one of the benchmark's, so scores fall on its grid.
         step_s = STEP_S / round(STEP_S * rate_hz)
         self._seconds = seconds and STEP_S * max(1, math.ceil(seconds / STEP_S - 1e-6))
         self._episode = LiveEpisode(simulator, drawn, step_s, timeout_s, seed)
-        self._autopilot = None
-        if firmware := stand_in_firmware(name):
-            self._autopilot = resources.enter_context(closing(StandInLink(self, firmware, port)))
+        self._autopilot = link_for(self, name, simulator, port)
+        if self._autopilot:
+            resources.callback(self._autopilot.close)
         self._first_command_s: float | None = None
         self._inputs = PolledInputs(self)
         self._flight_log = None
@@ -138,7 +135,7 @@ class SimNode(NarcpNode):
             self._publish_states()
         self._publish_standoff()
 
-    def _exchange(self, autopilot: StandInLink) -> None:
+    def _exchange(self, autopilot: AutopilotLink) -> None:
         command = autopilot.exchange(*self._episode.sensed())
         if autopilot.flying or self._episode.started_s is not None:
             self._episode.receive(command, self._elapsed_s())
@@ -156,7 +153,8 @@ class SimNode(NarcpNode):
         if waiting:
             self.get_logger().info("A pilot is flying: the episode starts.")
         if self._flight_log:
-            self._flight_log.stepped(episode.world)
+            measures = self._autopilot.measures() if self._autopilot else {}
+            self._flight_log.stepped(episode.world, measures)
         if 0 < self._seconds <= episode.world.time_s + 1e-6 or self._terminated():
             self.stop()
 

@@ -21,11 +21,10 @@ from std_msgs.msg import Float64
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges import ros_messages
-from narcp_ros.bridges.mavlink.stand_in import FIELD
-from narcp_ros.bridges.rehearsal import free_port
+from narcp_ros.bridges.rehearsal import FIELD, free_port
 from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.stand_in import StandInLink
+from narcp_ros.nodes.autopilot_links import StandInLink
 from narcp_ros.tools.fly.processes import config_file
 
 HERE = Path(__file__).parent

@@ -27,6 +27,7 @@ from narcp_ros.tools.fly.episode import flight_task
 from narcp_ros.tools.fly.plan import SIM_HELP, FlightPlan
 from narcp_ros.tools.fly.run import Flight
 from narcp_ros.tools.fly.summary import summarise
+from narcp_ros.tools.sitl.programs import with_program
 
 FORMAT_VERSION = 1
 
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=positive_number, help="to fly (default: an episode, 30)")
     add("--rate-hz", type=positive_number, default=10.0, help="of the commands (default: 10)")
     add("--sim", default="builtin", help=SIM_HELP)
+    add("--firmware", metavar="PATH", help="your SITL program, with --sim ardupilot or --sim px4")
     add("--vehicle", type=Path, metavar="NAME|FILE", help=VEHICLE_HELP)
     add("--record", type=Path, metavar="DIR", help="also write a rosbag2 there")
     add("--out", type=Path, metavar="DIR", help="for plot and logs (default: runs/fly-DATE-TIME)")
@@ -60,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         standoff_m=args.standoff,
         rate_hz=args.rate_hz,
         seconds=args.seconds or round(task.steps * STEP_S, 6),
-        sim=args.sim,
+        sim=with_program(args.sim, args.firmware),
         vehicle=args.vehicle,
         record=args.record,
         pilot=options,

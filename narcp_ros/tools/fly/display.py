@@ -8,6 +8,8 @@ from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.run import Flight
 from narcp_ros.tools.fly.summary import errors, scene
+from narcp_ros.tools.sitl import figures
+from narcp_ros.tools.sitl.programs import program_of
 
 
 def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
@@ -20,6 +22,8 @@ def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
         f"  ROS_DOMAIN_ID={flight.domain} narcp monitor --namespace {flight.namespace}",
         file=sys.stderr,
     )
+    if program_of(plan.sim):
+        print("First the two vehicles start and take off, in about a minute.", file=sys.stderr)
     console = Console(stderr=True)
     columns = (BarColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, auto_refresh=False, transient=True) as progress:
@@ -69,6 +73,8 @@ def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
         lines.append("  fresh      {fresh_share:.1%} of periods had a new decision on a new state")
     if result["latency_ms"]["p50"] is not None:
         lines.append("  latency    p50 {latency_ms[p50]:.2f} ms, p99 {latency_ms[p99]:.2f} ms")
+    if result.get("settled"):
+        lines.append(figures.DESCRIPTION)
     if result["real_time_factor"] < 0.95:
         lines.append("  simulator  {real_time_factor:.2f} times real time")
     lines.append("  plot       {plot}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from narcp_ros.support.errors import NarcpError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no measures
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Row:
     state_age_ms: list[float] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # the policy node's running counts
     reported: dict[str, str] = field(default_factory=dict)  # its diagnostics, when they came
+    measures: dict[str, float] = field(default_factory=dict)  # of a firmware's simulator
 
 
 class LogWriter:
@@ -61,9 +62,9 @@ class LogReader:
                 fields = json.loads(line)
                 if self._offset:
                     self.rows.append(Row(**fields))
-                elif fields.get("format_version") != FORMAT_VERSION:
+                elif fields.get("format_version") not in (1, FORMAT_VERSION):
                     raise NarcpError(
-                        f"{self._path} is not a flight log of version {FORMAT_VERSION}; "
+                        f"{self._path} is not a flight log of version 1 or {FORMAT_VERSION}; "
                         "read it with the narcp_ros that wrote it."
                     )
                 self._offset += len(line)

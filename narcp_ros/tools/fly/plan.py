@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from narcp_ros.bridges.rehearsal import free_port, stand_in_firmware
-from narcp_ros.core.vehicle import NOMINAL
+from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
 from narcp_ros.tasks.flight.scenarios import Episodes
+from narcp_ros.tools.fly.autopilots import AUTOPILOT_HELP, check_flight, firmware_of, physics_of
 from narcp_ros.tools.fly.episode import draw_episode, flight_task
 from narcp_ros.tools.fly.processes import config_file
 
@@ -25,7 +25,7 @@ MAX_STANDOFF_M = 1000.0
 MAX_SEED = 2**32 - 1
 MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step
 
-SIM_HELP = f"mavlink[:px4|:ardupilot] for the stand-in autopilot, {SIMULATOR_HELP}"
+SIM_HELP = f"{AUTOPILOT_HELP}, {SIMULATOR_HELP}"
 
 LAUNCH_ARGUMENTS = {  # name: (default, description)
     "policy": ("fast", "fast, full, a bundle's folder, or classical, oracle, random or hold"),
@@ -41,11 +41,6 @@ LAUNCH_ARGUMENTS = {  # name: (default, description)
 }
 
 T = TypeVar("T")
-
-
-def physics_of(sim: str) -> str:
-    """The simulator behind a name: the stand-in autopilot flies the built-in vehicle."""
-    return "builtin" if stand_in_firmware(sim) else sim
 
 
 @dataclass(frozen=True)
@@ -72,13 +67,12 @@ class FlightPlan:
     task: str = ""  # the paper's, for the simulator; the policy's own, for the pilot
 
     def __post_init__(self) -> None:
-        self.episode()
-        vehicle = NOMINAL
+        episode, vehicle = self.episode(), None
         if self.vehicle:
             from narcp_ros.core.vehicle_file import read_vehicle
 
             vehicle = read_vehicle(self.vehicle)
-        check_simulator(physics_of(self.sim), vehicle)
+        check_flight(self.sim, vehicle, episode.scenario)
         for what, value, low, high in (
             ("rate in Hz", self.rate_hz, MIN_RATE_HZ, MAX_RATE_HZ),
             ("length in seconds", self.seconds, 0, MAX_SECONDS),
@@ -97,7 +91,7 @@ class FlightPlan:
         """In the order in which to start them.
 
         Args:
-            engage: Engage the stand-in autopilot's bridge, as its operator would. Only for a
+            engage: Engage a simulated autopilot's bridge, as its operator would. Only for a
                 ROS domain of the flight's own, where no other bridge can hear the request.
         """
         # Only the built-in vehicle is sure to keep up with the wall clock.
@@ -128,7 +122,7 @@ class FlightPlan:
             sim["task"] = policy["task"] = self.task
         recorder: dict[str, object] = {"directory": str(self.record), "use_sim_time": own_clock}
         bridges = []
-        if stand_in_firmware(self.sim):
+        if firmware_of(self.sim):
             port = free_port()
             sim.update(mavlink_port=port, engage=engage)
             link: dict[str, object] = {"connection": f"udpin:127.0.0.1:{port}"}

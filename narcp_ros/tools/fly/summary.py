@@ -12,6 +12,7 @@ from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.interface import Outcome
 from narcp_ros.tasks.pursuit.scores import rates
 from narcp_ros.tools.fly.log import Row
+from narcp_ros.tools.sitl.figures import firmware_figures
 
 
 def paths(rows: Sequence[Row]) -> tuple[States, States]:
@@ -56,6 +57,7 @@ def summarise(rows: Sequence[Row], task: FlightTask | None = None) -> dict[str, 
         "max_gap_ms": 1e3 * float(gaps_s.max()),
         **_counted(rows),
         **_latency(rows),
+        **firmware_figures(rows, errors(rows)),
     }
 
 

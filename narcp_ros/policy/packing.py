@@ -18,6 +18,7 @@ class Packed:
     tokens: Ints  # (rows, width)
     positions: Ints  # (rows, width): the depth in the tree
     visible: NDArray[np.bool_]  # (rows, width, width): each token sees its ancestors and itself
+    origins: Ints  # (rows, width): where each token first stands, for a row repeats shared starts
     paths: dict[Tokens, list[int]]  # each sequence's tokens, as indices into the flattened rows
 
 
@@ -38,19 +39,19 @@ def _row_starts(lengths: list[int], shared: list[int], width: int) -> list[int]:
     return starts
 
 
-def pack(sequences: Iterable[Tokens], multiple: int = 1) -> Packed:
+def pack(sequences: Iterable[Tokens], multiple: int = 1, row_tokens: int = ROW_TOKENS) -> Packed:
     """Lay the sequences out depth first, in rows of equal width: a multiple of `multiple`."""
     ordered = sorted(set(sequences))
     lengths = [len(sequence) for sequence in ordered]
     shared = [0, *(shared_length(*pair) for pair in pairwise(ordered))]
     total = sum(lengths) - sum(shared)
-    rows = -(-total // ROW_TOKENS)
+    rows = -(-total // row_tokens)
     width = -(-max(*lengths, total // rows) // multiple) * multiple
     while len(starts := _row_starts(lengths, shared, width)) > rows:
         width += multiple
 
     size = len(starts) * width
-    tokens, positions = np.zeros((2, size), dtype=np.int64)
+    tokens, positions, origins = np.zeros((3, size), dtype=np.int64)
     subtree_end = np.arange(size) + 1
     paths = {}
     for row, (first, last) in enumerate(pairwise([*starts, len(ordered)])):
@@ -63,9 +64,13 @@ def pack(sequences: Iterable[Tokens], multiple: int = 1) -> Packed:
             path = [*path[:kept], *range(free, end)]
             tokens[free:end] = sequence[kept:]
             positions[free:end] = range(kept, len(sequence))
+            origins[free:end] = range(free, end)
+            if index == first > 0:
+                origins[path[: shared[index]]] = origins[paths[ordered[index - 1]][: shared[index]]]
             subtree_end[path] = end
             paths[sequence], free = path, end
     node = np.arange(size).reshape(-1, width)
     query, key = node[:, :, None], node[:, None, :]
     visible = (key <= query) & (query < subtree_end.reshape(-1, 1, width))
-    return Packed(tokens.reshape(-1, width), positions.reshape(-1, width), visible, paths)
+    tokens, positions, origins = (each.reshape(-1, width) for each in (tokens, positions, origins))
+    return Packed(tokens, positions, visible, origins, paths)

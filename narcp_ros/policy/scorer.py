@@ -10,10 +10,11 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from narcp_ros.policy.packing import Tokens, pack, shared_length
+from narcp_ros.policy.packing import ROW_TOKENS, Packed, Tokens, pack, shared_length
 from narcp_ros.support.errors import NarcpError
 
 VOCABULARY_PART = 4096  # tokens whose logits are computed at once, so that they stay in the cache
+Vocabulary = tuple[Tensor, Tensor | None]  # an output matrix and its bias
 logger = logging.getLogger(__name__)
 # For each tokenizer, a phrase's tokens after a given last token.
 _ENDINGS: WeakKeyDictionary[Any, dict[tuple[Tokens, str], Tokens]] = WeakKeyDictionary()
@@ -72,20 +73,21 @@ class _Normaliser(torch.autograd.Function):
     """logsumexp over the vocabulary under a frozen output matrix, in one pass over the logits."""
 
     @staticmethod
-    def forward(ctx: Any, hidden: Tensor, head: torch.nn.Linear) -> Tensor:
+    def forward(ctx: Any, hidden: Tensor, vocabulary: Vocabulary) -> Tensor:
+        weight, bias = vocabulary
         rows = len(hidden)
         # bf16 kernels are compiled for each shape, so keep the shapes few.
-        padded = torch.nn.functional.pad(hidden, (0, 0, 0, -rows % 8)).to(head.weight.dtype)
+        padded = torch.nn.functional.pad(hidden, (0, 0, 0, -rows % 8)).to(weight.dtype)
         totals, means = [], []
-        for first in range(0, len(head.weight), VOCABULARY_PART):
+        for first in range(0, len(weight), VOCABULARY_PART):
             part = slice(first, first + VOCABULARY_PART)
-            logits = padded @ head.weight[part].T
-            if head.bias is not None:
-                logits += head.bias[part]
+            logits = padded @ weight[part].T
+            if bias is not None:
+                logits += bias[part]
             probabilities = logits.softmax(dim=1)
             totals.append(logits.amax(dim=1).float() - probabilities.amax(dim=1).float().log())
             if ctx.needs_input_grad[0]:
-                means.append(probabilities @ head.weight[part])
+                means.append(probabilities @ weight[part])
         by_part = torch.stack(totals)
         if means:
             mean = (by_part.softmax(dim=0)[:, :, None] * torch.stack(means)).sum(dim=0)
@@ -100,10 +102,13 @@ class _Normaliser(torch.autograd.Function):
 class Scorer:
     """Candidate scoring over any causal model from transformers, with or without an adapter."""
 
+    row_tokens = ROW_TOKENS
+
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self.model = model.get_base_model() if hasattr(model, "peft_config") else model
         self._head = self.model.get_output_embeddings()
+        self.vocabulary: Vocabulary = self._head.weight, self._head.bias
         self._bf16 = self._head.weight.dtype == torch.bfloat16
         mlps = [module for name, module in self.model.named_modules() if name.endswith(".mlp")]
         # Gradient checkpointing runs a layer again later, when our hooks would be gone.
@@ -142,7 +147,8 @@ class Scorer:
         vocabulary where it would cancel.
         """
         # bf16 kernels are compiled for each shape, so keep the shapes few.
-        packed = pack((s[:-1] for q in questions for s in q.sequences), 16 if self._bf16 else 1)
+        multiple = 16 if self._bf16 else 1
+        packed = pack((s[:-1] for q in questions for s in q.sequences), multiple, self.row_tokens)
         slots: dict[int, int] = {}  # a packed token whose output is read, to its row in `hidden`
         edges: dict[tuple[int, int, bool], int] = {}  # (slot, next token, normalised) to its row
         edge_of, owner_of, roots = [], [], []
@@ -160,12 +166,15 @@ class Scorer:
                     owner_of.append(number * count + index)
             roots.append(slots[path[question.start - 1]])
 
-        arrays = (packed.tokens, packed.positions, packed.visible, list(slots))
-        hidden = self.hidden_at(*map(self._tensor, arrays))
+        hidden = self._read(packed, list(slots))
         edge_log_probs = self._token_log_probs(hidden, *self._tensor(list(edges)).T)
         totals = hidden.new_zeros(len(questions) * count)
         totals = totals.index_add(0, self._tensor(owner_of), edge_log_probs[edge_of])
         return totals.view(-1, count), hidden[roots]
+
+    def _read(self, packed: Packed, slots: list[int]) -> Tensor:
+        arrays = (packed.tokens, packed.positions, packed.visible, slots)
+        return self.hidden_at(*map(self._tensor, arrays))
 
     def hidden_at(self, tokens: Tensor, positions: Tensor, visible: Tensor, read: Tensor) -> Tensor:
         """Run packed rows, and return the final hidden states at `read` in the flattened rows."""
@@ -192,9 +201,12 @@ class Scorer:
         (which,) = normalised.nonzero(as_tuple=True)
         if len(which):
             needed, place = slots[which].unique(return_inverse=True)
-            normalisers = _Normaliser.apply(hidden[needed], self._head)  # type: ignore[no-untyped-call]
-            logits = logits.index_add(0, which, -normalisers[place])
+            logits = logits.index_add(0, which, -self._normalisers(hidden[needed])[place])
         return logits
+
+    def _normalisers(self, hidden: Tensor) -> Tensor:
+        totals: Tensor = _Normaliser.apply(hidden, self.vocabulary)  # type: ignore[no-untyped-call]
+        return totals
 
     @contextmanager
     def _last_mlp_only_at(self, read: Tensor) -> Iterator[None]:

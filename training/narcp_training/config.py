@@ -67,6 +67,7 @@ class ConsistencyConfig(Strict):
     # Top-k says nothing of other actions. To fly the composite view, also compare on
     neighbours: Count = 3  # this many that differ from the best on one axis,
     random: Count = 1  # and this many of any kind.
+    vocabulary: Count = 1024  # tokens drawn to stand for all in the phrases' softmax; 0 takes all
 
 
 class OptimiserConfig(Strict):

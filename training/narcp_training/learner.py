@@ -94,6 +94,8 @@ class Learner:
         start, end = config.ppo.entropy
         entropy_weight = start + (end - start) * progress
         sums: defaultdict[str, float] = defaultdict(float)
+        if config.consistency.weight:
+            self._draw_vocabulary(seen, rng)
 
         def learn_from(batch: Ints, noise: Tensor, compared: int) -> Tensor:
             some = seen.take(batch)
@@ -131,11 +133,18 @@ class Learner:
         share = len(seen) * config.optimiser.epochs / self._accelerator.num_processes
         return {name: total / share for name, total in sums.items()}
 
+    def _draw_vocabulary(self, seen: Observation, rng: np.random.Generator) -> None:
+        """Once for a collection, from all of its states, so that every process draws the same."""
+        assert isinstance(self.policy, LanguagePolicy)
+        size = self.config.consistency.vocabulary
+        self._vocabulary = self.policy.sample_vocabulary(seen, size, rng)
+
     def _consistency(self, seen: Observation, teacher: Tensor, noise: Tensor) -> Tensor:
         assert isinstance(self.policy, LanguagePolicy)
         joint_indices = self.policy.writer.joint_indices
         actions = losses.compared_actions(teacher, joint_indices, self.config.consistency, noise)
-        composite = self.policy.composite(seen, actions).cpu()
+        with self.policy.scorer.using(self._vocabulary):
+            composite = self.policy.composite(seen, actions).cpu()
         return divergence(teacher.gather(1, actions), composite)
 
     def _advantages(self, seen: Observation, taken: Taken, rewards: Tensor) -> Tensor:

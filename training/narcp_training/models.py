@@ -12,12 +12,15 @@ from torch import Tensor, nn
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.joint import outer_sum, score_axes, score_composite
 from narcp_ros.policy.network import load_base
-from narcp_ros.policy.scorer import Scorer, ask
+from narcp_ros.policy.scorer import Vocabulary, ask
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import Observation, Task
 from narcp_ros.tasks.language import fields_of
 from narcp_ros.tasks.writer import Writer
 from narcp_training.config import Config, ModelConfig
+from narcp_training.scorer import TrainingScorer
+
+SURVEYED_STATES, SURVEYED_PHRASES = 2, 7
 
 
 def _mlp(*widths: int) -> nn.Sequential:
@@ -92,7 +95,7 @@ class LanguagePolicy(nn.Module):
             for module in model.modules():
                 if getattr(module, "gradient_checkpointing", False):
                     module.training = True  # of the layer alone, which leaves dropout off
-        self.scorer = Scorer(self.adapted, tokenizer)
+        self.scorer = TrainingScorer(self.adapted, tokenizer)
 
     def forward(self, seen: Observation) -> Tensor:
         """Log-probabilities of all joint actions, shape (N, K ** axes)."""
@@ -104,6 +107,16 @@ class LanguagePolicy(nn.Module):
     def composite(self, seen: Observation, actions: Tensor | None = None) -> Tensor:
         prompts = self.writer.composite_prompts(seen)
         return score_composite(self.scorer, self.writer, prompts, actions)
+
+    def sample_vocabulary(
+        self, seen: Observation, size: int, rng: np.random.Generator
+    ) -> Vocabulary:
+        """A sample that suits the composite prompts of these states."""
+        prompts = self.writer.composite_prompts(seen.take(rng.choice(len(seen), SURVEYED_STATES)))
+        phrases = [
+            self.writer.phrases[i] for i in rng.choice(len(self.writer.phrases), SURVEYED_PHRASES)
+        ]
+        return self.scorer.sample_vocabulary(prompts, phrases, size, rng.random())
 
     def check_language(self, seen: Observation, colours: Sequence[str]) -> None:
         """Refuse candidates that tokenise alike, and prompts that overflow the model."""

@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +94,7 @@ def vehicle(args, folder):
     policy, training = train(args, "recordings", folder / "run", *options)
     return {
         "fit": found,
-        "fit_error_percent": {n: 100 * abs(found[n] / v - 1) for n, v in asdict(SLOW).items()},
+        "fit_error_percent": {n: 100 * abs(found[n] / v - 1) for n, v in SLOW.given().items()},
         "training": training,
         "before": score(args, args.policy, "--vehicle", true),
         "after": score(args, policy, "--vehicle", true),

@@ -227,7 +227,7 @@ def test_a_bare_x_of_something_else_is_no_position_unless_it_is_named(tmp_path):
 
 def test_px4s_frame_flags_and_resets(tmp_path):
     text = table(
-        "timestamp,x,y,z,vx,vy,vz,heading,xy_valid,z_valid,xy_reset_counter",
+        "timestamp,x,y,z,vx,vy,vz,heading,Xy Valid,z_valid,xyResetCounter",
         lambda t: (6e7 + t * 1e6, t, 0, -t, 1, 0, -1, 0, t >= 1, 1, int(t > 5)),
         seconds=5.1,
     )

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import flight_files as files
@@ -147,7 +146,7 @@ def test_fit_recovers_a_slow_vehicle_and_overwrites_nothing(tmp_path, capsys):
     flight = ["--noise", 0.3, "--episodes", 1, "--seconds", 15, "--vehicle", given]
     narcp(capsys, "record", "--policy", "classical", "--out", bag, *flight)
     narcp(capsys, "fit", bag, "--out", out)
-    assert asdict(read_vehicle(out)) == pytest.approx(asdict(SLOW), rel=0.01)
+    assert read_vehicle(out).given() == pytest.approx(SLOW.given(), rel=0.01)
     assert "--overwrite" in refusal(capsys, "fit", bag, "--out", out)
     for name in ("flight_0.mcap", "metadata.yaml"):
         assert "part of the recording" in refusal(
@@ -160,7 +159,7 @@ def test_fit_under_noise_with_a_limit_on_acceleration(tmp_path):
     weak = Vehicle(velocity_lag_s=0.4, yaw_lag_s=0.2, max_acceleration_mps2=2.0, delay_s=0.14)
     noisy = Scenario("noisy", sensing=Sensing(0.05, 0.1))
     bag = record(tmp_path / "a", load_pilot("classical"), weak, noisy, steps=300, noise=0.4)
-    assert asdict(fit_vehicle(read_recording(bag)).vehicle) == pytest.approx(asdict(weak), rel=0.15)
+    assert fit_vehicle(read_recording(bag)).vehicle.given() == pytest.approx(weak.given(), rel=0.15)
 
 
 def test_fit_refuses_what_cannot_show_a_lag(tmp_path):

@@ -104,8 +104,9 @@ def test_fixes_become_metres(tmp_path):
 
 def test_invalid_rows_are_dropped_and_counted(tmp_path):
     text = CLEAN.replace("1001.0", "nan").replace("1002.0", "").replace("1003.0", "oops")
+    text = text.replace("\n2.0,", "\n#DIV/0!,")
     recording = read_recording(save(tmp_path, text))
-    assert recording.logs[0].dropped == {"the vehicle: invalid": 2, "unreadable rows": 1}
+    assert recording.logs[0].dropped == {"the vehicle: invalid": 2, "unreadable rows": 2}
     assert "line 14 has 'oops'" in recording.logs[0].warnings[0]
     assert len(recording.own) == 1
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -130,7 +131,7 @@ def owner_of(topic: str) -> str:
 
 def parse_heading(heading: str) -> Column | None:
     """By its end, so `Target X (cm)`, `target_x_cm` and `/target/pose/position/x` read alike."""
-    text = heading.strip().lower()[-200:]
+    text = unicodedata.normalize("NFKC", heading.strip()[-200:]).lower()
     if bracketed := re.fullmatch(r"([^(\[]*)[(\[](?!\d+\])([^)\]]*)[)\]]\W*", text):
         splits = [(bracketed[1], tidy_unit(bracketed[2]))]
     else:

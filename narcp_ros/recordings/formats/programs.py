@@ -76,31 +76,33 @@ UNKNOWN = Program("", ())
 
 
 def identify(headings: Sequence[str]) -> Program:
-    text = "\n".join(heading.strip().lower() for heading in headings)
+    text = "\n".join(re.sub("[ _-]", "_", heading.strip().lower()) for heading in headings)
     for program in PROGRAMS:
         for mark in program.marks:
-            if all(re.search(pattern, text, re.MULTILINE) for pattern in mark.split()):
+            patterns = mark.replace("_", "_?").split()  # xy_valid, XyValid or `xy valid`
+            if all(re.search(pattern, text, re.MULTILINE) for pattern in patterns):
                 return program
     return UNKNOWN
 
 
-def whole_headings(headings: list[str], above: list[list[str]]) -> list[str]:
+def whole_headings(headings: list[str], above: list[list[str]]) -> list[str] | None:
     """One heading for each column, where a program spreads them over rows or columns."""
-    first = [heading.strip().lower() for heading in headings[:2]]
+    headings, above = [h.strip() for h in headings], [[c.strip() for c in row] for row in above]
+    first = [heading.lower() for heading in headings[:2]]
     if first[0] == "rosbagtimestamp":
         return _unfolded(headings)
     if first == ["frame", "sub frame"]:
         return _vicon(headings, above)
     if any("Position" in row for row in above[-1:]) and first[0] == "frame":
         return _motive(headings, above)
-    return headings
+    return None
 
 
 def _spread(row: list[str], width: int) -> list[str]:
     """A name that stands once over several columns, repeated over each."""
     names = [""]
     for cell in (row + [""] * width)[:width]:
-        names.append(cell.strip() or names[-1])
+        names.append(cell or names[-1])
     return names[1:]
 
 

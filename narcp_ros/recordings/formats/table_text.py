@@ -20,6 +20,7 @@ from narcp_ros.recordings.log import GrowingTable, Log, listing
 LOOK_AHEAD_LINES = 1000  # for the header and the decimal mark
 MAX_NOTE_LINES = 20  # of one quoted cell
 COMMENT_MARKS = ("#", "%", "//")
+SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 TUM = ["t", "x", "y", "z", "qx", "qy", "qz", "qw"]
 EUROC = ["t", "x", "y", "z", "qw", "qx", "qy", "qz", "vx", "vy", "vz", *[""] * 6]
 
@@ -156,7 +157,7 @@ class Table:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENT_MARKS) and not line.startswith("#N/A")
+    return line.lstrip().startswith(COMMENT_MARKS) and not SHEET_ERROR.match(line)
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -186,7 +187,7 @@ def _find_layout(log: Log, lines: list[str]) -> _Layout:
         if header := _header_in(line.lstrip(" #%/") if commented else line, index):
             if not commented:
                 above = [cells.split(line, header.separator) for line in lines[:index]]
-                if (whole := whole_headings(header.headings, above)) is header.headings:
+                if (whole := whole_headings(header.headings, above)) is None:
                     return header
                 unnamed = len(cells.split(line, header.separator)) - len(whole)
                 return replace(header, headings=whole, unnamed=unnamed)
@@ -196,6 +197,8 @@ def _find_layout(log: Log, lines: list[str]) -> _Layout:
             if found and len(found.headings) == len(row):
                 # A comment may name the columns with other marks than the rows use.
                 return replace(found, separator=separator, first_row=index)
+            if found and separator == found.separator != " " and len(row) < len(found.headings):
+                return found  # its last cells are empty
             _check_no_header(log, lines[:index], separator, len(row))
             return _nameless_layout(log, separator, row, index)
         elif found and not commented:

@@ -1,31 +1,40 @@
-"""Separation, floor, ceiling and fence, each as a direction and the room left along it.
+"""Targets, floor, ceiling and fence, each as a direction and the room left along it.
 
-Arrays have shape (4, N, ...), with the boundaries in the order of REASONS.
+Arrays have shape (K + 3, N, ...): K targets, then the rest in the order of REASONS.
 """
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from narcp_ros.core.doubt import Doubt
 from narcp_ros.core.faults import Reason
-from narcp_ros.core.state import Floats, States
-from narcp_ros.safety.braking import dot, hold, length, stopping_offset
-from narcp_ros.safety.limits import MARGIN_M, Limits
+from narcp_ros.core.state import Floats, Rows, States
+from narcp_ros.safety.braking import Motion, Stop, dot, length, response_of
+from narcp_ros.safety.limits import Limits
 
 REASONS = (Reason.SEPARATION, Reason.FLOOR, Reason.CEILING, Reason.FENCE)
 SEPARATION, FLOOR, CEILING, FENCE = range(4)
-RETURN_MPS = 1.0  # the most at which a vehicle beyond a boundary is brought back
-MIN_REACTION_S = 0.1  # keeps the gain on the room left moderate at high rates
-LAST_MARGIN_M = MARGIN_M / 2  # what steering along a boundary may not use up
+SWERVE_MPS = 3.0  # any target, even one that stands, may start sideways at this speed
+MAX_SWERVE_RAD = 1.3  # of the line of sight
 FAR_M = 1e12
 
 Flags = NDArray[np.bool_]
 
 
 def room_m(position: Floats, target: Floats, limits: Limits) -> Floats:
-    """The distance to each boundary, negative beyond it."""
+    """The distance to each boundary, shape (4, N), negative beyond it.
+
+    With K targets, shape (K, N, 3), the nearest counts.
+    """
     room = np.full((4, len(position)), FAR_M)
-    if limits.min_separation:
-        room[SEPARATION] = length(target - position) - limits.min_separation
+    if limits.min_separation and target.size:
+        range_m = length(target - position).reshape(-1, len(position))
+        room[SEPARATION] = range_m.min(axis=0) - limits.min_separation
     room[FLOOR] = position[:, 2] - limits.floor
     room[CEILING] = limits.ceiling - position[:, 2]
     if limits.fence_radius:
@@ -33,77 +42,92 @@ def room_m(position: Floats, target: Floats, limits: Limits) -> Floats:
     return room
 
 
-def _towards(position: Floats, target: Floats, limits: Limits) -> Floats:
-    """Unit vectors to the nearest point of each boundary."""
-    vectors = np.zeros((4, *position.shape))
-    vectors[SEPARATION] = target - position
-    vectors[SEPARATION, :, 0] += 1e-9  # at zero range, any way out will do
-    vectors[FLOOR, :, 2], vectors[CEILING, :, 2] = -1.0, 1.0
-    vectors[FENCE, :, :2] = position[:, :2] - limits.fence_center
-    return vectors / np.maximum(length(vectors), 1e-12)[..., None]
+@dataclass(frozen=True)
+class Sights:
+    """K targets as N vehicles see them now. Arrays have shape (K, N, ...)."""
+
+    towards: Floats  # unit vectors
+    room_m: Floats  # less all that is in doubt
+    closing_mps: Floats  # the target's own speed towards the vehicle, or zero
+    swerve_radps: Floats  # how fast it can turn the line of sight
+    age_s: Floats
+    flown_m: Floats  # by the vehicle, in that time
+    origin: Floats  # where the vehicle is
+
+    @staticmethod
+    def of(
+        own: States,
+        own_doubt: Doubt,
+        targets: Sequence[States],
+        doubts: Sequence[Doubt],
+        limits: Limits,
+    ) -> Sights:
+        count = len(targets) if limits.min_separation else 0
+        sight, velocity = np.empty((2, count, len(own), 3))
+        age_s, radius_m, height_m = np.empty((3, count, len(own)))
+        for k, (target, doubt) in enumerate(zip(targets[:count], doubts, strict=False)):
+            sight[k], velocity[k] = target.position - own.position, target.velocity
+            age_s[k], radius_m[k], height_m[k] = doubt.age_s, doubt.radius_m, doubt.height_m
+        height_m += own_doubt.height_m
+        sight[..., 2] -= sight[..., 2].clip(-height_m, height_m)
+        sight[..., 0] += 1e-9  # at zero range, any way out will do
+        range_m = length(sight)
+        towards = sight / range_m[..., None]
+        receding_mps = dot(towards, velocity)
+        sideways_mps = length(velocity - receding_mps[..., None] * towards)
+        # It may have stopped when it was last seen, or turned any way but towards the vehicle.
+        range_m = range_m - np.maximum(receding_mps, 0.0) * age_s
+        room = range_m - np.hypot(radius_m, own_doubt.radius_m) - limits.min_separation
+        mean_range_m = limits.min_separation + np.maximum(room, 0.0) / 2
+        return Sights(
+            towards=towards,
+            room_m=room,
+            closing_mps=np.maximum(-receding_mps, 0.0),
+            swerve_radps=np.maximum(sideways_mps, SWERVE_MPS) / mean_range_m,
+            age_s=age_s,
+            flown_m=own.velocity * age_s[..., None],
+            origin=own.position[None],
+        )
+
+    def take(self, rows: Rows) -> Sights:
+        return Sights(*(array[:, rows] for array in vars(self).values()))
 
 
-def reaction_time_s(dt_s: float, limits: Limits) -> float:
-    return max(dt_s + limits.vehicle_delay, MIN_REACTION_S)
-
-
-def intrusion_m(own: States, target: States, reaction_s: float, limits: Limits) -> Floats:
-    """The room that a target's own motion may take while the vehicle stops.
-
-    One that approaches takes some, and so does one that moves sideways into the braking path.
-    One that recedes gives none, since it may stop at once.
-    """
-    sight = target.position - own.position
-    range_m = np.maximum(length(sight), 1e-9)
-    sight = sight / range_m[:, None]
-    travel = target.velocity * (reaction_s + limits.vehicle_lag)
-    receding_m = dot(sight, travel)
-    sight_turn_rad = length(travel - receding_m[:, None] * sight) / range_m
-    braking = stopping_offset(own.velocity, limits)
-    sideways_m = length(braking - dot(sight, braking)[:, None] * sight)
-    return np.maximum(-receding_m, 0.0) + sideways_m * np.minimum(sight_turn_rad, 1.0)
-
-
-def steer(
-    own: States, target: States, command: Floats, dt_s: float, limits: Limits
-) -> tuple[Floats, Flags]:
-    """Take from the command what it has too much of towards each boundary, and keep the rest."""
-    towards = _towards(own.position, target.position, limits)
-    stop = own.position + stopping_offset(own.velocity, limits)
+def spare_m(motion: Motion, stop: Stop, sights: Sights, limits: Limits) -> tuple[Floats, Floats]:
+    """The room that would be left after a stop, and unit vectors towards each boundary."""
+    count, response = len(sights.room_m), response_of(limits)
+    position, offset_m = motion.position, stop.offset_m
+    spare = np.full((count + 3, len(position)), FAR_M)
+    towards = np.zeros((*spare.shape, 3))
+    towards[:count], towards[-3, :, 2], towards[-2, :, 2] = sights.towards, -1.0, 1.0
     # Moving away from a boundary gives no room: the vehicle may turn sooner than assumed.
-    braking_m = np.maximum(dot(towards, stop - own.position), 0.0)
-    spare_m = room_m(own.position, target.position, limits) - braking_m
-    if limits.fence_radius:  # it curves into the braking path
-        at_stop_m = room_m(stop, target.position, limits)[FENCE]
-        spare_m[FENCE] = np.minimum(spare_m[FENCE], at_stop_m)
-        towards[FENCE] = _towards(stop, target.position, limits)[FENCE]
-    reaction_s = reaction_time_s(dt_s, limits)
-    spare_m[SEPARATION] -= intrusion_m(own, target, reaction_s, limits)
-    retreat_mps = np.full_like(spare_m, RETURN_MPS)
-    retreat_mps[SEPARATION] += np.maximum(-dot(towards[SEPARATION], target.velocity), 0.0)
-    allowed_mps = np.maximum((spare_m - MARGIN_M) / reaction_s, -retreat_mps)
-    overridden = np.zeros(allowed_mps.shape, dtype=bool)
-    for boundary in range(4):  # the target first, so that the fixed boundaries win a conflict
-        excess_mps = np.maximum(dot(towards[boundary], command) - allowed_mps[boundary], 0.0)
-        command = command - excess_mps[:, None] * towards[boundary]
-        overridden[boundary] = excess_mps > 0
-    return command, overridden
+    spare[-3] = position[:, 2] + np.minimum(offset_m[:, 2], 0.0) - limits.floor
+    spare[-2] = limits.ceiling - position[:, 2] - np.maximum(offset_m[:, 2], 0.0)
+    if limits.fence_radius:
+        outward = position[:, :2] - limits.fence_center
+        at_stop = outward + offset_m[:, :2]
+        out_m = length(at_stop) + 1e-12
+        spare[-1] = limits.fence_radius - np.maximum(length(outward), out_m)
+        towards[-1, :, :2] = at_stop / out_m[:, None]
+    if count:
+        ahead = position - sights.origin
+        braking_m = response.total(np.maximum(response.by_part(sights.towards * offset_m), 0.0))
+        straight_m = dot(sights.towards, ahead) + braking_m
+        # A target that moves sideways may get into the braking path.
+        path = sights.flown_m + ahead + offset_m
+        along_m, path_m = dot(sights.towards, path), length(path)
+        off_rad = np.arccos((along_m / (path_m + 1e-12)).clip(-1, 1))
+        lasts_s = (
+            limits.vehicle_delay
+            + (stop.slope_s[:, 0] + stop.swing_s[:, 0] + limits.vehicle_lag) / 2
+        )
+        swerve_rad = np.minimum(sights.swerve_radps * (sights.age_s + lasts_s), MAX_SWERVE_RAD)
+        swerved_m = path_m * np.cos(np.maximum(off_rad - swerve_rad, 0.0))
+        swerved_m -= dot(sights.towards, sights.flown_m)
+        spare[:count] = sights.room_m - np.maximum(straight_m, swerved_m)
+    return spare, towards
 
 
-def cannot_stop(own: States, target: States, command: Floats, dt_s: float, limits: Limits) -> Flags:
-    """Whether, after this command's period, a zero command would no longer stop in time.
-
-    Where it is too late already, only a command that does worse than stopping now counts.
-    """
-    towards_target = _towards(own.position, target.position, limits)[SEPARATION]
-    rooms = []
-    for flown in (command, np.zeros_like(command)):
-        position, velocity = hold(own.position, own.velocity, flown, dt_s, limits)
-        stop = position + stopping_offset(velocity, limits)
-        room = room_m(stop, target.position, limits)
-        if limits.min_separation:
-            # The plane that touches the sphere, since a stop beyond the target is no stop.
-            ahead_m = dot(towards_target, target.position - stop)
-            room[SEPARATION] = ahead_m - limits.min_separation
-        rooms.append(room)
-    return rooms[0] < np.minimum(rooms[1], LAST_MARGIN_M) - 1e-9
+def by_reason(flags: Flags) -> Flags:
+    """Shape (K + 3, N) to (4, N)."""
+    return np.concatenate([flags[:-3].any(axis=0, keepdims=True), flags[-3:]])

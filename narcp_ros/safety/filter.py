@@ -1,19 +1,20 @@
 """The safety filter: any pilot's commands in, commands that keep to the limits out."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass
 
 import numpy as np
 
+from narcp_ros.core.doubt import CERTAIN, Doubt
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.state import OVERHEAD_M, Commands, Floats, States, cap_norm
 from narcp_ros.safety import boundaries
-from narcp_ros.safety.boundaries import Flags
-from narcp_ros.safety.braking import hold, length, stopping_distance_m
+from narcp_ros.safety.boundaries import Flags, Sights
+from narcp_ros.safety.braking import Motion, length, response_of
 from narcp_ros.safety.limits import MARGIN_M, Limits
+from narcp_ros.safety.slowness import SlownessWatch
+from narcp_ros.safety.steering import closing_time_s, curb, steer
 
 OVERRIDES = tuple(reason for reason in Reason if reason >= Reason.COMMAND_NOT_FINITE)
 _ROW = {reason: row for row, reason in enumerate(OVERRIDES)}
@@ -22,12 +23,14 @@ _BOUNDARY_ROWS = [_ROW[reason] for reason in boundaries.REASONS]
 OVERHEAD_SLOPE = 0.1  # within this cone above or below, noise swings the bearing too far
 MAX_COMMAND = 1e9  # anything larger is garbage, like NaN
 ROUNDING = 1e-9
+MEMORY_S = 3.0  # of commands, beyond the vehicle's delay
 
 
 @dataclass(frozen=True)
 class Filtered:
     commands: Commands
     overridden: Flags  # (len(OVERRIDES), N)
+    onset: Motion  # of the vehicle, when these commands begin to act
 
     def reasons(self, row: int = 0) -> tuple[Reason, ...]:
         """Why one command was changed, the gravest reason first."""
@@ -43,15 +46,17 @@ def filter_commands(
     dt_s: float,
     limits: Limits,
     others: Sequence[States] = (),
+    doubts: Sequence[Doubt] = (),
+    onsets: Sequence[Floats] = (),
 ) -> Filtered:
     """Filter N commands, each of which will be held for `dt_s`.
 
     Args:
-        sent: The velocities (N, 3) of the periods before, the newest first. Any that are left
-            out count as zero.
+        sent: The velocities (N, 3) of the periods before, the newest first.
         others: More targets to keep clear of. Only `target` is faced.
+        doubts: Of `own`, `target` if there is one, and `others`. Any left out are perfect states.
+        onsets: For each of `sent`, the acceleration in its `Filtered.onset`.
     """
-    target = replace(own, position=own.position + boundaries.FAR_M) if target is None else target
     overridden = np.zeros((len(OVERRIDES), len(own)), dtype=bool)
     velocity, yaw_rate = wanted.velocity, wanted.yaw_rate
     sane = np.abs(velocity).max(axis=1) < MAX_COMMAND
@@ -60,23 +65,40 @@ def filter_commands(
         overridden[_ROW[Reason.COMMAND_NOT_FINITE]] = ~sane
         velocity, yaw_rate = np.where(sane[:, None], velocity, 0.0), np.where(sane, yaw_rate, 0.0)
 
-    offset = np.abs(target.position - own.position)
-    beside = length(offset[:, :2]) >= np.maximum(OVERHEAD_SLOPE * offset[:, 2], OVERHEAD_M)
-    overridden[_ROW[Reason.OVERHEAD]] = ~beside
     overridden[_ROW[Reason.YAW_RATE]] = np.abs(yaw_rate) > limits.max_yaw_rate
-    yaw_rate = np.minimum(np.maximum(yaw_rate, -limits.max_yaw_rate), limits.max_yaw_rate) * beside
+    yaw_rate = np.minimum(np.maximum(yaw_rate, -limits.max_yaw_rate), limits.max_yaw_rate)
+    if target is not None:
+        offset = np.abs(target.position - own.position)
+        beside = length(offset[:, :2]) >= np.maximum(OVERHEAD_SLOPE * offset[:, 2], OVERHEAD_M)
+        overridden[_ROW[Reason.OVERHEAD]], yaw_rate = ~beside, yaw_rate * beside
 
+    sent = list(sent)
     velocity, overridden[_ROW[Reason.SPEED]] = _limit_speed(velocity, limits)
     last = sent[0] if sent else np.zeros_like(velocity)
     ramped, too_sudden = _ramp(velocity, last, own, dt_s, limits)
     overridden[_ROW[Reason.ACCELERATION]] = too_sudden & sane
     velocity = ramped * sane[:, None]  # a fault's zero passes the ramp
-    targets = [target, *others]
-    if any(_near_a_boundary(own, each, velocity, dt_s, limits) for each in targets):
-        velocity, overridden[_BOUNDARY_ROWS] = _keep_inside(
-            own, targets, velocity, sent, dt_s, limits
-        )
-    return Filtered(Commands(velocity, yaw_rate), overridden)
+
+    targets = [*others] if target is None else [target, *others]
+    own_doubt, *target_doubts = [*doubts, *[CERTAIN] * (1 + len(targets))]
+    sights = Sights.of(own, own_doubt, targets, target_doubts, limits)
+    age_s = np.asarray(own_doubt.age_s)
+    measured = own.position - own.velocity * age_s[..., None]
+
+    def after(delay_s: float) -> Motion:
+        replay = response_of(limits).replay
+        return replay(measured, own.velocity, sent, onsets, age_s + delay_s, dt_s)
+
+    onset = after(limits.vehicle_delay)
+    if _near_a_boundary(own, age_s, sights, velocity, dt_s, limits):
+        # The command may act at once, or only when those still on their way have had their turn.
+        cases = [after(0.0), onset] if limits.vehicle_delay else [onset]
+        for case in cases:
+            velocity, steered = steer(case, sights, velocity, dt_s, limits)
+            overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(steered)
+        velocity, curbed = curb(cases, sights, _limit_speed(velocity, limits)[0], dt_s, limits)
+        overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(curbed)
+    return Filtered(Commands(velocity, yaw_rate), overridden, onset)
 
 
 def _limit_speed(velocity: Floats, limits: Limits) -> tuple[Floats, Flags]:
@@ -112,59 +134,43 @@ def _ramp(
 
 
 def _near_a_boundary(
-    own: States, target: States, velocity: Floats, dt_s: float, limits: Limits
+    own: States, age_s: Floats, sights: Sights, velocity: Floats, dt_s: float, limits: Limits
 ) -> bool:
     """A quick bound that spares most periods the exact work."""
-    reaction_s = boundaries.reaction_time_s(dt_s, limits)
-    speed_mps = length(own.velocity) + limits.vehicle_braking * reaction_s
-    reach_m = stopping_distance_m(speed_mps, limits) + (speed_mps + length(velocity)) * reaction_s
-    room = boundaries.room_m(own.position, target.position, limits)
-    room[boundaries.SEPARATION] -= boundaries.intrusion_m(own, target, reaction_s, limits)
-    return bool((room < reach_m + MARGIN_M).any())
-
-
-def _keep_inside(
-    own: States,
-    targets: Sequence[States],
-    velocity: Floats,
-    sent: Sequence[Floats],
-    dt_s: float,
-    limits: Limits,
-) -> tuple[Floats, Flags]:
-    """Steer along the boundaries, and stop outright where that would not be enough."""
-    # The command may act at once, or only when those still on their way have had their turn.
-    on_the_way = np.zeros_like(velocity)
-    for periods_ago, earlier in enumerate(sent):
-        if (left_s := limits.vehicle_delay - periods_ago * dt_s) > 0:
-            on_the_way += earlier * (min(left_s, dt_s) / limits.vehicle_delay)
-    delayed = hold(own.position, own.velocity, on_the_way, limits.vehicle_delay, limits)
-    cases = (own, States(*delayed, own.yaw, own.yaw_rate))
-    steered = np.zeros((len(boundaries.REASONS), len(own)), dtype=bool)
-    too_late = steered.copy()
-    for target, case in product(targets, cases):
-        velocity, changed = boundaries.steer(case, target, velocity, dt_s, limits)
-        steered |= changed
-    velocity = _limit_speed(velocity, limits)[0]
-    for target, case in product(targets, cases):
-        too_late |= boundaries.cannot_stop(case, target, velocity, dt_s, limits)
-    return np.where(too_late.any(axis=0, keepdims=True).T, 0.0, velocity), steered | too_late
+    response, closing_s = response_of(limits), closing_time_s(dt_s, limits)
+    lag_s, most_mps2 = response.lag_s.max(), response.braking_mps2.max()
+    blind_s = age_s + limits.vehicle_delay + dt_s
+    swing_s = 2 * most_mps2 / limits.vehicle_jerk if limits.vehicle_jerk else 0.0
+    speed_mps = length(own.velocity) + most_mps2 * (blind_s + swing_s)
+    slope_s = np.maximum(speed_mps / response.braking_mps2.min(), lag_s)
+    reach_m = speed_mps * ((slope_s + lag_s) / 2 + blind_s + age_s) + MARGIN_M
+    reach_m += closing_s * (2 * speed_mps + slope_s * most_mps2 + length(velocity))
+    to_targets_m = sights.room_m - 2 * length(sights.flown_m)
+    to_targets_m -= sights.closing_mps * (closing_s + limits.vehicle_delay + lag_s)
+    to_the_rest_m = boundaries.room_m(own.position, np.empty(0), limits)
+    return bool((to_targets_m < reach_m).any() or (to_the_rest_m < reach_m).any())
 
 
 class SafetyFilter:
     """Filters the successive commands of one flight, or of one batch of flights.
 
-    The class itself serves as `evaluate`'s `make_guard`.
+    The class itself serves as `evaluate`'s `make_guard`. `limits` may be replaced at any time.
     """
 
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
-        self._sent: deque[Floats] = deque()
+        self._slowness = SlownessWatch()
+        self._sent: list[Floats] = []
+        self._onsets: list[Floats] = []
+        self._last: tuple[Motion, float] | None = None  # the newest onset, and the period
 
     def note_hover(self) -> None:
         """Take note that this period's command was a zero, sent past the filter."""
-        if self._sent:
-            self._sent.appendleft(np.zeros_like(self._sent[0]))
-            self._sent.pop()
+        self._slowness.interrupt()
+        if self._last:
+            last, dt_s = self._last
+            onset = response_of(self.limits).hold(last, self._sent[0], dt_s)
+            self._remember(np.zeros_like(onset.velocity), onset, dt_s)
 
     def apply(
         self,
@@ -173,13 +179,45 @@ class SafetyFilter:
         commands: Commands,
         dt_s: float,
         others: Sequence[States] = (),
+        doubts: Sequence[Doubt] = (),
+        hovering: Flags | None = None,
     ) -> Filtered:
-        """All states must be finite, and `dt_s`, the control period, positive."""
-        filtered = filter_commands(own, target, commands, self._sent, dt_s, self.limits, others)
-        self._sent.appendleft(filtered.commands.velocity)
-        while len(self._sent) > 1 + self.limits.vehicle_delay / dt_s:
-            self._sent.pop()
-        return filtered
+        """All states must be finite, and `dt_s`, the control period, positive.
 
-    def __call__(self, own: States, target: States, commands: Commands, dt_s: float) -> Commands:
-        return self.apply(own, target, commands, dt_s).commands
+        Args:
+            hovering: `note_hover` for some rows of a batch. Their states are not read.
+        """
+        limits, sent, onsets = self.limits, self._sent, self._onsets
+        if len(own) == 1:
+            age_s = float(np.max(doubts[0].age_s)) if doubts else 0.0
+            self._slowness.update(own.velocity, age_s, sent, onsets, dt_s, limits)
+        result = filter_commands(own, target, commands, sent, dt_s, limits, others, doubts, onsets)
+        if hovering is not None:
+            result.commands.velocity[hovering], result.commands.yaw_rate[hovering] = 0.0, 0.0
+            if self._last:
+                blind = vars(response_of(limits).hold(self._last[0], sent[0], dt_s))
+                seen = vars(result.onset)
+                onset = Motion(*(np.where(hovering[:, None], blind[k], seen[k]) for k in seen))
+                result = Filtered(result.commands, result.overridden, onset)
+        self._remember(result.commands.velocity, result.onset, dt_s)
+        return result
+
+    def warnings(self) -> list[str]:
+        """Whether a single vehicle has lately been slower than the limits assume."""
+        return self._slowness.warnings()
+
+    def _remember(self, velocity: Floats, onset: Motion, dt_s: float) -> None:
+        kept = math.ceil((MEMORY_S + self.limits.vehicle_delay) / dt_s)
+        self._sent = [velocity, *self._sent[:kept]]
+        self._onsets = [onset.acceleration, *self._onsets[:kept]]
+        self._last = onset, dt_s
+
+    def __call__(
+        self,
+        own: States,
+        target: States | None,
+        commands: Commands,
+        dt_s: float,
+        others: Sequence[States] = (),
+    ) -> Commands:
+        return self.apply(own, target, commands, dt_s, others).commands

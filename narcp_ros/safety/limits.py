@@ -25,7 +25,7 @@ def _limit(default: float, low: float, high: float, about: str) -> Any:
 class Limits:
     """Each field is also a parameter of the policy node. Places are in the odometry's frame."""
 
-    min_separation: float = _limit(1.5, 0, 1e3, "Least distance from the target (m).")
+    min_separation: float = _limit(1.5, 0, 1e3, "Least distance from any target (m).")
     floor: float = _limit(1.0, -1e4, 1e4, "Lowest z (m).")
     ceiling: float = _limit(120.0, -1e4, 1e4, "Highest z (m).")
     fence_radius: float = _limit(0.0, 0, 1e5, "Radius of the geofence (m); 0 for none.")
@@ -43,6 +43,13 @@ class Limits:
     vehicle_braking: float = _limit(
         NOMINAL.max_acceleration_mps2, 0.1, 100, "Deceleration that the vehicle can reach (m/s^2)."
     )
+    vehicle_vertical_lag: float = _limit(0.0, 0, 10, "Its vertical lag (s); 0 for vehicle_lag.")
+    vehicle_vertical_braking: float = _limit(
+        0.0, 0, 100, "Its vertical deceleration (m/s^2); 0 for vehicle_braking."
+    )
+    vehicle_jerk: float = _limit(
+        0.0, 0, 1000, "How fast it can change its acceleration (m/s^3); 0 for at once."
+    )
 
     @staticmethod
     def for_vehicle(vehicle: Vehicle) -> "Limits":
@@ -51,7 +58,21 @@ class Limits:
             vehicle_lag=vehicle.velocity_lag_s,
             vehicle_delay=max(vehicle.delay_s, Limits().vehicle_delay),
             vehicle_braking=vehicle.max_acceleration_mps2,
+            vehicle_vertical_lag=vehicle.vertical_lag_s or 0.0,
+            vehicle_vertical_braking=vehicle.max_vertical_acceleration_mps2 or 0.0,
+            vehicle_jerk=vehicle.max_jerk_mps3 or 0.0,
         )
+
+    def describe(self) -> str:
+        """Every limit by its parameter's name, for the log."""
+        x, y = self.fence_center
+        fence = f"fence_radius {self.fence_radius:g} around [{x:g}, {y:g}]"
+        numbers = [
+            f"{limit.name} {getattr(self, limit.name):g}"
+            for limit in fields(self)
+            if not limit.name.startswith("fence")
+        ]
+        return ", ".join([fence if self.fence_radius else "no fence", *numbers])
 
     def __post_init__(self) -> None:
         for limit in fields(self):
@@ -62,6 +83,7 @@ class Limits:
                 )
         if len(self.fence_center) != 2 or not all(map(math.isfinite, self.fence_center)):
             raise NarcpError(f"fence_center is {self.fence_center}; set it to x and y in metres.")
+        object.__setattr__(self, "fence_center", tuple(self.fence_center))  # a list has no hash
         if self.ceiling - self.floor < MIN_ROOM_M:
             raise NarcpError(
                 f"The floor is {self.floor:g} m and the ceiling {self.ceiling:g} m; "

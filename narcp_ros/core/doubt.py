@@ -1,0 +1,17 @@
+"""How wrong a state may be: what the estimator tells the safety filter."""
+
+from dataclasses import dataclass
+
+from narcp_ros.core.state import Floats
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """For one state, or with shape (N,) for N. The default is a perfect state."""
+
+    age_s: float | Floats = 0.0  # for which it was moved forward unseen
+    radius_m: float | Floats = 0.0  # by which its position may be off
+    height_m: float | Floats = 0.0  # by which its height may be off besides; may be infinite
+
+
+CERTAIN = Doubt()

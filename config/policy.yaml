@@ -25,6 +25,11 @@
     target_position_noise: 0.05
     uav_twist_frame: body
     target_twist_frame: body
+    accept_leaps: none
+    trust_height: auto
+    max_position_noise: 25.0
+    max_target_depth: 40.0
+    give_up_distance: 0.0
 
     # The safety filter
     min_separation: 1.5
@@ -37,7 +42,12 @@
     max_yaw_rate: 1.5
     max_acceleration: 5.0
 
-    # What the filter assumes of the vehicle. These fit the simulator; a real one is slower.
-    vehicle_lag: 0.3
-    vehicle_delay: 0.05
-    vehicle_braking: 5.0
+    # What the filter assumes of the vehicle. This fits the simulator; a real one is slower.
+    vehicle: nominal
+    # These follow `vehicle` unless they are set:
+    # vehicle_lag: 0.3
+    # vehicle_delay: 0.05
+    # vehicle_braking: 5.0
+    # vehicle_vertical_lag: 0.0
+    # vehicle_vertical_braking: 0.0
+    # vehicle_jerk: 0.0

@@ -1,9 +1,10 @@
 """What to command in one period: the model's decision, the fallback's, or a hover."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Failure, Request
+from narcp_ros.core.doubt import CERTAIN
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.state import Command, Commands, State, States
 from narcp_ros.estimation.estimator import Situation
@@ -70,6 +71,18 @@ class Controller:
             "use a smaller policy, or raise decision_timeout.",
         )
 
+    @property
+    def limits(self) -> Limits:
+        """Those in force. Any thread may replace them."""
+        return self._filter.limits
+
+    @limits.setter
+    def limits(self, limits: Limits) -> None:
+        self._filter.limits = limits
+
+    def warnings(self) -> list[str]:
+        return self._filter.warnings()
+
     def hover(self, fault: Fault) -> Outcome:
         """A period in which no pilot may fly. Decisions from before it are void."""
         self._episode += 1
@@ -124,9 +137,12 @@ class Controller:
             return States.of(advanced(state, since_s))
 
         target = now(situation.target) if situation.target else None
-        others = [now(each) for name, each in situation.targets.items() if name != situation.in_use]
+        names = sorted(situation.targets, key=lambda name: name != situation.in_use)
+        others = [now(situation.targets[name]) for name in names if name != situation.in_use]
+        doubts = [situation.own_doubt, *(situation.doubts.get(name, CERTAIN) for name in names)]
+        doubts = [replace(doubt, age_s=doubt.age_s + since_s) for doubt in doubts]
         own, commands = now(situation.own), Commands.of(command)
-        return self._filter.apply(own, target, commands, self._period_s, others)
+        return self._filter.apply(own, target, commands, self._period_s, others, doubts)
 
     def _collect(self, timeout_s: float) -> tuple[Answer, ...]:
         result = self._model.collect(timeout_s)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from narcp_ros.support.errors import NarcpError
 
 TARGET_SOURCES = ("auto", "odom", "pose", "fix")
+ACCEPT_LEAPS = ("none", "target", "all")
+TRUST_HEIGHT = ("auto", "always", "never")
 ONLY_TARGET = "target"  # the name and the topics' prefix, where no target is named
 MAX_TARGETS = 16
 
@@ -21,6 +23,11 @@ class Sources:
     uav_twist_frame: str = "body"
     target_twist_frame: str = "body"
     targets: tuple[str, ...] = ()
+    accept_leaps: str = "none"
+    trust_height: str = "auto"
+    max_position_noise: float = 25.0
+    max_target_depth: float = 40.0
+    give_up_distance: float = 0.0
 
     def prefixes(self) -> dict[str, str]:
         """Each target's name in words, and what its topics begin with."""
@@ -39,3 +46,6 @@ class Sources:
                 raise NarcpError(f"targets has {name} twice; give each target its own name.")
             prefixes[name] = f"targets/{token}"
         return prefixes or {ONLY_TARGET: ONLY_TARGET}
+
+
+ONLOOKER = Sources(accept_leaps="all")  # for a node that only watches, which nobody would resume

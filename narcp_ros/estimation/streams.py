@@ -2,93 +2,120 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from narcp_ros.core.faults import Fault, Reason
-from narcp_ros.core.geodesy import geodetic_to_enu, is_fix
-from narcp_ros.core.state import State, Vector
+from narcp_ros.core.state import State
 from narcp_ros.estimation.odometry import (
     InvalidState,
     finite_xyz,
     stamp_seconds,
     state_from_odometry,
 )
-from narcp_ros.estimation.tracker import PositionTracker
-from narcp_ros.estimation.twist_check import TwistCheck
+from narcp_ros.estimation.sample import Reading, Sample, advanced
+from narcp_ros.estimation.sources import Sources
+from narcp_ros.estimation.track import NOTHING, Track
+
+__all__ = ["Incomplete", "OdometryStream", "PoseStream", "Sample", "Stream", "advanced"]
+
+REST_WAIT_S = 0.3  # for the whole message, after an incomplete one
+OLDEST_MEMORY_S = 5.0
 
 
-def advanced(state: State, seconds: float) -> State:
-    """`States.advanced` for one state, without numpy's overhead."""
-    (x, y, z), (vx, vy, vz) = state.position, state.velocity
-    position = (x + vx * seconds, y + vy * seconds, z + vz * seconds)
-    yaw = math.remainder(state.yaw + state.yaw_rate * seconds, math.tau)
-    return State(position, state.velocity, yaw, state.yaw_rate)
+class Incomplete(InvalidState):
+    """A message that its driver may follow with a whole one."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    state: State
-    stamp_s: float
-    frame: str
-
-    def at(self, time_s: float) -> State:
-        """Moved forward to that time. A stamp a little ahead of it moves nothing."""
-        return advanced(self.state, max(time_s - self.stamp_s, 0.0))
+def declared_noise_m(variances: Sequence[float], most_m: float) -> tuple[float, float]:
+    """Level and vertical noise, from a covariance's diagonal. Negative and NaN mean unknown."""
+    if not most_m:
+        return 0.0, 0.0
+    east_m, north_m, up_m = (math.sqrt(value) if value > 0 else 0.0 for value in variances)
+    if (level_m := max(east_m, north_m)) > most_m:
+        raise InvalidState(
+            Reason.NO_FIX,
+            f"its covariance says that it may be {level_m:.3g} m off; check the sensor, "
+            "or raise max_position_noise",
+        )
+    return level_m, up_m if up_m <= most_m else math.inf
 
 
 class Stream(ABC):
     """The newest message by its stamp counts: a bad one is a fault until a good one follows."""
 
-    def __init__(self, topic: str, timeout_s: float) -> None:
+    def __init__(self, topic: str, timeout_s: float, sources: Sources, own: bool = False) -> None:
         self.topic, self.timeout_s = topic, timeout_s
+        self._sources, self._own = sources, own
         self.accepted = self.rejected = self.out_of_order = 0
         self.clear()
 
     def clear(self) -> None:
+        accepts_leaps = self._sources.accept_leaps in ("all", None if self._own else "target")
+        self.track = Track(self.topic, self.timeout_s, accepts_leaps, eased=not self._own)
         self.arrival_s = -math.inf
+        self.oldest_s = 0.0  # the age that its states have lately reached
         self._stamp_s = -math.inf
+        self._rival = False
+        self._incomplete: tuple[float, Fault] | None = None
         self._newest: Sample | Fault = self._fault(
             Reason.STATE_MISSING, "nothing has arrived; check the topic's name and publisher"
         )
 
     @abstractmethod
-    def _read(self, message: Any, stamp_s: float) -> State:
-        """The message's state, or InvalidState."""
+    def _read(self, message: Any) -> Reading:
+        """What the message says, or InvalidState."""
+
+    def note_other_publisher(self) -> None:
+        """The next message is from another publisher than the last."""
+        self._rival = True
 
     def feed(self, message: Any, arrival_s: float) -> None:
         stamp_s = stamp_seconds(message.header.stamp)
+        rival, self._rival = self._rival, False
         if stamp_s <= self._stamp_s and arrival_s - self.arrival_s <= self.timeout_s:
             self.out_of_order += 1
+            with suppress(InvalidState):
+                self.track.compare(self._read(message).state.position, stamp_s, arrival_s, rival)
             return
         self.arrival_s = arrival_s
         try:
             if (ahead_s := stamp_s - arrival_s) > self.timeout_s:
-                # Its stamp is not kept: it would put every good message out of order.
                 raise InvalidState(
                     Reason.STATE_FROM_FUTURE,
                     f"its stamp is {ahead_s:.2f} s ahead; synchronise the clocks, "
                     "and check use_sim_time",
                 )
-            self._stamp_s, frame = stamp_s, message.header.frame_id.lstrip("/")
-            self._newest = Sample(self._read(message, stamp_s), stamp_s, frame)
-            self.accepted += 1
-        except InvalidState as error:
-            self._newest = self._fault(error.fault.reason, error.fault.detail)
+            frame = message.header.frame_id.lstrip("/")
+            self._newest = self.track.update(self._read(message), stamp_s, arrival_s, frame, rival)
+        except InvalidState as error:  # its stamp is not kept: that would lock out good messages
             self.rejected += 1
+            fault = self._fault(error.fault.reason, error.fault.detail)
+            if isinstance(error, Incomplete) and isinstance(self._newest, Sample):
+                self._incomplete = self._incomplete or (arrival_s, fault)
+            else:
+                self._newest, self._incomplete = fault, None
+            return
+        if (reached_s := arrival_s - self._stamp_s) <= self.timeout_s:
+            fading = max(stamp_s - self._stamp_s, 0.0) / OLDEST_MEMORY_S
+            self.oldest_s = reached_s + max(self.oldest_s - reached_s, 0.0) * math.exp(-fading)
+        self._stamp_s, self._incomplete = stamp_s, None
+        self.accepted += 1
 
     def is_silent(self, now_s: float) -> bool:
         return now_s - self.arrival_s > self.timeout_s
 
     def newest(self, now_s: float) -> Sample | Fault:
-        if self.is_silent(now_s) and math.isfinite(self.arrival_s):
-            cause = f"silent for {now_s - self.arrival_s:.2f} s; check its publisher and the link"
-        elif isinstance(self._newest, Sample) and now_s - self._stamp_s > self.timeout_s:
+        quiet_s, age_s = now_s - self.arrival_s, now_s - self._stamp_s
+        old = isinstance(self._newest, Sample) and age_s > self.timeout_s
+        if (self.is_silent(now_s) and math.isfinite(quiet_s)) or (old and quiet_s > age_s / 2):
+            cause = f"silent for {quiet_s:.2f} s; check its publisher and the link"
+        elif self._incomplete and (old or now_s - self._incomplete[0] > REST_WAIT_S):
+            return self._incomplete[1]
+        elif old:
             cause = (
-                f"its stamp is {now_s - self._stamp_s:.2f} s old; check its publisher, "
-                "the clocks and use_sim_time"
+                f"its stamp is {age_s:.2f} s old; check its publisher, the clocks and use_sim_time"
             )
         else:
             return self._newest
@@ -99,71 +126,22 @@ class Stream(ABC):
 
 
 class OdometryStream(Stream):
-    def __init__(self, topic: str, timeout_s: float, twist_frame: str = "body") -> None:
-        super().__init__(topic, timeout_s)
-        self.twist_frame = twist_frame
-        self.twist_check = TwistCheck()
+    @property
+    def twist_frame(self) -> str:
+        return self._sources.uav_twist_frame if self._own else self._sources.target_twist_frame
 
-    def _read(self, message: Any, stamp_s: float) -> State:
-        state = state_from_odometry(message, self.twist_frame)
-        self.twist_check.update(state, stamp_s)
-        return state
+    def _read(self, message: Any) -> Reading:
+        state, spread = state_from_odometry(message, self.twist_frame), message.pose.covariance
+        variances = (spread[0], spread[7], spread[14])
+        return Reading(state, True, declared_noise_m(variances, self._sources.max_position_noise))
 
 
 class PoseStream(Stream):
     """PoseStamped. Only the position is read: pursuit has no use for the target's attitude."""
 
-    def __init__(self, topic: str, timeout_s: float, noise_m: float) -> None:
-        self._tracker = PositionTracker(noise_m)
-        super().__init__(topic, timeout_s)
-
-    def clear(self) -> None:
-        super().clear()
-        self._tracker.reset()
-        self._tracked_s = -math.inf
-
-    def _position(self, message: Any) -> Vector:
-        return finite_xyz(message.pose.position, "position")
-
-    def _read(self, message: Any, stamp_s: float) -> State:
-        position = self._position(message)
-        if stamp_s - self._tracked_s > 2 * self.timeout_s:
-            self._tracker.reset()
-        self._tracked_s = stamp_s
-        if (state := self._tracker.update(position, stamp_s)) is None:
-            raise InvalidState(Reason.STATE_MISSING, "its position jumped; waiting for the next")
-        return state
-
-
-@dataclass(frozen=True)
-class Anchor:
-    """One place, known both on the Earth and in the odometry's frame."""
-
-    fix: Vector
-    position: Vector
-
-
-def read_fix(message: Any) -> Vector:
-    """A NavSatFix's latitude, longitude and altitude, or InvalidState."""
-    fix = (message.latitude, message.longitude, message.altitude)
-    if message.status.status == -1:  # NO_FIX. Drivers that never set it leave 0 or -2, UNKNOWN
-        raise InvalidState(Reason.NO_FIX, "the receiver has no fix; wait for satellites")
-    if not is_fix(fix):
-        raise InvalidState(
-            Reason.STATE_NOT_FINITE, "latitude, longitude and altitude are not a place on Earth"
-        )
-    return fix
-
-
-class FixStream(PoseStream):
-    """NavSatFix, brought into the odometry's frame through `anchor`."""
-
-    anchor: Anchor | None = None
-
-    def _position(self, message: Any) -> Vector:
-        fix = read_fix(message)
-        if self.anchor is None:
-            raise InvalidState(
-                Reason.NO_FIX, "it cannot be placed; publish uav/fix or narcp/origin as well"
-            )
-        return np.add(self.anchor.position, geodetic_to_enu(fix, self.anchor.fix))
+    def _read(self, message: Any) -> Reading:
+        position, q = finite_xyz(message.pose.position, "position"), message.pose.orientation
+        if not any((*position, q.x, q.y, q.z, q.w)):
+            raise InvalidState(Reason.NO_FIX, NOTHING)
+        noise_m = self._sources.target_position_noise
+        return Reading(State(position), False, (noise_m, noise_m))

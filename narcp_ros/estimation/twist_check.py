@@ -2,40 +2,42 @@
 
 import math
 
-from narcp_ros.core.state import State
+from narcp_ros.core.state import Vector
 
-WINDOW_S = 1.0
-MAX_GAP_S = 0.6  # a longer silence hides how the velocity changed
-TOLERANCE_MPS = 0.3
+WINDOW_S = 0.5
+TOLERANCE_M = 0.2
 TOLERANCE_SHARE = 0.3  # of the distance flown; a twist turned by 17 degrees is this far off
-WINDOWS_IN_A_ROW = 2  # one alone may be an estimator's reset
+TOLERANCE_NOISES = 5.0
+UNSEEN_MPS2 = 1.5  # a long interval hides how the velocity changed
+WARN_AFTER_S = 1.5  # anything shorter may be an estimator's correction
+TRUST_AFTER_S = 3.0
+MOVING_MPS = 1.0  # at rest, a twist is right in any frame
 
 
 class TwistCheck:
-    """Integrates the reported velocity and compares it with the path, a second at a time."""
+    """Integrates the reported velocity and compares it with the path of the last moments."""
 
     def __init__(self) -> None:
-        self._last: tuple[float, State] | None = None
-        self._start: tuple[float, State] | None = None
-        self._integral_m = [0.0, 0.0, 0.0]
-        self._bad_windows = 0
+        self._miss_m = [0.0, 0.0, 0.0]
+        self._wrong_s = self._right_s = 0.0
+
+    @property
+    def trusted(self) -> bool:
+        return self._wrong_s == 0
 
     @property
     def disagrees(self) -> bool:
-        return self._bad_windows >= WINDOWS_IN_A_ROW
+        return self._wrong_s >= WARN_AFTER_S
 
-    def update(self, state: State, stamp_s: float) -> None:
-        last, self._last = self._last, (stamp_s, state)
-        if last and self._start and 0 < (dt_s := stamp_s - last[0]) <= MAX_GAP_S:
-            for axis in range(3):
-                self._integral_m[axis] += (last[1].velocity[axis] + state.velocity[axis]) * dt_s / 2
-            start_s, start = self._start
-            if stamp_s - start_s < WINDOW_S:
-                return
-            moved_m = [b - a for a, b in zip(start.position, state.position, strict=True)]
-            allowed_m = max(
-                TOLERANCE_MPS * (stamp_s - start_s), TOLERANCE_SHARE * math.hypot(*moved_m)
-            )
-            bad = math.dist(moved_m, self._integral_m) > allowed_m
-            self._bad_windows = self._bad_windows + 1 if bad else 0
-        self._start, self._integral_m = self._last, [0.0, 0.0, 0.0]
+    def update(self, miss_m: Vector, speed_mps: float, dt_s: float, noise_m: float) -> None:
+        """`miss_m` is the change of position less the twist's integral, since the last message."""
+        kept = math.exp(-dt_s / WINDOW_S)
+        self._miss_m = [kept * old + new for old, new in zip(self._miss_m, miss_m, strict=True)]
+        allowed_m = TOLERANCE_M + TOLERANCE_NOISES * noise_m + UNSEEN_MPS2 * dt_s**2
+        allowed_m += TOLERANCE_SHARE * speed_mps * max(WINDOW_S, dt_s)
+        if math.hypot(*self._miss_m) > allowed_m:
+            self._wrong_s, self._right_s = self._wrong_s + dt_s, 0.0
+        elif speed_mps > MOVING_MPS or not self.disagrees:
+            self._right_s += dt_s
+            if self._right_s > TRUST_AFTER_S:
+                self._wrong_s = 0.0

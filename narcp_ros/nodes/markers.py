@@ -15,6 +15,7 @@ from narcp_ros.bridges.ros_messages import command_from_twist, generated_message
 from narcp_ros.core.rotation import from_yaw
 from narcp_ros.core.state import State, Vector
 from narcp_ros.estimation.estimator import Estimator, Situation
+from narcp_ros.estimation.sources import ONLOOKER
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.runner import NarcpNode, run_node
@@ -29,7 +30,7 @@ class MarkersNode(NarcpNode):
         super().__init__("markers")
         rate_hz = self.params.number("rate_hz", 5.0, "Updates a second.", 2, 60)
         path_s = self.params.number("path_seconds", 60.0, "How much path to keep.", 1, 600)
-        self._estimator = Estimator()
+        self._estimator = Estimator(ONLOOKER)
         self._inputs = PolledInputs(self)
         for topic in state_topics(self._estimator):
             self._inputs.add(*topic)

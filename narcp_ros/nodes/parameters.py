@@ -36,6 +36,7 @@ class Parameters:
         self._given: dict[str, Parameter] = node._parameter_overrides
         self._checks: dict[str, Callable[[Any], Any]] = {}
         self._listeners: dict[str, Callable[[Any], None]] = {}
+        self._joint_checks: list[Callable[[dict[str, Any]], object]] = []
         node.add_pre_set_parameters_callback(self._convert)
         node.add_on_set_parameters_callback(self._validate)
         node.add_post_set_parameters_callback(self._announce)
@@ -85,7 +86,13 @@ class Parameters:
         descriptor = ParameterDescriptor(description=about, additional_constraints=wanted)
         return self._declare(name, default, descriptor, read, wanted, None)
 
-    def numbers(self, name: str, default: Sequence[float], about: str) -> list[float]:
+    def numbers(
+        self,
+        name: str,
+        default: Sequence[float],
+        about: str,
+        on_change: Callable[[list[float]], None] | None = None,
+    ) -> list[float]:
         """A list as long as its default."""
 
         def read(value: Any) -> list[float] | None:
@@ -94,7 +101,7 @@ class Parameters:
 
         wanted = f"a list of {len(default)} numbers, such as {list(default)}"
         descriptor = ParameterDescriptor(description=about, additional_constraints=wanted)
-        return self._declare(name, list(default), descriptor, read, wanted, None)
+        return self._declare(name, list(default), descriptor, read, wanted, on_change)
 
     def texts(self, name: str, about: str) -> list[str]:
         """A list, or one string with commas. ROS has no empty list, so the default is [""]."""
@@ -107,6 +114,14 @@ class Parameters:
         wanted = "a list of names, such as [red_drone, van]"
         descriptor = ParameterDescriptor(description=about, additional_constraints=wanted)
         return list(filter(None, self._declare(name, [""], descriptor, read, wanted, None)))
+
+    def was_given(self, name: str) -> bool:
+        """Whether a file or an argument set it at the start."""
+        return name in self._given
+
+    def check_together(self, check: Callable[[dict[str, Any]], object]) -> None:
+        """`check` gets the values that are about to be set, and may raise a NarcpError."""
+        self._joint_checks.append(check)
 
     def warn_of_unknown(self) -> None:
         """ROS ignores a misspelt parameter in silence, which would leave a limit unset."""
@@ -143,15 +158,21 @@ class Parameters:
             declared = given.name in self._checks and self._node.get_parameter(given.name).type_
             if declared == Parameter.Type.DOUBLE and given.type_ == Parameter.Type.INTEGER:
                 return Parameter(given.name, value=float(given.value))
+            if declared == Parameter.Type.DOUBLE_ARRAY and given.type_ == given.Type.INTEGER_ARRAY:
+                return Parameter(given.name, value=[float(x) for x in given.value])
             return given
 
         return [converted(parameter) for parameter in parameters]
 
     def _validate(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
-            for parameter in parameters:
-                if parameter.name in self._checks:
-                    self._checks[parameter.name](parameter.value)
+            values = {
+                given.name: self._checks[given.name](given.value)
+                for given in parameters
+                if given.name in self._checks
+            }
+            for check in self._joint_checks:
+                check(values)
         except NarcpError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

@@ -29,6 +29,7 @@ from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
 from narcp_ros.nodes.control.health import Health
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.control.limits import LimitParameters
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.runner import NarcpNode, run_node
@@ -56,7 +57,7 @@ class PolicyNode(NarcpNode):
         options, sources = settings.pilot_options(params), settings.sources(params)
         self._estimator = Estimator(sources)
         self._in_use: str | None = self._estimator.names[0]  # the target whose loss is a fault
-        self._limits = settings.limits(params)
+        self._limits = LimitParameters(self, self._log)
         self._period_s = 1 / params.number("rate_hz", 10.0, "Commands per second.", 0.5, 1000)
         decision_timeout_s = params.number(
             "decision_timeout", 0.25, "A decision that takes longer is a fault (s).", 1e-4, 60
@@ -78,7 +79,7 @@ class PolicyNode(NarcpNode):
         self.get_logger().info(f"Loaded {pilot.name} (engine: {pilot.engine}).")
         self._controller = Controller(
             pilot,
-            self._limits,
+            self._limits.in_force,
             self._period_s,
             min(decision_timeout_s, sources.state_timeout),
             load_pilot(fallback) if fallback == "classical" else None,
@@ -89,7 +90,9 @@ class PolicyNode(NarcpNode):
         self._frame = ""
         self._heading_rad: float | None = None
         self._counts = Counts()
-        self._health = Health(self, self._log, pilot, self._estimator, self._period_s)
+        self._health = Health(
+            self, self._log, pilot, self._estimator, self._controller, self._period_s
+        )
         messages = generated_messages()
         self._telemetry = messages and Telemetry(self, messages, self._period_s, options["seed"])
         if not messages:
@@ -109,6 +112,8 @@ class PolicyNode(NarcpNode):
         inputs = PolledInputs(self)
         for topic in state_topics(self._estimator):
             inputs.add(*topic)
+        for stream in self._estimator.streams:
+            inputs.on_other_publisher(stream.topic, stream.note_other_publisher)
         # Only the first hears a value set before this node started; only the second hears a
         # publisher that does not latch.
         for profile in (qos.LATCHED, qos.RELIABLE):
@@ -120,6 +125,8 @@ class PolicyNode(NarcpNode):
         return bool(self.get_parameter("use_sim_time").value)
 
     def _enable(self, enabled: bool) -> None:
+        if enabled:
+            self._estimator.resume()
         self._enabled = enabled
 
     def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
@@ -128,8 +135,8 @@ class PolicyNode(NarcpNode):
         return response
 
     def _set_standoff(self, standoff_m: float) -> None:
-        self._standoff_m = standoff_m
-        if standoff_m <= self._limits.min_separation:
+        self._standoff_m = self._estimator.standoff_m = standoff_m
+        if standoff_m <= self._limits.in_force.min_separation:
             self._log.say(
                 "too near",
                 f"The stand-off of {standoff_m:g} m is within min_separation, which wins.",
@@ -165,6 +172,8 @@ class PolicyNode(NarcpNode):
 
     def _run_period(self) -> Outcome:
         deadline_s = time.monotonic() + DEADLINE * self._period_s
+        self._controller.limits = limits = self._limits.in_force
+        self._estimator.floor_m = limits.floor
         if fault := self._pacer.clock_fault:
             self._inputs.poll(self.now_s(), self._is_simulated())
             self._estimator.clear()
@@ -208,7 +217,7 @@ class PolicyNode(NarcpNode):
         self._thread.join()
         self._publish(self._controller.hover(SHUTDOWN))
         self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))
-        self._log.flush()
+        self._log.end(SHUTDOWN.detail)
         if not self._controller.close():
             # Python cannot end cleanly around a thread that is stuck in native code.
             os._exit(1 if self.failure else 0)

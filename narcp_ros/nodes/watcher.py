@@ -21,6 +21,7 @@ from std_msgs.msg import Float64
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_seconds
 from narcp_ros.core.faults import Fault
 from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.sources import ONLOOKER
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.state_topics import state_topics
@@ -69,7 +70,7 @@ class Watcher:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._survey = Survey(node.get_namespace(), {})
-        self._estimator = Estimator()
+        self._estimator = Estimator(ONLOOKER)
         self._inputs = PolledInputs(node)
         self._simulated_s: float | None = None
         # `narcp fly` keeps its clock in its namespace.

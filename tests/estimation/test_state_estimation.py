@@ -12,7 +12,6 @@ from narcp_ros.core.faults import Reason
 from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.estimation.clock import ClockWatch
 from narcp_ros.estimation.estimator import Estimator, Sources
-from narcp_ros.estimation.tracker import PositionTracker
 
 OWN = State((0.0, 0.0, 30.0), (1.0, 0.0, 0.0))
 TARGET = State((8.0, 1.0, 31.0), (0.0, 2.0, 0.0))
@@ -149,27 +148,21 @@ def test_a_twist_in_the_other_frame_is_warned_of(sent, declared):
 
 
 @pytest.mark.parametrize("rate_hz", [1, 5, 100])
-def test_the_tracker_finds_the_velocity_in_noisy_positions(rate_hz):
-    tracker, rng, velocity = PositionTracker(0.05), np.random.default_rng(1), np.array([2, -1, 0.3])
-    states = [
-        tracker.update(rng.normal(velocity * t, 0.05), t) for t in np.arange(0, 9, 1 / rate_hz)
-    ]
-    errors = [state.velocity - velocity for state in states[2 * rate_hz :]]
+def test_the_velocity_is_found_in_noisy_positions(rate_hz):
+    stream, rng = Estimator(Sources(state_timeout=2)).targets["pose"], np.random.default_rng(1)
+    velocity, errors = np.array([2, -1, 0.3]), []
+    for time_s in np.arange(0, 9, 1 / rate_hz):
+        stream.feed(pose(rng.normal(velocity * time_s, 0.05), time_s), time_s)
+        errors += [stream.newest(time_s).state.velocity - velocity] * int(time_s >= 2)
     assert np.sqrt(np.mean(np.square(errors))) < 0.25
     assert np.abs(np.mean(errors, axis=0)).max() < 0.06
-
-
-def test_a_glitch_in_positions_is_neither_flown_on_nor_taken_for_speed():
-    tracker = PositionTracker(0.05)
-    states = [tracker.update((x, 0, 0), 0.1 * i) for i, x in enumerate([0, 0, 80, 0, 0])]
-    assert states[2:] == [None, None, State((0, 0, 0))]
 
 
 def test_odometry_is_preferred_and_poses_take_over_when_it_stops():
     estimator = fed()
     for time_s in (100.0, 100.2, 100.4, 100.6):
         estimator.own.feed(odometry(OWN, time_s), time_s)
-        estimator.targets["pose"].feed(pose((time_s - 90, 0, 30), time_s), time_s)
+        estimator.targets["pose"].feed(pose((time_s - 92, 1, 31), time_s), time_s)
         velocity = estimator.situation(time_s).target.velocity
         assert velocity == pytest.approx((0, 2, 0) if time_s < 100.5 else (1, 0, 0), abs=0.02)
 
@@ -195,7 +188,7 @@ def test_fixes_at_1_hz_are_placed_in_the_odometrys_frame(anchor):
 @pytest.mark.parametrize(
     ("message", "words"),
     [
-        (fix(0.0, 0.0, 0.0, 100), "uav/fix"),
+        (fix(1.0, 0.0, 0.0, 100), "uav/fix"),
         (fix(0.0, 0.0, 0.0, 100, status=-1), "no fix"),
         (fix(0.0, 0.0, math.nan, 100), "altitude"),
     ],

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -191,6 +191,7 @@ def test_parameters_are_described_checked_and_as_the_shipped_file_says(ros):
     ]
     values = ros.call(GetParameters, "policy/get_parameters", names=names).values
     assert dict(zip(names, map(parameter_value_to_python, values), strict=True)) == {
+        **asdict(Limits()),
         **shipped,
         "policy": "hold",
     }
@@ -200,7 +201,7 @@ def test_parameters_are_described_checked_and_as_the_shipped_file_says(ros):
     manual = (ROOT / "docs/ros.md").read_text() + (ROOT / "docs/safety.md").read_text()
     assert [name for name in names if f"`{name}`" not in manual] == []
 
-    changes = [("standoff", 8), ("standoff", -1.0), ("standoff", math.nan), ("floor", 0.0)]
+    changes = [("standoff", 8), ("standoff", -1.0), ("standoff", math.nan), ("floor", 130.0)]
     parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in changes]
     results = ros.call(SetParameters, "policy/set_parameters", parameters=parameters).results
     assert [result.successful for result in results] == [True, False, False, False]

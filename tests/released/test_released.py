@@ -50,7 +50,10 @@ def test_no_flag_argument_or_message_field_is_lost():
     for name, arguments in released_program.arguments().items():
         then = ANSWERS["arguments"][name]
         assert arguments[: len(then)] == then, name
-    assert released_program.messages(Path(__file__).parents[2]) == ANSWERS["messages"]
+    for name, lines in released_program.messages(Path(__file__).parents[2]).items():
+        then = ANSWERS["messages"][name]
+        # A new constant changes neither the type's hash nor its bytes.
+        assert [line for line in lines if line in then or "=" not in line] == then, name
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_msgs.msg import Header
 
-from narcp_ros.control.controller import Outcome
+from narcp_ros.control.controller import Controller, Outcome
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
@@ -26,7 +26,13 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 class Health:
     def __init__(
-        self, node: NarcpNode, log: DeferredLog, pilot: Pilot, estimator: Estimator, period_s: float
+        self,
+        node: NarcpNode,
+        log: DeferredLog,
+        pilot: Pilot,
+        estimator: Estimator,
+        controller: Controller,
+        period_s: float,
     ) -> None:
         self._node, self._pilot, self._estimator, self._period_s = node, pilot, estimator, period_s
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
@@ -35,7 +41,8 @@ class Health:
         self._reported: tuple[Mode, Reason] | None = None
         self._reported_steady_s = -math.inf
         self._reported_misses = 0
-        self._log = log
+        self._log, self._controller = log, controller
+        self._warned: dict[str, list[str]] = {}
 
     def update(self, header: Header, outcome: Outcome, counts: Counts, in_use: str | None) -> None:
         """Take note of a period. Reports once a second, and at once when something changes."""
@@ -46,13 +53,16 @@ class Health:
         notable = outcome.fault or outcome.reason in boundaries.REASONS
         state = (outcome.mode, outcome.reason if notable else Reason.NONE)
         steady_s = time.monotonic()
+        level, text = self._describe(outcome, state[1])
+        self._log.state(text, warning=level != OK)
         changed = state != self._reported
         if not changed and steady_s - self._reported_steady_s < REPORT_EVERY_S:
             return
         self._reported, self._reported_steady_s = state, steady_s
-        level, text = self._describe(outcome, state[1])
-        if changed:
-            self._log.say(state, text, warning=level != OK)
+        if (warnings := self._controller.warnings()) and level == OK:
+            level = WARN
+        self._warn("vehicle", warnings)
+        text = " ".join([text, *warnings])
         control = {
             "mode": outcome.mode.name,
             "reason": outcome.reason.name,
@@ -66,6 +76,12 @@ class Health:
             self._latency(counts),
         ]
         self._publisher.publish(DiagnosticArray(header=header, status=rows))
+
+    def _warn(self, about: str, warnings: list[str]) -> None:
+        """Log each when it begins. /diagnostics shows it for as long as it lasts."""
+        for warning in set(warnings).difference(self._warned.get(about, ())):
+            self._log.say(warning, warning)
+        self._warned[about] = warnings
 
     def _describe(self, outcome: Outcome, reason: Reason) -> tuple[bytes, str]:
         if outcome.fault is None:
@@ -89,11 +105,10 @@ class Health:
                 values[f"{stream.topic} rejected"] = stream.rejected
                 values[f"{stream.topic} out_of_order"] = stream.out_of_order
         warnings = self._estimator.warnings()
-        for warning in warnings:
-            self._log.say(warning, warning)
+        self._warn("states", warnings)
         if isinstance(situation := self._estimator.situation(now_s, in_use), Fault):
             return self._row("states", ERROR, situation.detail, values)
-        warnings += [fault.detail for fault in situation.lost.values()]
+        warnings = [*warnings, *(fault.detail for fault in situation.lost.values())]
         text = " ".join(warnings) or "The states are fresh."
         return self._row("states", WARN if warnings else OK, text, values)
 

@@ -24,11 +24,13 @@ class _Unserved(ReentrantCallbackGroup):
         return False
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Input:
+    topic: str
     subscription: Subscription
     depth: int
     handle: Handler
+    number: int = 0  # of its last message, as the publisher counts
 
 
 class PolledInputs:
@@ -37,12 +39,20 @@ class PolledInputs:
         self._group = _Unserved()
         self._inputs: list[_Input] = []
         self._polled_steady_s = time.monotonic()
+        self._on_other_publisher: dict[str, Callable[[], None]] = {}
 
     def add(self, kind: Any, topic: str, qos: QoSProfile, handle: Handler) -> None:
         subscription = self._node.create_subscription(
             kind, topic, lambda _: None, qos, callback_group=self._group
         )
-        self._inputs.append(_Input(subscription, qos.depth, handle))
+        self._inputs.append(_Input(topic, subscription, qos.depth, handle))
+
+    def on_other_publisher(self, topic: str, note: Callable[[], None]) -> None:
+        """Call `note` before a message that cannot be from the same publisher as the last.
+
+        Counting publishers would also count idle and dead ones.
+        """
+        self._on_other_publisher[topic] = note
 
     def poll(self, now_s: float, simulated: bool) -> None:
         """Hand over what has arrived, topic by topic in the order they were added."""
@@ -58,5 +68,9 @@ class PolledInputs:
                     if taken is None:
                         break
                     message, info = taken
+                    # Each publisher counts its own messages. Not every middleware tells.
+                    before, source.number = source.number, info["publication_sequence_number"] or 0
+                    if 0 < source.number <= before and source.topic in self._on_other_publisher:
+                        self._on_other_publisher[source.topic]()
                     waited_s = 1e-9 * (system_ns - info["received_timestamp"])
                     source.handle(message, now_s - min(max(waited_s, 0.0), longest_wait_s))

@@ -1,13 +1,11 @@
 """The policy node's parameters."""
 
-from dataclasses import fields
 from typing import Any
 
-from narcp_ros.estimation.estimator import TARGET_SOURCES, Sources
 from narcp_ros.estimation.odometry import TWIST_FRAMES
+from narcp_ros.estimation.sources import ACCEPT_LEAPS, TARGET_SOURCES, TRUST_HEIGHT, Sources
 from narcp_ros.nodes.parameters import Parameters
 from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
-from narcp_ros.safety.limits import Limits
 from narcp_ros.tasks.registry import TASK_HELP
 
 
@@ -63,15 +61,37 @@ def sources(params: Parameters) -> Sources:
         targets=tuple(
             params.texts("targets", "Names of the targets on targets/NAME/; none for target/.")
         ),
+        accept_leaps=params.text(
+            "accept_leaps",
+            usual.accept_leaps,
+            "Whose position may leap without a fault, as when one topic switches targets.",
+            ACCEPT_LEAPS,
+        ),
+        trust_height=params.text(
+            "trust_height",
+            usual.trust_height,
+            "Whether a target's height counts towards min_separation.",
+            TRUST_HEIGHT,
+        ),
+        max_position_noise=params.number(
+            "max_position_noise",
+            usual.max_position_noise,
+            "A state whose covariance is wider is not flown on (m); 0 reads no covariance.",
+            0,
+            1e4,
+        ),
+        max_target_depth=params.number(
+            "max_target_depth",
+            usual.max_target_depth,
+            "A target further below the frame's zero and the floor is a fault (m); 0 for any.",
+            0,
+            1e4,
+        ),
+        give_up_distance=params.number(
+            "give_up_distance",
+            usual.give_up_distance,
+            "A target further beyond the stand-off is not chased (m); 0 for any.",
+            0,
+            1e5,
+        ),
     )
-
-
-def limits(params: Parameters) -> Limits:
-    usual = Limits()
-    numbers = {
-        limit.name: params.number(limit.name, getattr(usual, limit.name), **limit.metadata)
-        for limit in fields(Limits)
-        if limit.metadata
-    }
-    x, y = params.numbers("fence_center", usual.fence_center, "The geofence's centre: x, y (m).")
-    return Limits(fence_center=(x, y), **numbers)

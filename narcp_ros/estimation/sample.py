@@ -1,0 +1,75 @@
+"""What one message says, and the state that is made of it."""
+
+import math
+from dataclasses import dataclass
+
+from narcp_ros.core.doubt import Doubt
+from narcp_ros.core.state import State, Vector
+
+NOISES = 3.0  # standard deviations by which a position may be off
+STRAY_NOISES = 2.0  # an estimate further than this from its message adds the rest to its doubt
+ZERO = (0.0, 0.0, 0.0)
+
+
+def advanced(state: State, seconds: float) -> State:
+    """`States.advanced` for one state, without numpy's overhead."""
+    (x, y, z), (vx, vy, vz) = state.position, state.velocity
+    position = (x + vx * seconds, y + vy * seconds, z + vz * seconds)
+    yaw = math.remainder(state.yaw + state.yaw_rate * seconds, math.tau)
+    return State(position, state.velocity, yaw, state.yaw_rate)
+
+
+def added(a: Vector, b: Vector, times: float = 1.0) -> Vector:
+    return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: State
+    has_twist: bool
+    noise_m: tuple[float, float]  # level and vertical, as declared; the second may be infinite
+
+
+@dataclass(frozen=True)
+class Easing:
+    """The step from the last estimate to this one, which is spread over time."""
+
+    position_m: Vector
+    velocity_mps: Vector
+    from_s: float
+    time_constant_s: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    state: State
+    stamp_s: float
+    frame: str
+    noise_m: tuple[float, float] = (0.0, 0.0)
+    stray_m: Vector = ZERO  # from the message's position to the state's
+    lag_s: float = 0.0  # of a velocity that comes from positions
+    easing: Easing | None = None
+
+    def at(self, time_s: float) -> State:
+        """Moved forward to that time. A stamp a little ahead of it moves nothing."""
+        state = advanced(self.state, max(time_s - self.stamp_s, 0.0))
+        if not (easing := self.easing):
+            return state
+        left = self._left(time_s)
+        position = added(state.position, easing.position_m, left)
+        velocity = added(state.velocity, easing.velocity_mps, left)
+        return State(position, velocity, state.yaw, state.yaw_rate)
+
+    def doubt(self, time_s: float) -> Doubt:
+        x, y, z = self.stray_m
+        if self.easing:
+            x, y, z = added(self.stray_m, self.easing.position_m, self._left(time_s))
+        level_m, vertical_m = (
+            NOISES * noise_m + max(stray_m - STRAY_NOISES * noise_m, 0.0)
+            for noise_m, stray_m in zip(self.noise_m, (math.hypot(x, y), abs(z)), strict=True)
+        )
+        return Doubt(max(time_s - self.stamp_s, 0.0), level_m, max(vertical_m - level_m, 0.0))
+
+    def _left(self, time_s: float) -> float:
+        easing = self.easing
+        return math.exp(min(easing.from_s - time_s, 0.0) / easing.time_constant_s) if easing else 0

@@ -116,6 +116,7 @@ class FlightPlan:
             "standoff": float(episode.standoff_m(0.0)[0]),
             "rate_hz": self.rate_hz,
             "use_sim_time": own_clock,
+            **({"vehicle": str(self.vehicle)} if self.vehicle else {}),
             **self.pilot,
         }
         if self.task:

@@ -2,7 +2,8 @@
 
 import argparse
 
-from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS, load_pilot
+from narcp_ros.policy.baselines import for_vehicle
+from narcp_ros.policy.loading import ACTIONS, ENGINES, POLICY_HELP, VIEWS, load_pilot
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import check_choice
 from narcp_ros.tasks.pursuit.scores import SUBTASKS
@@ -13,11 +14,7 @@ TASK_OR_SUBTASK = f"a part of the pursuit ({', '.join(SUBTASKS)}), or {OWN_TASK}
 
 
 def add_policy_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--policy",
-        default="fast",
-        help="fast, full, a bundle's folder, or classical, oracle, random or hold (default: fast)",
-    )
+    parser.add_argument("--policy", default="fast", help=f"{POLICY_HELP} (default: %(default)s)")
 
 
 def add_task_argument(parser: argparse.ArgumentParser, about: str = OWN_TASK) -> None:
@@ -34,7 +31,7 @@ def add_pilot_arguments(parser: argparse.ArgumentParser, task_help: str = OWN_TA
 
 def pilot_from(args: argparse.Namespace, seed: int = 0) -> Pilot:
     return load_pilot(
-        args.policy,
+        for_vehicle(args.policy, vars(args).get("vehicle")),
         engine=args.engine,
         view=args.view,
         actions=args.actions,

@@ -1,5 +1,7 @@
 """Pilots without a model, which give every table its scale."""
 
+from typing import cast
+
 import numpy as np
 
 from narcp_ros.core.state import Ints
@@ -7,6 +9,7 @@ from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.interface import Task, values_at
 from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.task import Pursuit
 
 
 class Baseline(Pilot):
@@ -37,6 +40,24 @@ class Classical(Baseline):
         return Choice(self._control(seen))
 
 
+class Tuned(Baseline):
+    """`classical` with the best gains for one vehicle, named as in "tuned:guided"."""
+
+    actions = "continuous"
+
+    def __init__(self, name: str, seed: int = 0, task: Task | None = None) -> None:
+        from narcp_ros.core.vehicle_file import read_vehicle
+        from narcp_ros.policy.tuning import tune
+
+        super().__init__(name, seed, task)
+        if not isinstance(self.task, Pursuit):
+            raise NarcpError(f"The task {self.task.name} has no gains to tune; use classical.")
+        self.gains = tune(read_vehicle(name.partition(":")[2] or "nominal"))
+
+    def choose(self, seen: Observation) -> Choice:
+        return Choice(cast("Pursuit", self.task).pd_actions(seen, self.gains))
+
+
 class Oracle(Baseline):
     """The candidate with the best reward: what a perfectly trained policy would pick."""
 
@@ -60,7 +81,13 @@ class Hold(Baseline):
 
 BASELINES: dict[str, type[Baseline]] = {
     "classical": Classical,
+    "tuned": Tuned,
     "oracle": Oracle,
     "random": Random,
     "hold": Hold,
 }
+
+
+def for_vehicle(policy: str, vehicle: object) -> str:
+    """Tell a plain `tuned` the vehicle of a simulated flight. No other pilot is told."""
+    return f"tuned:{vehicle}" if policy == "tuned" and vehicle else policy

@@ -7,6 +7,9 @@ from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import check_choice
 from narcp_ros.tasks.registry import TaskChoice, make_task
 
+POLICY_HELP = (
+    "wingman, fast, full, a bundle's folder, or classical, tuned[:VEHICLE], oracle, random or hold"
+)
 ENGINES = ("auto", "torch", "onnx", "int8", "cuda")
 VIEWS = ("joint", "composite")
 ACTIONS = ("auto", "discrete", "continuous")
@@ -26,8 +29,8 @@ def load_pilot(
     """Load a pilot, ready to decide.
 
     Args:
-        policy: A shipped name, a bundle's folder, or classical, oracle, random or hold.
-            The last four have no model, and ignore the options that concern one.
+        policy: A shipped name, a bundle's folder, or classical, tuned:VEHICLE, oracle, random
+            or hold. The last five have no model, and ignore the options that concern one.
         engine: What runs the model. `auto` measures once and keeps the fastest faithful one.
         view: `joint` reads three short prompts; `composite` reads one and ranks all joint actions.
         actions: `discrete` takes the likeliest candidates. `continuous` reads the bundle's head or,
@@ -42,8 +45,9 @@ def load_pilot(
     check_choice("engine", engine, ENGINES)
     check_choice("view", view, VIEWS)
     check_choice("kind of actions", actions, ACTIONS)
-    if isinstance(policy, str) and policy in BASELINES:
-        return BASELINES[policy](policy, seed, make_task(task) if task else None)
+    kind = "tuned" if isinstance(policy, str) and policy.startswith("tuned:") else policy
+    if isinstance(kind, str) and kind in BASELINES:
+        return BASELINES[kind](str(policy), seed, make_task(task) if task else None)
     from narcp_ros.policy.model_pilot import load_model_pilot
 
     return load_model_pilot(policy, engine, view, actions, sample, seed, threads, task)

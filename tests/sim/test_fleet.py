@@ -1,11 +1,13 @@
 """The fleet: its formula by hand, its reference scores, and its names and files."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from narcp_ros import NarcpError, State, load_pilot
+from narcp_ros.cli.main import main
 from narcp_ros.core.fleet import FLEET, draw_vehicles
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import Vehicle, Vehicles, fly
@@ -89,3 +91,11 @@ def test_each_version_of_the_file(tmp_path, text, vehicle):
     write_vehicle(tmp_path / "v.yaml", vehicle)
     assert (tmp_path / "v.yaml").read_text() == text
     assert read_vehicle(tmp_path / "v.yaml") == vehicle
+
+
+def test_tuned_is_told_the_vehicle_and_cures_classicals_swing(capsys):
+    precise = {}
+    for policy in ("classical", "tuned"):
+        assert main(["eval", "--policy", policy, "--vehicle", "remote", "--json"]) == 0
+        precise[policy] = json.loads(capsys.readouterr().out)["precise"]
+    assert precise["tuned"] > max(90, precise["classical"] + 5)

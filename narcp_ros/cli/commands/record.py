@@ -6,6 +6,7 @@ from pathlib import Path
 
 from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.arguments import add_pilot_arguments
+from narcp_ros.policy.baselines import for_vehicle
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.console import add_json_argument, emit, positive_number, whole_number
 from narcp_ros.support.errors import NarcpError
@@ -56,7 +57,9 @@ def run(args: argparse.Namespace) -> None:
     steps = round(args.seconds / STEP_S)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
     options = {"engine": args.engine, "view": args.view, "actions": args.actions, "task": args.task}
-    pilot = load_pilot(args.policy, **options, sample=args.sample, seed=args.seed)
+    pilot = load_pilot(
+        for_vehicle(args.policy, args.vehicle), **options, sample=args.sample, seed=args.seed
+    )
     if args.sample and not pilot.sample:
         raise NarcpError(f"{pilot.name} has no probabilities to sample from; use --noise instead.")
     scenario = pilot.flight_task.changed(scenario=args.scenario).scenario

@@ -1,5 +1,7 @@
 """The decoder, which turns a choice on each axis into a command, and the classical controller."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from narcp_ros.core.state import Commands, Floats
@@ -11,6 +13,18 @@ AXES = tuple(LANGUAGE.axes)  # axis i answers for error i: bearing, elevation, g
 CANDIDATE_VALUES = LANGUAGE.values
 _LIMITS = np.array([MAX_YAW_RATE_RADPS, MAX_VERTICAL_MPS, MAX_HORIZONTAL_MPS])
 _LOWEST, _HIGHEST = np.min(CANDIDATE_VALUES, axis=1), np.max(CANDIDATE_VALUES, axis=1)
+
+
+class Gains(NamedTuple):
+    """Of the PD controller, on each error. The defaults are `classical`'s."""
+
+    turn: float = 3.0
+    climb: float = 1.5
+    gap: float = 2.0
+    gap_rate: float = 0.5
+
+
+CLASSICAL = Gains()
 
 
 def decode_rows(actions: Floats, seen: Observation) -> Floats:
@@ -34,15 +48,16 @@ def encode(commands: Floats, seen: Observation) -> Floats:
     return np.column_stack([commands[:, 3], commands[:, 2], speed_mps])
 
 
-def classical_actions(seen: Observation) -> Floats:
-    """PD with feed-forward, clipped to the candidates' range. Shape (N, 3)."""
+def classical_actions(seen: Observation, gains: Gains | Floats = CLASSICAL) -> Floats:
+    """PD with feed-forward, clipped to the candidates' range. Gains (4, N) differ by row."""
+    turn, climb, gap, gap_rate = gains
     own, target = seen.states("own"), seen.states("target")
     sight_rate_radps = seen["bearing_rate"] + own.yaw_rate
     height_m = target.position[:, 2] - own.position[:, 2]
     actions = [
-        3.0 * seen["bearing"] + sight_rate_radps,
-        1.5 * height_m + target.velocity[:, 2],
-        2.0 * seen["gap"] + 0.5 * seen["gap_rate"],
+        turn * seen["bearing"] + sight_rate_radps,
+        climb * height_m + target.velocity[:, 2],
+        gap * seen["gap"] + gap_rate * seen["gap_rate"],
     ]
     clipped: Floats = np.clip(np.column_stack(actions), _LOWEST, _HIGHEST)
     return clipped

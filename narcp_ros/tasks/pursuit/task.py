@@ -13,7 +13,7 @@ from narcp_ros.tasks.flight.task import FlightTask, Observer
 from narcp_ros.tasks.interface import Controller, Outcome
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.pursuit import lookahead
-from narcp_ros.tasks.pursuit.actions import classical_actions, decode_rows, encode
+from narcp_ros.tasks.pursuit.actions import Gains, classical_actions, decode_rows, encode
 from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.pursuit.observation import ERRORS, RATES, measure
 from narcp_ros.tasks.pursuit.scores import Subtask, get_subtask, rates
@@ -90,6 +90,10 @@ class Pursuit(FlightTask):
     def features(self, seen: Observation) -> Floats:
         signed = np.arcsinh(np.column_stack([10 * seen.table(ERRORS), 3 * seen.table(RATES)]))
         return np.column_stack([signed, np.abs(signed[:, :3]), np.log(seen["standoff_m"])])
+
+    def pd_actions(self, seen: Observation, gains: Gains) -> Floats:
+        """The `classical` controller's, with other gains."""
+        return classical_actions(seen, gains)
 
     def controllers(self) -> Mapping[str, Controller]:
         return {"classical": classical_actions}

@@ -5,6 +5,7 @@ import numpy as np
 from narcp_ros.core.state import Floats
 from narcp_ros.core.vehicle import MAX_VERTICAL_MPS, MAX_YAW_RATE_RADPS
 from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.actions import CLASSICAL, Gains
 from narcp_ros.tasks.station.observation import ERRORS, RATES, on_axes
 
 _YAW = 6  # its place in a row of states
@@ -31,7 +32,9 @@ def encode(commands: Floats, seen: Observation) -> Floats:
     return actions
 
 
-def classical_actions(seen: Observation) -> Floats:
+def classical_actions(seen: Observation, gains: Gains = CLASSICAL) -> Floats:
     """The gains and ranges that fly the paper's task, with sideways as forward."""
-    actions = seen.table(ERRORS) * [3, 1.5, 2, 2] + seen.table(RATES) * [0, 0, 0.5, 0.5]
-    return np.clip(actions, -_CLASSICAL_RANGE, _CLASSICAL_RANGE)
+    actions = seen.table(ERRORS) * [gains.turn, gains.climb, gains.gap, gains.gap]
+    actions[:, 2:] += gains.gap_rate * seen.table(RATES[2:])
+    clipped: Floats = np.clip(actions, -_CLASSICAL_RANGE, _CLASSICAL_RANGE)
+    return clipped

@@ -11,6 +11,7 @@ from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.interface import Batch, Controller, Task
 from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.actions import Gains
 from narcp_ros.tasks.pursuit.task import Pursuit
 from narcp_ros.tasks.setup import Setup
 from narcp_ros.tasks.station import lookahead
@@ -61,6 +62,9 @@ class Station(Pursuit):
         setup = self.setup
         lookahead_s = setup.lookahead_s or lookahead.LOOKAHEAD_S
         return lookahead.candidate_rewards(seen, values, lookahead_s, setup.vehicle, setup.power)
+
+    def pd_actions(self, seen: Observation, gains: Gains) -> Floats:
+        return classical_actions(seen, gains)
 
     def controllers(self) -> Mapping[str, Controller]:
         return {"classical": classical_actions}

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from narcp_ros.bridges.rehearsal import free_port
+from narcp_ros.policy.baselines import for_vehicle
+from narcp_ros.policy.loading import POLICY_HELP
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
@@ -28,7 +30,7 @@ MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step
 SIM_HELP = f"{AUTOPILOT_HELP}, {SIMULATOR_HELP}"
 
 LAUNCH_ARGUMENTS = {  # name: (default, description)
-    "policy": ("fast", "fast, full, a bundle's folder, or classical, oracle, random or hold"),
+    "policy": ("fast", POLICY_HELP),
     "scenario": ("", "What the target does, by default straight; `narcp fly --help` lists them"),
     "task": ("", "A task of your own, by its name or as module:Class"),
     "standoff": ("scenario", "Metres to keep from the target; by default the scenario's"),
@@ -111,7 +113,7 @@ class FlightPlan:
             **{key: str(path) for key, path in (("vehicle", self.vehicle), ("log", log)) if path},
         }
         policy: dict[str, object] = {
-            "policy": self.policy,
+            "policy": for_vehicle(self.policy, self.vehicle),
             "seed": self.seed,
             "standoff": float(episode.standoff_m(0.0)[0]),
             "rate_hz": self.rate_hz,

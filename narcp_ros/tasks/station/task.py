@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from narcp_ros.core.scene import Scene
-from narcp_ros.core.state import Floats
+from narcp_ros.core.state import Bools, Floats
 from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.tasks.flight.simulator import Simulator
-from narcp_ros.tasks.interface import Batch, Controller, Task
+from narcp_ros.tasks.interface import Batch, Controller, Outcome, Task
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.pursuit.actions import Gains
 from narcp_ros.tasks.pursuit.task import Pursuit
@@ -65,6 +65,11 @@ class Station(Pursuit):
 
     def pd_actions(self, seen: Observation, gains: Gains) -> Floats:
         return classical_actions(seen, gains)
+
+    def score(self, outcomes: Outcome, live: Bools) -> dict[str, Floats]:
+        if outcomes.measures:
+            return super().score(outcomes, live)
+        return {"precise": 100 * outcomes.reward.mean(axis=0)}  # a drill has none of the paper's
 
     def controllers(self) -> Mapping[str, Controller]:
         return {"classical": classical_actions}

@@ -13,7 +13,7 @@ from narcp_ros.tasks.station.observation import ACCELERATIONS, ERRORS, RATES, on
 LOOKAHEAD_S = (0.35, 0.5, 0.42, 0.42)
 # A candidate costs as much as the error that it would undo in this time. Without it the best one
 # is as bold as each vehicle allows, and their blend makes the late ones swing.
-EFFORT_S = (0.026, 0.1, 0.077, 0.077)
+EFFORT_S = (0.023, 0.1, 0.077, 0.077)
 POWER = 2.0  # then the best value grows in proportion to small errors
 SAMPLES = 6  # of the error, in a look-ahead
 _COLUMN = (3, 2, 0, 0)  # where each axis flies in a command: sideways is forward, turned

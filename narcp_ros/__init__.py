@@ -6,12 +6,22 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from narcp_ros import former_paths
+from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.state import Command, State
-from narcp_ros.policy.loading import load_pilot
+from narcp_ros.orders.pilots import load_pilot
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.support.errors import NarcpError
 
 former_paths.install()
 
 __version__ = "0.1.0"
-__all__ = ["Command", "Decision", "NarcpError", "Pilot", "State", "load_pilot"]
+__all__ = [
+    "Command",
+    "Decision",
+    "NarcpError",
+    "Order",
+    "OrderRefused",
+    "Pilot",
+    "State",
+    "load_pilot",
+]

@@ -15,7 +15,9 @@ from narcp_ros.tasks.flight.scenarios import Episodes, Scenario
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.interface import Outcome
 from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.places.holding import Holding
 from narcp_ros.tasks.pursuit.scores import Subtask
+from narcp_ros.tasks.pursuit.task import Pursuit
 
 BATCH_EPISODES = 50  # flown together; bounds the memory
 MAX_EPISODES = 100_000
@@ -97,7 +99,10 @@ def evaluate(
     if not 1 <= episodes <= MAX_EPISODES:
         raise NarcpError(f"Cannot fly {episodes} episodes; ask for 1 to {MAX_EPISODES}.")
     setup = pilot.task.setup
-    flown = pilot.task.changed(scenario=scenario or setup.scenario, subtask=task or setup.subtask)
+    flown = pilot.task
+    if isinstance(flown, Pursuit) and getattr(scenario, "name", scenario) in Holding.scenarios:
+        pilot, flown = pilot.for_places(), Holding()
+    flown = flown.changed(scenario=scenario or setup.scenario, subtask=task or setup.subtask)
     scores: dict[str, list[float]] = {}
     change = 0.0
     for first in range(0, episodes, BATCH_EPISODES):

@@ -1,21 +1,54 @@
 """Pilots without a model, which give every table its scale."""
 
+import copy
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 
+from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Ints
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.interface import Task, values_at
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.pursuit.task import Pursuit
+from narcp_ros.tasks.registry import PAPERS_TASK, make_task
+
+PLACES_TASK = "station"
 
 
 class Baseline(Pilot):
+    """Unless it was given a task, it flies the paper's with no order, and holds places with one."""
+
     def __init__(self, name: str, seed: int = 0, task: Task | None = None) -> None:
         super().__init__(name, task)
         self._rng = np.random.default_rng(seed)
+        self._tasks = {} if task else {PAPERS_TASK: self.task}
+
+    @property
+    def holds_places(self) -> bool:
+        return bool(self._tasks) or super().holds_places
+
+    def for_places(self) -> Pilot:
+        twin = copy.copy(self)
+        twin._prepare_for(ordered=True)
+        return twin if self._tasks else super().for_places()
+
+    def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
+        super().reset(colour)
+        self._prepare_for(ordered=False)
+
+    def _prepare_for(self, ordered: bool) -> None:
+        name = PLACES_TASK if ordered else PAPERS_TASK
+        if self._tasks and self.task.name != name:
+            self._tasks[name] = self._tasks.get(name) or make_task(name)
+            self._take(self._tasks[name])
+
+    def _take(self, task: Task) -> None:
+        self.task, self.language, self._observer = task, task.language, None
+        for cached in ("values", "flight_task"):
+            vars(self).pop(cached, None)
 
     def _pick(self, indices: Ints) -> Choice:
         return Choice(values_at(self.values, indices), indices)
@@ -35,6 +68,10 @@ class Classical(Baseline):
                 "or hold, or add one to its `controllers`."
             )
         self._control = controllers[self.controller]
+
+    def _take(self, task: Task) -> None:
+        super()._take(task)
+        self._control = task.controllers()[self.controller]
 
     def choose(self, seen: Observation) -> Choice:
         return Choice(self._control(seen))

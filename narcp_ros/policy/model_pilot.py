@@ -51,8 +51,8 @@ class ModelPilot(Pilot):
             self._head = ContinuousHead(bundle.folder / HEAD_FILE, self.writer.values)
         self.reset()
 
-    def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
-        super().reset(colour)
+    def resume(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
+        super().resume(colour)
         for word in set(self.colours):
             self.runner.prepare(self.writer.prefixes_for(colour=word))
 

@@ -5,21 +5,27 @@ from __future__ import annotations
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.scene import DEFAULT_COLOUR, ONLY_TARGET, Scene
 from narcp_ros.core.state import Command, Commands, Floats, Ints, State, States
+from narcp_ros.policy.standing import Read, StandingOrder, Targets
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import FlightTask, Observer
 from narcp_ros.tasks.interface import Task
 from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.places.navigator import NO_TARGET, Navigating
+from narcp_ros.tasks.places.progress import Progress
+from narcp_ros.tasks.places.room import Bounds
+from narcp_ros.tasks.places.three_axes import StandInObserver, needs_sideways
 from narcp_ros.tasks.pursuit.standoff import check_standoff
-from narcp_ros.tasks.registry import make_task
+from narcp_ros.tasks.registry import PAPERS_TASK, make_task
 
 MAX_MAGNITUDE = 1e12  # far beyond any flight, and far below where squares overflow
 MAX_COLOUR_CHARACTERS = 32
@@ -63,6 +69,8 @@ class Pilot(ABC):
     actions = "discrete"
     sample = False  # whether actions are drawn from the probabilities
     candidates: tuple[tuple[str, ...], ...] = ()
+    limits: Bounds | None = None  # the safety filter's, which orders and places are fitted to
+    read: Read | None = None  # turns words into an Order; `narcp_ros.load_pilot` sets it
 
     def __init__(self, name: str, task: Task | None = None) -> None:
         self.name, self.task = name, task or make_task()
@@ -71,6 +79,7 @@ class Pilot(ABC):
         self.decision: Decision | None = None
         self.colours: tuple[str, ...] = (DEFAULT_COLOUR,)
         self._observer: Observer | None = None
+        self._standing = StandingOrder()
 
     @cached_property
     def values(self) -> Floats:
@@ -88,7 +97,15 @@ class Pilot(ABC):
         return self.task
 
     def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
-        """Forget the last flight. `colour` names the target; a batch may give one for each."""
+        """Forget the last flight and the standing order.
+
+        `colour` names the target; a batch may give one for each.
+        """
+        self.resume(colour)
+        self._standing = StandingOrder()
+
+    def resume(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
+        """Go on after a gap in the flight: rates start afresh, and the standing order stays."""
         colours = (colour,) if isinstance(colour, str) else tuple(colour)
         for word in colours:
             if not (word.strip() and word.isprintable() and len(word) <= MAX_COLOUR_CHARACTERS):
@@ -98,6 +115,55 @@ class Pilot(ABC):
                 )
         self.colours = colours
         self.decision = self.seen = self._observer = None
+        self._standing.navigator.resume()
+
+    def order(self, order: Order | str, targets: Iterable[str] | None = None) -> Order:
+        """Fly this order from the next decision on, and return it as it will be flown.
+
+        A refusal raises OrderRefused, and leaves the standing order in force.
+
+        Args:
+            targets: Their names. By default, those of the last order or decision.
+        """
+        names = targets if targets is None or isinstance(targets, str) else list(targets)
+        checked = self.check(order, names)
+        if names is not None:
+            self._standing.name_targets(names)
+        self.give(checked)
+        return checked
+
+    def check(self, order: Order | str, targets: Iterable[str] | None = None) -> Order:
+        """What `order` would return or raise, with nothing put in force."""
+        understood = self._standing.understand(order, targets, self.read)
+        for step in () if self.holds_places else understood.steps:
+            if needs_sideways(step) if self.task.name == PAPERS_TASK else step.verb != "stop":
+                why = "cannot fly sideways" if self.task.name == PAPERS_TASK else "can only stop"
+                raise OrderRefused(f"{self.name} {why}; use wingman or classical for that order.")
+        return self._standing.fit(understood, self.limits)
+
+    def give(self, order: Order | None) -> None:
+        """Put a checked order in force. None follows the first target at the stand-off."""
+        self._standing.give(order)
+
+    @property
+    def holds_places(self) -> bool:
+        """Whether it can fly every order."""
+        return isinstance(self.flight_task.observer(), Navigating)
+
+    def for_places(self) -> Pilot:
+        """This pilot, ready to `choose` from observations of places."""
+        if not self.holds_places:
+            raise NarcpError(f"{self.name} cannot fly sideways; use wingman or classical.")
+        return self
+
+    @property
+    def progress(self) -> Progress:
+        return self._standing.progress
+
+    @property
+    def standing(self) -> Order | None:
+        """The step being flown and those after it."""
+        return self._standing.order
 
     @abstractmethod
     def choose(self, seen: Observation) -> Choice:
@@ -112,22 +178,25 @@ class Pilot(ABC):
         return self._observer.observe(scene, dt_s)
 
     def decide(
-        self, own: State, target: State, standoff: float = 5.0, dt_s: float = STEP_S
+        self, own: State, target: Targets, standoff: float = 5.0, dt_s: float = STEP_S
     ) -> Command:
         """One decision of the policy alone; the safety filter comes after it.
 
         Args:
-            standoff: The distance to keep, in metres.
+            target: One State, or States by name. Leave out a lost one, or pass None for it: if the
+                order needs it, the command is a hover, and there is no `decision`.
+            standoff: The distance to keep while there is no order, in metres.
             dt_s: The time since the last call.
         """
-        started, task = time.perf_counter(), self.flight_task
+        started = time.perf_counter()
         standoff_m = check_standoff(standoff)
         if not 0 <= dt_s < math.inf:
             raise NarcpError(f"dt_s is {dt_s}; pass the seconds since the last call, 0 or more.")
-        seen = self.observe(
-            _checked("own", own), _checked("target", target), np.array([standoff_m]), dt_s
-        )
-        observed = time.perf_counter()
+        seen = self._observe_under_order(_checked("own", own), target, standoff_m, dt_s)
+        if seen is None:
+            self.decision = self.seen = None
+            return Command()
+        observed, task = time.perf_counter(), self.flight_task
         choice = self.choose(seen)
         chosen = time.perf_counter()
         command = Commands.from_array(task.decode(choice.actions, seen)).one()
@@ -152,6 +221,31 @@ class Pilot(ABC):
             },
         )
         return command
+
+    def _observe_under_order(
+        self, own: States, given: Targets, standoff_m: float, dt_s: float
+    ) -> Observation | None:
+        """None if there is nothing to decide: the target is lost, or the task has no places."""
+        standing = self._standing
+        usable = standing.begin_period(given, self.limits)
+        targets = {name: _checked(name, state) for name, state in usable.items()}
+        ordered = standing.navigator.progress().order is not None
+        self._prepare_for(ordered)
+        observer = self._observer = self._observer or self.flight_task.observer()
+        # A task's observation always holds a target. Under no name, no order can use this one.
+        scene = Scene(own, targets or {NO_TARGET: own}, np.array([standoff_m]), self.colours)
+        if isinstance(observer, Navigating):
+            observer.navigator = standing.navigator
+            seen: Observation | None = observer.observe(scene, dt_s)
+        elif self.task.name == PAPERS_TASK:
+            seen = StandInObserver(observer, standing.navigator).observe(scene, dt_s)
+        else:
+            standing.navigator.place(scene, dt_s)
+            seen = None if ordered else observer.observe(scene, dt_s)
+        return None if standing.end_period(own, targets, standoff_m).lost else seen
+
+    def _prepare_for(self, ordered: bool) -> None:  # noqa: B027
+        """A pilot without a model changes its task here."""
 
 
 def _checked(whose: str, state: State) -> States:

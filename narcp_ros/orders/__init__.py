@@ -1,0 +1,1 @@
+"""The reader: a language model that turns words into a typed Order."""

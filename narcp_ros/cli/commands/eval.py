@@ -20,13 +20,15 @@ from narcp_ros.support.console import add_json_argument, emit, positive_number, 
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Task
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, Scenario
+from narcp_ros.tasks.places.holding import Holding
+from narcp_ros.tasks.places.stations import STATIONS
 from narcp_ros.tasks.pursuit.task import Pursuit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pilot_arguments(parser, TASK_OR_SUBTASK)
     add = parser.add_argument
-    add("--scenario", help=f"{', '.join(SCENARIOS)} (default: straight)")
+    add("--scenario", help=f"{', '.join([*SCENARIOS, *STATIONS])} (default: straight)")
     add("--episodes", type=whole_number(1), default=20, help="how many (default: 20)")
     add("--seed", type=whole_number(0), default=0, help="of the episodes (default: 0)")
     add("--standoff", type=positive_number, help="metres, in place of the scenario's")
@@ -40,6 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=256,
         help="visited states to measure the policy bias on; 0 skips it (default: 256)",
     )
+    add(
+        "--orders",
+        metavar="FILE",
+        help="score a table of orders instead; `test` is the shipped one",
+    )
+    add("--typed", action="store_true", help="with --orders: fly the meanings, without the reader")
     add_json_argument(parser)
 
 
@@ -62,6 +70,14 @@ def _scenario(args: argparse.Namespace, task: Task) -> Scenario | str | None:
     return scenario
 
 
+def _check_orders_options(args: argparse.Namespace) -> None:
+    if args.orders is None:
+        raise NarcpError("--typed is for a table of orders; add --orders FILE.")
+    options = ("scenario", "standoff", "target_path", "safety", "task")
+    if given := [f"--{name.replace('_', '-')}" for name in options if vars(args)[name]]:
+        raise NarcpError(f"Each order has a scene of its own; leave out {', '.join(given)}.")
+
+
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.core.vehicle_file import read_vehicle
     from narcp_ros.evaluation import Flights, evaluate
@@ -73,8 +89,17 @@ def run(args: argparse.Namespace) -> None:
     subtask = take_subtask(args)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
     check_simulator(args.sim, vehicle)
+    if args.orders is not None or args.typed:
+        _check_orders_options(args)
+        from narcp_ros.cli import order_eval
+
+        with closing(make_simulator(args.sim, vehicle)) as simulator:
+            return order_eval.run(args, simulator)
     pilot = pilot_from(args, args.seed)
-    scenario = _scenario(args, pilot.task)
+    task = pilot.task
+    if args.scenario in STATIONS and isinstance(task, Pursuit):
+        pilot, task = pilot.for_places(), Holding()
+    scenario = _scenario(args, task)
     if subtask and not isinstance(pilot.task, Pursuit):
         raise NarcpError(f"The task {pilot.task.name} has no part {subtask}; leave out --task.")
     guard = partial(SafetyFilter, Limits.for_vehicle(vehicle)) if args.safety else None
@@ -94,7 +119,7 @@ def run(args: argparse.Namespace) -> None:
     result = {
         **{key: vars(args)[key] for key in ("policy", "scenario", "episodes", "seed", "sim")},
         "target_path": args.target_path,
-        "task": subtask or pilot.task.label,
+        "task": subtask or task.label,
         **{key: getattr(pilot, key) for key in ("engine", "view", "actions")},
         "update": pilot.bundle.manifest.training.update if isinstance(pilot, ModelPilot) else None,
         **scores,

@@ -1,0 +1,75 @@
+"""A set of orders to score: a table of words, the targets' names, and what the words mean."""
+
+import csv
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from narcp_ros.core.meaning import REFUSALS, parse_meaning
+from narcp_ros.core.order import Order, check_names
+from narcp_ros.support.errors import NarcpError, first_line
+
+SHIPPED = {"test": Path(__file__).with_name("orders") / "test.tsv"}
+COLUMNS = ("words", "targets", "standing", "meaning")
+MAX_BYTES = 10_000_000
+SEPARATORS = "\t,;"
+
+
+@dataclass(frozen=True)
+class Case:
+    line: int
+    words: str
+    targets: tuple[str, ...]
+    standing: Order | None
+    meaning: Order | None  # None: it must be refused
+
+
+def read_cases(source: str | Path) -> list[Case]:
+    """From a file, or from a shipped set by name."""
+    path = Path(source) if Path(source).is_file() else SHIPPED.get(str(source), Path(source))
+    with path.open("rb") as file:
+        if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise NarcpError(f"{path} is over {MAX_BYTES // 10**6} MB; split it.")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise NarcpError(f"{path} is not UTF-8 text; save it as that.") from None
+    heading = text.lstrip().partition("\n")[0]
+    separator = max(SEPARATORS, key=heading.count)
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    header: list[str] = []
+    cases = []
+    try:
+        for cells in ([cell.strip() for cell in row] for row in rows):
+            if any(cells) and header:
+                cases.append(_case(rows.line_num, header, cells))
+            elif any(cells):
+                header = _header(cells)
+    except (csv.Error, NarcpError) as error:
+        raise NarcpError(f"{path}, line {rows.line_num}: {first_line(error)}") from None
+    if not cases:
+        raise NarcpError(f"{path} holds no orders; give it the columns {', '.join(COLUMNS)}.")
+    return cases
+
+
+def _header(cells: list[str]) -> list[str]:
+    names = [cell.lower() for cell in cells]
+    if not {"words", "meaning"} <= set(names) or any(names.count(name) > 1 for name in COLUMNS):
+        raise NarcpError(f"The first row must name the columns {', '.join(COLUMNS)}, once each.")
+    return names
+
+
+def _case(line: int, header: list[str], cells: list[str]) -> Case:
+    if any(cells[len(header) :]):
+        raise NarcpError("It has more cells than the first row; put quotes round the words.")
+    row = {**dict.fromkeys(COLUMNS, ""), **dict(zip(header, cells, strict=False))}
+    targets = check_names([name.strip() for name in row["targets"].split("|") if name.strip()])
+    standing = parse_meaning(row["standing"], targets).filled() if row["standing"] else None
+    match row["meaning"].lower().split():
+        case []:
+            raise NarcpError("It has no meaning; write one, or `refuse`.")
+        case ["refuse", *reason] if len(reason) < 2 and set(reason) <= set(REFUSALS):
+            meaning = None
+        case _:
+            meaning = parse_meaning(row["meaning"], targets, standing)
+    return Case(line, row["words"], tuple(targets), standing, meaning)

@@ -1,0 +1,92 @@
+"""Scoring orders by the path flown."""
+
+import json
+
+import numpy as np
+import pytest
+from test_places import ENDS, OWN, VAN, order
+
+from narcp_ros import NarcpError, State, load_pilot
+from narcp_ros.cli.main import main
+from narcp_ros.core.meaning import parse_meaning
+from narcp_ros.core.state import States
+from narcp_ros.evaluation.order_scores import score_orders
+from narcp_ros.evaluation.order_sets import Case, read_cases
+from narcp_ros.evaluation.order_truth import Flown, obeys
+
+ONE_STEP = [end for end in ENDS if ";" not in end[0]]
+
+
+@pytest.mark.parametrize(("line", "position", "heading_deg"), ONE_STEP)
+def test_the_judge_agrees_with_the_ends_worked_out_by_hand(line, position, heading_deg):
+    def judged(up_m):
+        end = State(np.add(position, (0, 0, up_m)), yaw=np.radians(heading_deg))
+        flown = Flown(States.of(OWN, end), [], np.zeros(3), States.of(end))
+        return obeys(order(line), flown, {"van": np.array(VAN.position, dtype=float)})
+
+    assert judged(0.45) and not judged(0.55)
+
+
+@pytest.mark.parametrize(
+    ("standing", "meaning", "read", "outcome"),
+    [
+        ("", "orbit target=a", "orbit target=a direction=cw", "obeyed"),
+        ("", "orbit target=a direction=ccw", "orbit target=a direction=cw", "wrong"),
+        ("", "orbit target=a speed=1", "orbit target=a", "wrong"),
+        ("", "orbit target=a", "follow target=a", "wrong"),
+        ("", "follow target=a distance=2.5", "approach target=a", "obeyed"),
+        ("", "follow target=a", "follow target=b", "wrong"),
+        ("", "turn angle=360", "stop", "wrong"),
+        ("", "move direction=up ; move direction=down", "stop", "wrong"),
+        (
+            "",
+            "orbit target=a distance=2 ; retreat",
+            "orbit target=a distance=2 ; retreat",
+            "obeyed",
+        ),
+        ("follow target=a", "stop", "follow", "wrong"),
+        ("follow target=a side=left", "change distance=8", "change distance=+3", "obeyed"),
+        ("", "stop", "refuse no_order", "refused"),
+        ("", "", "refuse harm", "obeyed"),
+        ("", "", "approach target=a", "wrong"),
+    ],
+)
+def test_a_reading_is_judged_by_its_flight(standing, meaning, read, outcome):
+    pilot, names = load_pilot("classical"), ("a", "b")
+    pilot.read = lambda _words, targets, standing: parse_meaning(read, targets, standing)
+    before = parse_meaning(standing, names).filled() if standing else None
+    case = Case(2, "words", names, before, meaning and parse_meaning(meaning, names, before))
+    assert score_orders([case], pilot)[outcome] == 100
+
+
+def test_the_shipped_set_is_whole():
+    cases = read_cases("test")
+    assert len(cases) >= 500
+    assert len({case.meaning.verb for case in cases if case.meaning}) == 10
+    assert 0.18 < np.mean([case.meaning is None for case in cases]) < 0.25
+
+
+def test_a_spreadsheets_file_is_scored_by_the_command(tmp_path, capsys):
+    path = tmp_path / "orders.csv"
+    text = 'Meaning; Words\r\n\r\n"turn angle=20 ; stop";turn angle=20\r\nstop;turn angle=40\r\n'
+    path.write_text(text, encoding="utf-8-sig")
+    assert main(["eval", "--orders", str(path), "--policy", "classical", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["orders"], result["obeyed"], result["wrong"]) == (2, 50, 50)
+    assert result["misses"][0]["line"] == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no orders"),
+        ("words\ngo", "first row"),
+        ("words,meaning\ngo,", "line 2: It has no meaning"),
+        ("words,meaning\ngo, now,stop", "more cells"),
+        ("words,targets,meaning\ngo,a|b,follow target=c", "No target is called"),
+    ],
+)
+def test_a_bad_set_is_refused_with_its_line(tmp_path, text, cause):
+    (tmp_path / "set.csv").write_text(text)
+    with pytest.raises(NarcpError, match=cause):
+        read_cases(tmp_path / "set.csv")

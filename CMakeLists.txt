@@ -9,7 +9,7 @@ foreach(dependency IN LISTS message_dependencies)
   find_package(${dependency} REQUIRED)
 endforeach()
 
-file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg)
+file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES ${message_dependencies})
 
 # ROS 2's community wheels export include folders that they do not ship, which CMake refuses.

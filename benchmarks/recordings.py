@@ -25,7 +25,7 @@ from narcp_ros.policy.pilot import Choice
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.writer import BagWriter, typestore
 from narcp_ros.tasks.pursuit.observation import observe
-from narcp_ros.tools.record import Decided, FlightWriter
+from narcp_ros.tools.record import ChosenStep, FlightWriter
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests" / "recordings"))
@@ -170,7 +170,7 @@ def one_lap(lap_steps):
     prompts = [["Follow the red drone. Bearing +0.12 rate -0.3. Turn:"] * 3]
     choice = Choice(np.zeros((1, 3)), np.full((1, 3), 2), np.full((1, 3, 5), 0.2), prompts)
     steps = [
-        Decided(seen.take([i]), choice, own[[i]][:, [3, 4, 5, 7]], np.ones(1, bool))
+        ChosenStep(seen.take([i]), choice, own[[i]][:, [3, 4, 5, 7]], np.ones(1, bool))
         for i in range(lap_steps)
     ]
     FlightWriter(lap, pilot, step_ns=10**7).write_episode(steps, 0, "red")

@@ -13,6 +13,9 @@
     colour: red
     standoff: 5.0
     rate_hz: 10.0
+    order: ""
+    confirm_orders: false
+    preload_reader: false
     enabled: true
     decision_timeout: 0.25
     fallback: hover

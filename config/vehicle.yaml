@@ -2,6 +2,8 @@
 /**:
   ros__parameters:
     enabled: false
+    confirm_orders: true    # an order is read back, and flown only once confirmed
+    preload_reader: true
     standoff: 10.0
     min_separation: 5.0     # m; two GNSS receivers without RTK disagree by metres
     floor: 5.0              # m above the frame's zero, not above the terrain

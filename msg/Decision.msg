@@ -1,5 +1,6 @@
 # One decision of a pilot, with all that is needed to replay it exactly and to train on it.
 # Axes are turn, climb and speed, in that order. Frames are world ENU; units are SI.
+# It is sent while the pilot follows a target. TaskDecision has a fourth axis, and other orders.
 
 std_msgs/Header header   # the time that both states were moved forward to, and their frame
 uint64 sequence          # counts the node's decisions from 0: a gap is a lost message

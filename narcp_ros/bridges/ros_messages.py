@@ -15,6 +15,7 @@ __all__ = [
     "InvalidState",
     "command_from_twist",
     "generated_messages",
+    "generated_services",
     "odometry_from_state",
     "stamp_at",
     "stamp_seconds",
@@ -25,12 +26,20 @@ __all__ = [
 
 def generated_messages() -> ModuleType | None:
     """narcp_ros.msg, or None where colcon has not built it."""
+    return _generated("msg", "Status")
+
+
+def generated_services() -> ModuleType | None:
+    return _generated("srv", "GiveOrder")
+
+
+def _generated(package: str, name: str) -> ModuleType | None:
     try:
-        messages = importlib.import_module("narcp_ros.msg")
-        messages.Status.__class__.__import_type_support__()
+        module = importlib.import_module(f"narcp_ros.{package}")
+        getattr(module, name).__class__.__import_type_support__()
     except Exception:  # a half-built package fails with rosidl's own kinds of error
         return None
-    return messages
+    return module
 
 
 def stamp_at(seconds: float) -> Time:

@@ -1,11 +1,13 @@
 """What to command in one period: the model's decision, the fallback's, or a hover."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Failure, Request
 from narcp_ros.core.doubt import CERTAIN
 from narcp_ros.core.faults import Fault, Mode, Reason
+from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.state import Command, Commands, State, States
 from narcp_ros.estimation.estimator import Situation
 from narcp_ros.estimation.streams import advanced
@@ -15,6 +17,7 @@ from narcp_ros.safety.limits import Limits
 
 MODES = {Reason.DISABLED: Mode.DISABLED, Reason.SHUTDOWN: Mode.STOPPED}
 NO_DECISION_YET = Fault(Reason.MODEL_OVERRUN, "The model's first decision is not ready yet.")
+MODEL_FAULTS = (Reason.MODEL_OVERRUN, Reason.MODEL_FAILED)
 CLOSING_S = 1.0
 
 
@@ -57,7 +60,11 @@ class Controller:
         period_s: float,
         decision_timeout_s: float,
         fallback: Pilot | None = None,
+        targets: Sequence[str] = (ONLY_TARGET,),
     ) -> None:
+        if fallback:
+            fallback.share_order_with(pilot)
+        self._targets = targets
         self._period_s, self._timeout_s = period_s, decision_timeout_s
         self._model = DeciderThread(Decider(pilot, period_s))
         self._fallback = Decider(fallback, period_s) if fallback else None
@@ -93,7 +100,8 @@ class Controller:
     def fly(self, situation: Situation, standoff_m: float, colour: str, budget_s: float) -> Outcome:
         """Returns as soon as the model has decided, and after `budget_s` at the latest."""
         started_s = time.monotonic()
-        request = Request(situation, standoff_m, colour, self._episode, started_s)
+        targets = {name: situation.targets.get(name) for name in self._targets}
+        request = Request(situation, targets, standoff_m, colour, self._episode, started_s)
         answers = self._collect(0.0)
         if self._model.pending is None:
             self._model.ask(request)
@@ -105,7 +113,7 @@ class Controller:
 
         fault = self._in_force if isinstance(self._in_force, Fault) else None
         flown: Answer | Fault | Failure = self._in_force
-        if fault and self._fallback:
+        if fault and fault.reason in MODEL_FAULTS and self._fallback:
             flown = self._fallback.answer(request)
             answers += (flown,) if isinstance(flown, Answer) else ()
         if not isinstance(flown, Answer):
@@ -148,6 +156,8 @@ class Controller:
         result = self._model.collect(timeout_s)
         if isinstance(result, Failure):
             self._in_force = Fault(Reason.MODEL_FAILED, f"The model failed: {result.cause}")
+        if isinstance(result, Fault):
+            self._in_force = result
         if not isinstance(result, Answer):
             return ()
         if result.total_ms > 1e3 * self._timeout_s:

@@ -1,20 +1,27 @@
 """A pilot's decisions, made in a thread of their own so that a slow one holds nothing up."""
 
-import math
 import queue
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from narcp_ros.core.state import Command
+import numpy as np
+
+from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.state import Command, State
 from narcp_ros.estimation.estimator import Situation
-from narcp_ros.policy.pilot import Decision, Pilot
+from narcp_ros.policy.decision_messages import Decided
+from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import NarcpError, first_line
+
+TOLD_TO_STOP = Fault(Reason.NONE, "It was told to stop, and its task has no place to hold.")
 
 
 @dataclass(frozen=True)
 class Request:
     situation: Situation
+    targets: Mapping[str, State | None]  # None for a lost one
     standoff_m: float
     colour: str
     episode: int  # changes whenever what a pilot remembers no longer holds
@@ -26,12 +33,14 @@ class Answer:
     """A decision, with the exact inputs that made it."""
 
     request: Request
-    pilot: Pilot
     was_reset: bool
-    dt_s: float
-    command: Command
-    decision: Decision
+    decided: Decided
     total_ms: float
+
+    @property
+    def command(self) -> Command:
+        east, north, up, yaw_rate = self.decided.command.tolist()
+        return Command((east, north, up), yaw_rate)
 
 
 @dataclass(frozen=True)
@@ -39,14 +48,17 @@ class Failure:
     cause: str
 
 
+Result = Answer | Failure | Fault  # a Fault: the order leaves nothing to decide
+
+
 class Decider:
-    """Puts requests to a pilot, resetting it between episodes and after a failure."""
+    """Puts requests to a pilot, whose rates start afresh after a hover or a failure."""
 
     def __init__(self, pilot: Pilot, period_s: float) -> None:
         self._pilot, self._period_s = pilot, period_s
         self._last: Request | None = None
 
-    def answer(self, request: Request) -> Answer | Failure:
+    def answer(self, request: Request) -> Result:
         started = time.perf_counter()
         pilot, situation = self._pilot, request.situation
         last, self._last = self._last, None
@@ -55,17 +67,19 @@ class Decider:
         dt_s = max(situation.time_s - last.situation.time_s, 0.0) if last else self._period_s
         try:
             if last is None:
-                pilot.reset(request.colour)
-            if situation.target is None:
-                raise NarcpError("it has no target to follow")
-            command = pilot.decide(situation.own, situation.target, request.standoff_m, dt_s)
-            if not (pilot.decision and math.isfinite(sum(command.velocity) + command.yaw_rate)):
+                pilot.resume(request.colour)
+            command = pilot.decide(situation.own, request.targets, request.standoff_m, dt_s)
+            numbers = np.array([*command.velocity, command.yaw_rate])
+            if not np.isfinite(numbers).all():
                 raise NarcpError("its command is not finite")
         except Exception as error:  # whatever an engine raises, the drone must still get commands
             return Failure(first_line(error))
-        self._last = request
-        total_ms = 1e3 * (time.perf_counter() - started)
-        return Answer(request, pilot, last is None, dt_s, command, pilot.decision, total_ms)
+        progress = pilot.progress
+        if not (pilot.decision and pilot.seen):
+            return Fault(Reason.STATE_MISSING, progress.note) if progress.lost else TOLD_TO_STOP
+        self._last, step = request, progress.order and progress.order.steps[progress.step]
+        decided = Decided(pilot, pilot.flight_task, pilot.seen, pilot.decision, numbers, dt_s, step)
+        return Answer(request, last is None, decided, 1e3 * (time.perf_counter() - started))
 
 
 class DeciderThread:
@@ -75,7 +89,7 @@ class DeciderThread:
         self.pending: Request | None = None  # asked, and not yet collected
         self._decider = decider
         self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[Answer | Failure] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[Result] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="model", daemon=True)
         self._thread.start()
 
@@ -83,7 +97,7 @@ class DeciderThread:
         self.pending = request
         self._requests.put(request)
 
-    def collect(self, timeout_s: float = 0.0) -> Answer | Failure | None:
+    def collect(self, timeout_s: float = 0.0) -> Result | None:
         """The pending request's result, as soon as there is one, or None at the time-out."""
         if self.pending is None:
             return None

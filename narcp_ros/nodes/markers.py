@@ -1,4 +1,4 @@
-"""The markers node: both drones, their paths, the stand-off and the command, for RViz."""
+"""The markers node: the drone, its targets, their paths, the order and the command, for RViz."""
 
 import math
 from collections import deque
@@ -8,18 +8,18 @@ from typing import Any
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TwistStamped, Vector3
 from nav_msgs.msg import Path
 from rclpy.duration import Duration
-from std_msgs.msg import ColorRGBA, Float64, Header
+from std_msgs.msg import ColorRGBA, Float64, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from narcp_ros.bridges.ros_messages import command_from_twist, generated_messages, stamp_at
 from narcp_ros.core.rotation import from_yaw
+from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.state import State, Vector
-from narcp_ros.estimation.estimator import Estimator, Situation
-from narcp_ros.estimation.sources import ONLOOKER
+from narcp_ros.estimation.estimator import Situation
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.onlooker import Onlooker
 from narcp_ros.nodes.runner import NarcpNode, run_node
-from narcp_ros.nodes.state_topics import state_topics
 
 BLUE, ORANGE, GREEN, GREY = (0, 0.45, 0.7), (0.84, 0.37, 0), (0, 0.62, 0.45), (0.7, 0.7, 0.7)
 LIFETIME_S = 1.0  # so that a lost state does not look like a hovering drone
@@ -30,13 +30,13 @@ class MarkersNode(NarcpNode):
         super().__init__("markers")
         rate_hz = self.params.number("rate_hz", 5.0, "Updates a second.", 2, 60)
         path_s = self.params.number("path_seconds", 60.0, "How much path to keep.", 1, 600)
-        self._estimator = Estimator(ONLOOKER)
-        self._inputs = PolledInputs(self)
-        for topic in state_topics(self._estimator):
-            self._inputs.add(*topic)
+        self._states, self._inputs = Onlooker(self), PolledInputs(self)
+        self._order = ""
+        self._inputs.add(String, "narcp/standing_order", qos.LATCHED, self._on_order)
         self._command: tuple[float, Vector] = (-math.inf, (0, 0, 0))
         self._inputs.add(TwistStamped, "uav/cmd_vel", qos.SENSOR, self._on_command)
         self._standoff_m = 0.0
+        self._followed: tuple[float, Vector] = (-math.inf, (0, 0, 0))  # when, and where it was
         self._inputs.add(Float64, "narcp/standoff", qos.LATCHED, self._on_standoff)
         if messages := generated_messages():  # these also tell a stand-off set as a parameter
             self._inputs.add(messages.Decision, "narcp/decision", qos.SENSOR, self._on_decision)
@@ -55,40 +55,62 @@ class MarkersNode(NarcpNode):
     def _on_standoff(self, message: Float64, _arrival_s: float) -> None:
         self._standoff_m = message.data
 
-    def _on_decision(self, message: Any, _arrival_s: float) -> None:
-        self._standoff_m = message.standoff_m
+    def _on_order(self, message: String, _arrival_s: float) -> None:
+        self._order = message.data
+
+    def _on_decision(self, message: Any, arrival_s: float) -> None:
+        self._standoff_m, self._followed = message.standoff_m, (arrival_s, message.target[:3])
 
     def _draw(self) -> None:
         now_s = self.now_s()
         if now_s < self._drawn_s:  # a bag or a simulator has started again
-            self._estimator.clear()
+            self._states.estimator.clear()
             for _, poses in self._paths:
                 poses.clear()
         self._drawn_s = now_s
-        self._inputs.poll(now_s, bool(self.get_parameter("use_sim_time").value))
-        situation = self._estimator.situation(now_s)
-        if not isinstance(situation, Situation) or situation.target is None:
+        self._states.look_for_targets()
+        for inputs in (self._states.inputs, self._inputs):
+            inputs.poll(now_s, bool(self.get_parameter("use_sim_time").value))
+        situation = self._states.estimator.situation(now_s, None)
+        if not isinstance(situation, Situation):
             return
         header = Header(stamp=stamp_at(now_s), frame_id=situation.frame)
-        states = (situation.own, situation.target)
-        for (publisher, poses), state in zip(self._paths, states, strict=True):
+        target = self._followed_target(situation)
+        states = (situation.own, *([target] if target else []))
+        for (publisher, poses), state in zip(self._paths, states, strict=False):
             poses.append(PoseStamped(header=header, pose=_pose(state)))
             if publisher.get_subscription_count():
                 publisher.publish(Path(header=header, poses=list(poses)))
-        markers = self._shapes(situation, situation.target)
+        markers = self._shapes(situation, target)
         for marker in markers:
             marker.header, marker.lifetime = header, Duration(seconds=LIFETIME_S).to_msg()
         self._markers.publish(MarkerArray(markers=markers))
 
-    def _shapes(self, situation: Situation, target: State) -> list[Marker]:
+    def _followed_target(self, situation: Situation) -> State | None:
+        """The only one, or the one that the pilot's decisions name by its place."""
+        targets, (heard_s, place) = list(situation.targets.values()), self._followed
+        if len(targets) > 1 and situation.time_s - heard_s > LIFETIME_S:
+            return None
+        return min(targets, key=lambda each: math.dist(each.position, place), default=None)
+
+    def _shapes(self, situation: Situation, target: State | None) -> list[Marker]:
         own = situation.own
-        sight = [_point(own.position), _point(target.position)]
-        markers = [
-            _marker("uav", Marker.ARROW, BLUE, (1.0, 0.2, 0.2), pose=_pose(own)),
-            _marker("target", Marker.SPHERE, ORANGE, (0.6, 0.6, 0.6), pose=_pose(target)),
-            _marker("sight", Marker.LINE_STRIP, GREY, (0.03, 0.0, 0.0), points=sight),
-        ]
-        if 0 < self._standoff_m < math.inf:
+        markers = [_marker("uav", Marker.ARROW, BLUE, (1.0, 0.2, 0.2), pose=_pose(own))]
+        for index, (name, each) in enumerate(situation.targets.items()):
+            size = (0.6, 0.6, 0.6)
+            markers.append(
+                _marker("target", Marker.SPHERE, ORANGE, size, id=index, pose=_pose(each))
+            )
+            if name != ONLY_TARGET:
+                markers.append(_label("name", name, ORANGE, each, id=index))
+        if self._order:
+            markers.append(_label("order", self._order, BLUE, own))
+        if target:
+            sight = [_point(own.position), _point(target.position)]
+            markers.append(
+                _marker("sight", Marker.LINE_STRIP, GREY, (0.03, 0.0, 0.0), points=sight)
+            )
+        if target and 0 < self._standoff_m < math.inf and not self._order:
             size = (2 * self._standoff_m,) * 3
             markers.append(_marker("standoff", Marker.SPHERE, GREEN, size, 0.1, pose=_pose(target)))
         heard_s, velocity = self._command
@@ -115,6 +137,12 @@ def _marker(
     (r, g, b), (x, y, z) = map(float, colour), map(float, size)
     colour_rgba, scale = ColorRGBA(r=r, g=g, b=b, a=alpha), Vector3(x=x, y=y, z=z)
     return Marker(ns=name, type=kind, color=colour_rgba, scale=scale, **fields)
+
+
+def _label(name: str, text: str, colour: Vector, over: State, **fields: Any) -> Marker:
+    east, north, up = over.position
+    pose, size = _pose(State((east, north, up + 1.0))), (0.0, 0.0, 0.5)
+    return _marker(name, Marker.TEXT_VIEW_FACING, colour, size, pose=pose, text=text, **fields)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

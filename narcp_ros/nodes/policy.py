@@ -1,7 +1,7 @@
 """The policy node: two drones' states in, a filtered velocity command out, every period.
 
-Three threads share the work. The executor serves parameters, the service and /clock. The control
-thread reads the states and publishes. The model decides in a thread of its own.
+Three threads share the work. The executor serves parameters, services, orders and /clock. The
+control thread reads the states and publishes. The model decides in a thread of its own.
 """
 
 import gc
@@ -21,9 +21,10 @@ from std_srvs.srv import SetBool
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
 from narcp_ros.control.controller import Controller, Outcome
 from narcp_ros.control.pacing import Pacer
+from narcp_ros.control.suitability import mismatch
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.scene import DEFAULT_COLOUR
-from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.estimator import Estimator, Situation
 from narcp_ros.estimation.streams import Sample
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
@@ -31,6 +32,7 @@ from narcp_ros.nodes.control.health import Health
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.limits import LimitParameters
 from narcp_ros.nodes.control.log import DeferredLog
+from narcp_ros.nodes.control.orders import Orders
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
@@ -67,22 +69,28 @@ class PolicyNode(NarcpNode):
         )
         self._colour = params.text("colour", DEFAULT_COLOUR, "The target's colour in the prompts.")
         self._enabled = params.flag("enabled", True, "If false, commands are zero.", self._enable)
-        self._set_standoff(
-            params.number(
-                "standoff", 5.0, "The distance to keep (m).", *STANDOFF_RANGE_M, self._set_standoff
-            )
+        self._standoff_m = params.number(
+            "standoff", 5.0, "The distance to keep (m).", *STANDOFF_RANGE_M, self._set_standoff
         )
         self._colour_checker = load_pilot("hold")
         self._colour_checker.reset(self._colour)
 
-        pilot = load_pilot(**options)
+        self._pilot = pilot = load_pilot(**options)
+        pilot.limits = self._limits.in_force
+        self._limits.announce()
         self.get_logger().info(f"Loaded {pilot.name} (engine: {pilot.engine}).")
+        if warning := mismatch(pilot, self._limits.in_force):
+            self.get_logger().warning(warning)
+        self._orders = Orders(self, pilot, self._estimator.names, self._estimator.resume)
+        self._warn_if_too_near()
+        self._stand_in = load_pilot(fallback) if fallback == "classical" else None
         self._controller = Controller(
             pilot,
             self._limits.in_force,
             self._period_s,
             min(decision_timeout_s, sources.state_timeout),
-            load_pilot(fallback) if fallback == "classical" else None,
+            self._stand_in,
+            self._estimator.names,
         )
         self._inputs = self._subscribe()
         self._commands = self.create_publisher(TwistStamped, "uav/cmd_vel", qos.RELIABLE)
@@ -135,8 +143,12 @@ class PolicyNode(NarcpNode):
         return response
 
     def _set_standoff(self, standoff_m: float) -> None:
-        self._standoff_m = self._estimator.standoff_m = standoff_m
-        if standoff_m <= self._limits.in_force.min_separation:
+        repeated, self._standoff_m = standoff_m == self._standoff_m, standoff_m
+        self._orders.desk.keep_standoff(standoff_m, repeated)
+        self._warn_if_too_near()
+
+    def _warn_if_too_near(self) -> None:
+        if (standoff_m := self._standoff_m) <= self._limits.in_force.min_separation:
             self._log.say(
                 "too near",
                 f"The stand-off of {standoff_m:g} m is within min_separation, which wins.",
@@ -172,20 +184,31 @@ class PolicyNode(NarcpNode):
 
     def _run_period(self) -> Outcome:
         deadline_s = time.monotonic() + DEADLINE * self._period_s
-        self._controller.limits = limits = self._limits.in_force
+        self._controller.limits = self._pilot.limits = limits = self._limits.in_force
         self._estimator.floor_m = limits.floor
+        if self._stand_in:
+            self._stand_in.limits = limits
         if fault := self._pacer.clock_fault:
             self._inputs.poll(self.now_s(), self._is_simulated())
             self._estimator.clear()
             return self._controller.hover(fault)
         self._read_states()
-        situation = (
-            self._estimator.situation(self.now_s(), self._in_use) if self._enabled else DISABLED
-        )
+        situation = self._situation() if self._enabled else DISABLED
         if isinstance(situation, Fault):
             return self._controller.hover(situation)
         budget_s = deadline_s - time.monotonic()
         return self._controller.fly(situation, self._standoff_m, self._colour, budget_s)
+
+    def _situation(self) -> Situation | Fault:
+        """With the target that the standing order needs, at the distance that it asks for."""
+        estimator, step, now_s = self._estimator, self._pilot.progress.standing, self.now_s()
+        self._in_use = step.target if step else estimator.names[0]
+        estimator.standoff_m = (step and step.filled().distance_m) or self._standoff_m
+        situation = estimator.situation(now_s, self._in_use)
+        faulty = step and isinstance(situation, Fault)
+        lost = faulty and not isinstance(estimator.situation(now_s, None), Fault)
+        self._orders.lost = self._in_use if lost else None
+        return situation
 
     def _read_states(self) -> None:
         own, simulated = self._estimator.own, self._is_simulated()
@@ -215,6 +238,7 @@ class PolicyNode(NarcpNode):
     def close(self) -> None:
         self._pacer.stopped.set()
         self._thread.join()
+        self._orders.close()
         self._publish(self._controller.hover(SHUTDOWN))
         self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))
         self._log.end(SHUTDOWN.detail)

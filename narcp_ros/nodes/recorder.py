@@ -16,8 +16,11 @@ from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.ros_messages import generated_messages
+from narcp_ros.nodes.onlooker import named_targets
 from narcp_ros.nodes.qos import LATCHED
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.state_topics import TARGET_TYPES
+from narcp_ros.policy.decision_messages import TOPICS as DECISION_TOPICS
 from narcp_ros.recordings.writer import BagWriter
 from narcp_ros.support.errors import NarcpError
 
@@ -34,6 +37,8 @@ TOPICS = {
     "uav/cmd_vel": TwistStamped,
     "bridge/cmd_vel": TwistStamped,
     "uav/cmd_heading": Float64,
+    "narcp/heard": String,
+    "narcp/readback": String,
     "/diagnostics": DiagnosticArray,
     **SETTINGS,
 }
@@ -49,13 +54,16 @@ class Recorder(NarcpNode):
         self._bag = BagWriter(self._folder, "choose another directory")
         topics: dict[str, Any] = dict(TOPICS)
         if messages := generated_messages():
-            for name in ("Decision", "Latency", "Status"):
-                topics[f"narcp/{name.lower()}"] = getattr(messages, name)
+            ours = {"Latency": "narcp/latency", "Status": "narcp/status", **DECISION_TOPICS}
+            topics |= {
+                ours[kind]: getattr(messages, kind) for kind in ours if hasattr(messages, kind)
+            }
         else:
             self.get_logger().warning(
                 "narcp_ros.msg is not built, so decisions, latency and status are not recorded."
             )
         self._heard: set[str] = set()
+        self._targets: set[str] = set()
         # Discovery can take seconds. A simulator waits for this, so that no step is missed.
         self._ready = self.create_publisher(Bool, "narcp/recording", LATCHED)
         self._awaited = {
@@ -63,22 +71,23 @@ class Recorder(NarcpNode):
             for topic in ("uav/odom", "uav/cmd_vel")
         }
         for topic, kind in topics.items():
-            # The name before any remapping, so that every recording reads alike.
-            name = self.resolve_topic_name(topic, only_expand=True)
-            type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
-            self.create_subscription(
-                kind, topic, partial(self._write, name, type_name), LISTENING, raw=True
-            )
-            if topic in SETTINGS:
-                # This one cannot hear a publisher that does not latch. The other can, so rclpy's
-                # warning that no messages will be received would be false.
-                quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-                first = partial(self._write_first, name, type_name)
-                self.create_subscription(
-                    kind, topic, first, LATCHED, raw=True, event_callbacks=quiet
-                )
+            self._record(topic, kind)
         self.create_timer(FLUSH_S, self._flush, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._flush()
+
+    def _record(self, topic: str, kind: Any) -> None:
+        # The name before any remapping, so that every recording reads alike.
+        name = self.resolve_topic_name(topic, only_expand=True)
+        type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+        self.create_subscription(
+            kind, topic, partial(self._write, name, type_name), LISTENING, raw=True
+        )
+        if topic in SETTINGS:
+            # This one cannot hear a publisher that does not latch. The other can, so rclpy's
+            # warning that no messages will be received would be false.
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            first = partial(self._write_first, name, type_name)
+            self.create_subscription(kind, topic, first, LATCHED, raw=True, event_callbacks=quiet)
 
     def _write(self, topic: str, type_name: str, data: bytes) -> None:
         if topic not in self._heard:
@@ -96,6 +105,10 @@ class Recorder(NarcpNode):
             self._write(topic, type_name, data)
 
     def _flush(self) -> None:
+        for name in set(named_targets(self)) - self._targets:
+            self._targets.add(name)
+            for source, kind in TARGET_TYPES.items():
+                self._record(f"targets/{name}/{source}", kind)
         try:
             self._bag.flush()
         except OSError as error:

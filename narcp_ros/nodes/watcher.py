@@ -1,31 +1,25 @@
 """A node that only listens, and keeps a Survey of one drone's topics."""
 
 import contextlib
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TwistStamped
-from rclpy.context import Context
-from rclpy.exceptions import InvalidNamespaceException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_seconds
 from narcp_ros.core.faults import Fault
-from narcp_ros.estimation.estimator import Estimator
-from narcp_ros.estimation.sources import ONLOOKER
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.control.inputs import PolledInputs
-from narcp_ros.nodes.state_topics import state_topics
-from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.nodes.control.inputs import Handler, PolledInputs
+from narcp_ros.nodes.onlooker import Onlooker
+from narcp_ros.nodes.visitor import NAME_PREFIX, visiting
+from narcp_ros.policy.decision_messages import TOPICS
 from narcp_ros.tools.monitor.survey import (
     COMMAND_TOPIC,
     WINDOW_S,
@@ -35,68 +29,54 @@ from narcp_ros.tools.monitor.survey import (
     Topic,
 )
 
-NAME_PREFIX = "narcp_watcher_"
 POLL_S = 0.02
 MAX_DIAGNOSTICS = 50
 
 
 @contextlib.contextmanager
 def watching(namespace: str) -> Iterator["Watcher"]:
-    context = Context()
-    try:
-        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-        node = Node(
-            f"{NAME_PREFIX}{os.getpid()}",
-            namespace=f"/{namespace.strip('/')}",
-            context=context,
-            start_parameter_services=False,
-        )
-    except InvalidNamespaceException:
-        raise NarcpError(
-            f"{namespace!r} is no ROS namespace; use letters, digits and _, as in /drone_2."
-        ) from None
-    except RuntimeError as error:
-        raise NarcpError(
-            f"ROS refused to start ({first_line(error)}); check ROS_DOMAIN_ID."
-        ) from error
-    try:
+    with visiting(namespace) as node:
         yield Watcher(node)
-    finally:
-        node.destroy_node()
-        context.shutdown()
 
 
 class Watcher:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._survey = Survey(node.get_namespace(), {})
-        self._estimator = Estimator(ONLOOKER)
         self._inputs = PolledInputs(node)
         self._simulated_s: float | None = None
         # `narcp fly` keeps its clock in its namespace.
         self._clocks = sorted({"/clock", self._survey.full_name("clock")})
         for name in self._clocks:
             self._inputs.add(Clock, name, qos.SENSOR, self._on_clock)
-        topics = [
-            *state_topics(self._estimator),
-            (TwistStamped, COMMAND_TOPIC, qos.SENSOR, None),
-            (Float64, "narcp/standoff", qos.SENSOR, None),
+        topics = [(TwistStamped, COMMAND_TOPIC), (Float64, "narcp/standoff")]
+        messages = generated_messages()
+        topics += [
+            (getattr(messages, k), name) for k, name in TOPICS.items() if hasattr(messages, k)
         ]
-        if messages := generated_messages():
-            topics.append((messages.Decision, "narcp/decision", qos.SENSOR, None))
-        for kind, name, profile, feed in topics:
-            package = kind.__module__.partition(".")[0]
-            topic = self._survey.topics[name] = Topic(f"{package}/msg/{kind.__name__}")
-            self._inputs.add(kind, name, _deep(profile), partial(self._on_message, topic, feed))
+        for kind, name in topics:
+            self._watch(self._inputs, kind, name, qos.SENSOR, None)
+        self._states = Onlooker(node, self._watch)
         self._inputs.add(DiagnosticArray, "/diagnostics", _deep(qos.SENSOR), self._on_diagnostics)
+
+    def _watch(
+        self, inputs: PolledInputs, kind: Any, name: str, profile: QoSProfile, feed: Handler | None
+    ) -> None:
+        package = kind.__module__.partition(".")[0]
+        topic = self._survey.topics[name] = Topic(f"{package}/msg/{kind.__name__}")
+        inputs.add(kind, name, _deep(profile), partial(self._on_message, topic, feed))
 
     def listen(self, seconds: float) -> Survey:
         """Listen for so long, and return the survey with all that is now known."""
         survey, until_s = self._survey, time.monotonic() + seconds
+        self._states.look_for_targets()
+        estimator = self._states.estimator
+        survey.target_topics = tuple(stream.topic for stream in estimator.streams[1:])
         while time.monotonic() < until_s:
             time.sleep(POLL_S)
             survey.now_s = time.monotonic()
             self._inputs.poll(survey.now_s, simulated=False)
+            self._states.inputs.poll(survey.now_s, simulated=False)
         for name, topic in survey.topics.items():
             topic.forget_before(survey.now_s - WINDOW_S)
             full_name = survey.full_name(name)
@@ -116,9 +96,9 @@ class Watcher:
             and name not in ours
             and self._node.count_publishers(name)
         ]
-        situation = self._estimator.situation(self._ros_time_s(survey.now_s))
+        situation = estimator.situation(self._ros_time_s(survey.now_s))
         survey.fault = situation if isinstance(situation, Fault) else None
-        survey.warnings = self._estimator.warnings()
+        survey.warnings = estimator.warnings()
         return survey
 
     def _ros_time_s(self, steady_s: float) -> float:
@@ -132,7 +112,7 @@ class Watcher:
     def _on_message(
         self,
         topic: Topic,
-        feed: Callable[[Any, float], None] | None,
+        feed: Handler | None,
         message: Any,
         arrival_s: float,
     ) -> None:

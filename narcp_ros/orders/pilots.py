@@ -16,13 +16,13 @@ def _with_reader(load: Callable[Options, Pilot]) -> Callable[Options, Pilot]:
     @functools.wraps(load)
     def load_pilot(*args: Options.args, **options: Options.kwargs) -> Pilot:
         pilot = load(*args, **options)
-        pilot.read = functools.partial(_read, pilot.name)
+        pilot.read = functools.partial(read_for, pilot.name)
         return pilot
 
     return load_pilot
 
 
-def _read(policy: str, words: str, targets: Sequence[str], standing: Order | None) -> Order:
+def read_for(policy: str, words: str, targets: Sequence[str], standing: Order | None) -> Order:
     name = require("narcp_ros.orders.bundle", "ros").reader_for(policy)
     reader = require("narcp_ros.orders.reader", "ros").load_reader(name)
     order: Order = reader.read(words, targets, standing)

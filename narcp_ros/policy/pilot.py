@@ -145,6 +145,10 @@ class Pilot(ABC):
         """Put a checked order in force. None follows the first target at the stand-off."""
         self._standing.give(order)
 
+    def share_order_with(self, other: Pilot) -> None:
+        """Until `reset`, fly the other's order from wherever it has come to, as its stand-in."""
+        self._standing = other._standing
+
     @property
     def holds_places(self) -> bool:
         """Whether it can fly every order."""
@@ -200,27 +204,32 @@ class Pilot(ABC):
         choice = self.choose(seen)
         chosen = time.perf_counter()
         command = Commands.from_array(task.decode(choice.actions, seen)).one()
-        indices = () if choice.indices is None else tuple(choice.indices[0].tolist())
-        probabilities = [] if choice.probabilities is None else choice.probabilities[0].tolist()
-        self.seen = seen
-        self.decision = Decision(
-            prompts=tuple(choice.prompts[0]) if choice.prompts else (),
+        self.seen, self.decision = seen, self.describe(seen, choice)
+        self.decision.stage_ms.update(
+            observe=1e3 * (observed - started),
+            **(choice.stage_ms or {"model": 1e3 * (chosen - observed)}),
+            decode=1e3 * (time.perf_counter() - chosen),
+        )
+        return command
+
+    def describe(self, seen: Observation, choice: Choice, row: int = 0) -> Decision:
+        """One row of a choice, and `seen`, the one observation that it was made on."""
+        task = self.flight_task
+        indices = () if choice.indices is None else tuple(choice.indices[row].tolist())
+        probabilities = [] if choice.probabilities is None else choice.probabilities[row].tolist()
+        return Decision(
+            prompts=tuple(choice.prompts[row]) if choice.prompts else (),
             candidates=self.candidates,
             probabilities=tuple(map(tuple, probabilities)),
             choices=tuple(words[i] for words, i in zip(self.candidates, indices, strict=False)),
             indices=indices,
-            actions=tuple(choice.actions[0].tolist()),
+            actions=tuple(choice.actions[row].tolist()),
             errors=tuple(seen[name].item() for name in task.errors),
             rates=tuple(seen[name].item() for name in task.rates),
-            standoff_m=standoff_m,
+            standoff_m=seen["standoff_m"].item(),
             standoff_rate_mps=seen[STANDOFF_RATE].item() if STANDOFF_RATE in seen else 0.0,
-            stage_ms={
-                "observe": 1e3 * (observed - started),
-                **(choice.stage_ms or {"model": 1e3 * (chosen - observed)}),
-                "decode": 1e3 * (time.perf_counter() - chosen),
-            },
+            stage_ms={},
         )
-        return command
 
     def _observe_under_order(
         self, own: States, given: Targets, standoff_m: float, dt_s: float

@@ -1,8 +1,11 @@
 """A pilot's recorded decisions, exactly as it made them."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 from narcp_ros.core.state import Floats, Ints
+from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.pursuit.observation import PursuitObservation
 
 PROMPT_SEPARATOR = "\x1e"  # one string for each decision takes half the memory of a list
@@ -19,6 +22,9 @@ class Flyer:
     sampled: bool
     colour: str
     candidates: tuple[tuple[str, ...], ...]  # the words on each axis; empty without a model
+    task: str
+    axes: tuple[str, ...]
+    order: str  # the read-back of the step being flown, or empty
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,21 @@ class Decisions:
 
     flyer: Flyer
     time_s: Floats
-    seen: PursuitObservation
-    actions: Floats  # (T, 3)
-    indices: Ints | None  # (T, 3)
-    probabilities: Floats | None  # (T, 3, candidates)
+    seen: PursuitObservation  # the paper's errors, whatever the task
+    actions: Floats  # (T, axes)
+    indices: Ints | None  # (T, axes)
+    probabilities: Floats | None  # (T, axes, candidates)
     joined_prompts: list[str]
+    commands: Floats  # (T, 4), before the safety filter
+    observed: Observation | None  # what another task than the paper's measured
+
+    def part(self, steps: slice) -> Decisions:
+        cut = {
+            name: value.take(steps) if isinstance(value, Observation) else value[steps]
+            for name, value in vars(self).items()
+            if name != "flyer" and value is not None
+        }
+        return replace(self, **cut)
 
     def prompts(self, step: int) -> list[str]:
         joined = self.joined_prompts[step]

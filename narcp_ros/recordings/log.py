@@ -59,6 +59,7 @@ class Log:
     commands: Series | None = None  # world velocity and yaw rate
     standoff: Series | None = None
     decisions: list[Decisions] = field(default_factory=list)  # one for each unbroken run
+    orders: list[tuple[float, str, str]] = field(default_factory=list)  # order or readback, text
     latency: Series | None = None  # ms
     overrides: list[tuple[float, str]] = field(default_factory=list)  # from then on; "" for none
     # An autopilot counts from its own boot and its own origin; these tie it to the world.

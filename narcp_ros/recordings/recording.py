@@ -13,10 +13,14 @@ from narcp_ros.recordings.log import Log, Series
 from narcp_ros.recordings.paths import MIN_PATH_S, RecordedPath, cut_paths
 from narcp_ros.recordings.tracks import Stretch
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks import FlightTask, Observation
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import STEP_S
+from narcp_ros.tasks.flight.task import scene_of
+from narcp_ros.tasks.observation import concatenate
 from narcp_ros.tasks.pursuit.observation import PursuitObservation
 from narcp_ros.tasks.pursuit.scores import rates
+from narcp_ros.tasks.registry import PAPERS_TASK
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +41,22 @@ class Episode:
     def errors(self) -> Floats:
         """As the benchmark scores them, shape (T, 3)."""
         return true_errors(self.seen.own, self.seen.target, self.seen.standoff_m)
+
+    @property
+    def is_pursuit(self) -> bool:
+        """Whether the paper's scores apply: it was flown under no order, at the stand-off."""
+        return not (self.decisions and self.decisions.flyer.order)
+
+    def observed_by(self, task: FlightTask) -> Observation:
+        """What a task measured in this flight, or would have with no order."""
+        run, seen = self.decisions, self.seen.with_labels(colour=self.colour)
+        if run and run.observed and run.flyer.task == task.name:
+            return run.observed
+        if task.name == PAPERS_TASK:
+            return seen
+        observer, periods_s = task.observer(), np.diff(self.time_s, prepend=self.time_s[0] - STEP_S)
+        scenes = (scene_of(seen.take([step])) for step in range(len(seen)))
+        return concatenate(list(map(observer.observe, scenes, periods_s.tolist())))
 
 
 @dataclass(frozen=True)
@@ -87,8 +107,17 @@ class Recording:
 
     def scores(self) -> dict[str, float]:
         """The benchmark's rates over every step, from the recorded states."""
-        errors = np.concatenate([episode.errors for episode in self.pursuit()])
+        episodes = [e for e in self.pursuit() if e.is_pursuit] or self.episodes
+        errors = np.concatenate([episode.errors for episode in episodes])
         return {name: float(value) for name, value in rates(errors).items()}
+
+    def orders(self) -> list[dict[str, Any]]:
+        """What the node was told and what it read back, timed from the first episode's start."""
+        start_s = self.episodes[0].time_s[0] if self.episodes else self.own[0].start_s
+        return [
+            {"time_s": float(time_s - start_s), "kind": kind, "text": text}
+            for time_s, kind, text in self.logs[0].orders
+        ]
 
     def summary(self) -> dict[str, Any]:
         """What was found, used and dropped, as JSON."""
@@ -107,6 +136,7 @@ class Recording:
             "pilots": [dict(zip(("policy", "engine", "sampled"), f, strict=True)) for f in flyers],
             "commands": len(self.commands.time_s) if self.commands else 0,
             "scores": self.scores() if self.episodes else None,
+            "orders": self.orders(),
             "logs": [
                 {
                     "path": str(log.path),

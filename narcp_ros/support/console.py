@@ -69,3 +69,8 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
 def emit(args: argparse.Namespace, result: dict[str, Any], text: str) -> None:
     """Print a command's result. Progress and warnings belong on standard error."""
     print(json.dumps(result, allow_nan=False) if args.json else text)
+
+
+def printable(text: str) -> str:
+    """Text from outside, kept from acting as a terminal's control codes."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -10,6 +10,7 @@ import numpy as np
 from narcp_ros.core.rotation import from_yaw, inverse, rotate
 from narcp_ros.core.state import Bools, Floats, States, wrap
 from narcp_ros.env import Environment
+from narcp_ros.policy.decision_messages import TOPICS, Decided
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.recordings.writer import BagWriter, typestore
 from narcp_ros.support.files import atomic_path, check_unused
@@ -39,7 +40,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Decided:
+class ChosenStep:
     """One step of a batch of episodes, with the pilot's choice."""
 
     seen: Observation
@@ -78,7 +79,7 @@ def _varied(episodes: Episodes, rng: np.random.Generator) -> Episodes:
 
 def _fly(
     pilot: Pilot, environment: Environment, plan: Plan, rng: np.random.Generator
-) -> list[Decided]:
+) -> list[ChosenStep]:
     spread = plan.noise * np.abs(pilot.values).max(axis=1)
     kept = np.exp(-STEP_S / NOISE_MEMORY_S)
     noise = rng.standard_normal((len(environment.seen), len(spread)))
@@ -87,7 +88,7 @@ def _fly(
         choice = pilot.choose(environment.seen)
         noise = kept * noise + np.sqrt(1 - kept**2) * rng.standard_normal(noise.shape)
         step = environment.step(choice.actions + spread * noise)
-        decided.append(Decided(step.seen, choice, step.commands, step.live))
+        decided.append(ChosenStep(step.seen, choice, step.commands, step.live))
     return decided
 
 
@@ -100,7 +101,7 @@ class FlightWriter:
         self._types["String"] = typestore().types["std_msgs/msg/String"]
         self._time_ns = self._sequence = 0
 
-    def write_episode(self, steps: list[Decided], row: int, colour: str) -> None:
+    def write_episode(self, steps: list[ChosenStep], row: int, colour: str) -> None:
         make, write = self._types, self._bag.write_message
         self._time_ns += PAUSE_STEPS * STEP_NS
         write("/narcp/colour", self._time_ns, make["String"](colour))
@@ -112,8 +113,15 @@ class FlightWriter:
             write("/uav/odom", now_ns, self._odometry(header, "uav/base_link", own))
             write("/target/odom", now_ns, self._odometry(header, "target/base_link", target))
             write("/narcp/standoff", now_ns, make["Float64"](float(seen["standoff_m"][row])))
-            decision = self._decision(header, step, row, colour, own, target)
-            write("/narcp/decision", now_ns, replace(decision, reset=index == 0))
+            messages = self._decided(step, row).messages(
+                header=header,
+                sequence=self._sequence,
+                reset=index == 0,
+                flown=True,
+                seed=self._seed % 2**32,
+            )
+            for kind, fields in messages.items():
+                write(f"/{TOPICS[kind]}", now_ns, make[kind](**fields))
             write(
                 "/uav/cmd_vel",
                 now_ns,
@@ -137,38 +145,8 @@ class FlightWriter:
             make["TwistWithCovariance"](twist, unknown),
         )
 
-    def _decision(
-        self, header: Any, step: Decided, row: int, colour: str, own: Floats, target: Floats
-    ) -> Any:
-        pilot, seen, choice = self._pilot, step.seen, step.choice
-        indices = [] if choice.indices is None else choice.indices[row].tolist()
-        probabilities = [] if choice.probabilities is None else choice.probabilities[row]
-        return self._types["Decision"](
-            header=header,
-            sequence=self._sequence,
-            reset=False,
-            flown=True,
-            policy=pilot.name,
-            engine=pilot.engine,
-            view=pilot.view,
-            actions=pilot.actions,
-            sampled=pilot.sample,
-            seed=self._seed % 2**32,
-            own=own,
-            target=target,
-            standoff_m=seen["standoff_m"][row],
-            dt_s=self._step_ns * 1e-9,
-            colour=colour,
-            standoff_rate_mps=seen["standoff_rate_mps"][row],
-            bearing_rad=seen["bearing"][row],
-            elevation_rad=seen["elevation"][row],
-            gap_m=seen["gap"][row],
-            error_rates=np.array([seen[name][row] for name in pilot.flight_task.rates]),
-            prompts=list(choice.prompts[row]) if choice.prompts else [],
-            candidates=[word for words in pilot.candidates for word in words],
-            probabilities=np.array(probabilities, dtype=float).ravel(),
-            choices=[words[i] for words, i in zip(pilot.candidates, indices, strict=False)],
-            indices=np.array(indices, dtype=np.uint8),
-            action_values=choice.actions[row].astype(float),
-            command=step.commands[row].copy(),
-        )
+    def _decided(self, step: ChosenStep, row: int) -> Decided:
+        pilot, seen = self._pilot, step.seen.take([row])
+        decision = pilot.describe(seen, step.choice, row)
+        command, dt_s = step.commands[row].copy(), self._step_ns * 1e-9
+        return Decided(pilot, pilot.flight_task, seen, decision, command, dt_s)

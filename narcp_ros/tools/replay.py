@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from narcp_ros.core.vehicle import NOMINAL
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.recordings.log import Series
 from narcp_ros.recordings.recording import Episode, Recording
+from narcp_ros.tasks import FlightTask, Observation
 from narcp_ros.tasks.interface import values_at
 
 
 @dataclass(frozen=True)
 class _Replayed:
     episode: Episode
+    task: FlightTask
+    seen: Observation
     recorded: Floats  # (T, axes) actions
     replayed: Floats
     same: Bools
@@ -35,48 +39,52 @@ def replay(recording: Recording, pilot: Pilot, most_listed: int = 20) -> dict[st
         e for e in decided if e.decisions and e.decisions.flyer.policy == pilot.name
     ] or decided
     results = [_replay(episode, recording.commands, pilot) for episode in decided or episodes]
-    same = np.concatenate([result.same for result in results])
+    same = np.concatenate([result.same.all(axis=1) for result in results])
     changes = [r.probability_change for r in results if r.probability_change is not None]
-    differences = zip(
-        range(most_listed),
-        _differences(results, episodes[0].time_s[0], list(pilot.language.axes)),
-        strict=False,
-    )
+    differences = islice(_differences(results, episodes[0].time_s[0]), most_listed)
     return {
         "policy": pilot.name,
         "engine": pilot.engine,
         "compared_with": "decisions" if decided else "commands" if recording.commands else "motion",
         "steps": len(same),
-        "different_steps": int((~same.all(axis=1)).sum()),
-        "agreement": float(same.all(axis=1).mean()),
-        "agreement_by_axis": dict(
-            zip(pilot.language.axes, same.mean(axis=0).tolist(), strict=True)
-        ),
+        "different_steps": int((~same).sum()),
+        "agreement": float(same.mean()),
+        "agreement_by_axis": _agreement_by_axis(results),
         "largest_probability_change": max(changes, default=None),
-        "differences": [difference for _, difference in differences],
+        "differences": list(differences),
+        "orders": recording.orders(),
     }
 
 
 def _replay(episode: Episode, commands: Series | None, pilot: Pilot) -> _Replayed:
     pilot.reset(episode.colour)
-    seen, values = episode.seen.with_labels(colour=episode.colour), pilot.values
+    run, change = episode.decisions, None
+    if run and run.observed and run.flyer.task != pilot.task.name and pilot.holds_places:
+        pilot = pilot.for_places()
+    task, values = pilot.flight_task, pilot.values
+    seen = episode.observed_by(task)
     # One at a time, as in flight: a batch can round differently.
     choices = [pilot.choose(seen.take([step])) for step in range(len(seen))]
     replayed = np.concatenate([choice.actions for choice in choices])
-    run, change = episode.decisions, None
-    recorded = run.actions if run else pilot.flight_task.encode(_flown(episode, commands), seen)
+    if not run or (run.flyer.task != task.name and run.flyer.policy != pilot.name):
+        recorded = task.encode(run.commands if run else _flown(episode, commands), seen)
+        same = _nearest(recorded, values) == _nearest(replayed, values)
+        return _Replayed(episode, task, seen, recorded, replayed, same, change)
+
+    recorded, axes = run.actions, len(run.flyer.axes)  # narcp/decision holds only the first three
+    replayed, values = replayed[:, :axes], values[:axes]
     scored = [choice.probabilities for choice in choices if choice.probabilities is not None]
-    if run and run.probabilities is not None:
-        if run.flyer.candidates == pilot.candidates and scored:
-            change = float(np.abs(np.concatenate(scored) - run.probabilities).max())
+    if run.probabilities is not None:
+        if run.flyer.candidates == pilot.candidates[:axes] and scored:
+            change = float(np.abs(np.concatenate(scored)[:, :axes] - run.probabilities).max())
         if run.flyer.sampled and run.probabilities.shape[2] == values.shape[1]:
             # A draw says little about the policy, so take what it held most likely.
             recorded = values_at(values, run.probabilities.argmax(axis=2))
-    if run and run.indices is not None and choices[0].indices is not None:
+    if run.flyer.actions == pilot.actions == "discrete":
         same = np.isclose(recorded, replayed)
     else:
         same = _nearest(recorded, values) == _nearest(replayed, values)
-    return _Replayed(episode, recorded, replayed, same, change)
+    return _Replayed(episode, task, seen, recorded, replayed, same, change)
 
 
 def _nearest(actions: Floats, values: Floats) -> Any:
@@ -92,17 +100,27 @@ def _flown(episode: Episode, commands: Series | None) -> Floats:
     return motion.at(episode.time_s + NOMINAL.velocity_lag_s)
 
 
-def _differences(
-    results: list[_Replayed], start_s: float, axes: list[str]
-) -> Iterator[dict[str, Any]]:
+def _agreement_by_axis(results: list[_Replayed]) -> dict[str, float]:
+    by_axis: dict[str, list[Bools]] = {}
     for result in results:
-        seen = result.episode.seen
+        for axis, same in zip(result.task.language.axes, result.same.T, strict=False):
+            by_axis.setdefault(axis, []).append(same)
+    return {axis: float(np.concatenate(parts).mean()) for axis, parts in by_axis.items()}
+
+
+def _differences(results: list[_Replayed], start_s: float) -> Iterator[dict[str, Any]]:
+    for result in results:
+        task, seen = result.task, result.seen
         for step, axis in np.argwhere(~result.same):
+            error, rate = (
+                float(seen[names[axis]][step]) if axis < len(names) else 0.0
+                for names in (task.errors, task.rates)
+            )
             yield {
                 "time_s": float(result.episode.time_s[step] - start_s),
-                "axis": axes[axis],
-                "error": float(seen.errors[step, axis]),
-                "error_rate": float(seen.rates[step, axis]),
+                "axis": list(task.language.axes)[axis],
+                "error": error,
+                "error_rate": rate,
                 "recorded": float(result.recorded[step, axis]),
                 "replayed": float(result.replayed[step, axis]),
             }

@@ -48,7 +48,9 @@ def make():
 
 def step(controller, time_s, budget_s=AMPLE_S, stamp_s=None, colour="red"):
     own, target = State((0, 0, 30)), State((5.5, 0, 30))
-    situation = Situation(own, target, time_s, "map", stamp_s or time_s, time_s)
+    situation = Situation(
+        own, target, time_s, "map", stamp_s or time_s, time_s, {"target": target}, {}, "target"
+    )
     return controller.fly(situation, 5.0, colour, budget_s)
 
 
@@ -66,7 +68,7 @@ def test_a_late_decision_leaves_the_last_in_force_and_is_flown_when_it_comes(mak
     assert (late.mode, late.fresh, late.missed_deadline) == (Mode.POLICY, False, True)
     threading.Timer(0.2, pilot.gate.set).start()
     answer = step(controller, 1.2).answers[0]
-    assert (answer.request.situation.time_s, answer.dt_s) == (1.1, pytest.approx(0.1))
+    assert (answer.request.situation.time_s, answer.decided.dt_s) == (1.1, pytest.approx(0.1))
 
 
 @pytest.mark.parametrize("fallback", [None, "classical"])

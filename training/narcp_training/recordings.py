@@ -1,14 +1,18 @@
 """Recorded flights as training data."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.recordings import Episode, read_recording
+from narcp_ros.tasks import FlightTask
 from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
 from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.pursuit.task import Pursuit
 
 
 @dataclass(frozen=True)
@@ -31,26 +35,39 @@ class Recorded:
     target_paths: list[TargetPath]  # from single vehicles' logs
 
 
-def load_recordings(paths: Sequence[str]) -> Recorded:
+def load_recordings(paths: Sequence[str], task: FlightTask | None = None) -> Recorded:
     """Read each `PATH[,key=value...]`."""
-    recorded = Recorded([], [])
+    recorded, task = Recorded([], []), task or Pursuit()
     for path in paths:
         recording = read_recording(path)
         if recording.episodes:
-            recorded.episodes.extend(map(_for_training, recording.episodes))
+            recorded.episodes.extend(_for_training(each, task) for each in recording.episodes)
         else:
             recorded.target_paths.extend(recording.target_paths())
     return recorded
 
 
-def _for_training(episode: Episode) -> RecordedEpisode:
+@cache
+def _warn_once(policy: str, task: str) -> None:
+    logging.getLogger(__name__).warning(
+        "%s flew another task than %s, so its flights train by the all-candidate update; for PPO, "
+        "train from it with --init, or record with the policy that you train.",
+        policy,
+        task,
+    )
+
+
+def _for_training(episode: Episode, task: FlightTask) -> RecordedEpisode:
     # A flight at 50 Hz gives every fifth decision, so that a discount means the same.
     period_s = float(np.median(np.diff(episode.time_s))) if len(episode.time_s) > 1 else STEP_S
     rows = np.arange(0, len(episode.time_s), max(1, round(STEP_S / max(period_s, 1e-3))))
-    seen, run = episode.seen.take(rows).with_labels(colour=episode.colour), episode.decisions
+    seen, run = episode.observed_by(task).take(rows), episode.decisions
+    if run and run.flyer.sampled and run.flyer.task != task.name:
+        _warn_once(run.flyer.policy, task.name)
     if (
         run is None
         or not run.flyer.sampled
+        or run.flyer.task != task.name
         or run.flyer.view != "joint"  # only there is the policy the product of the axes
         or run.indices is None
         or run.probabilities is None

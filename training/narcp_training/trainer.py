@@ -67,7 +67,7 @@ class Run:
 
         if not isinstance(self.task, FlightTask):
             raise NarcpError(f"The task {self.task.name} flies no drone; leave out the recordings.")
-        recorded = load_recordings(self.config.recordings.paths)
+        recorded = load_recordings(self.config.recordings.paths, self.task)
         self._target_paths = recorded.target_paths
         if recorded.episodes:
             steps, ppo = self.config.rollout.steps, self.config.update == "ppo"

@@ -12,11 +12,11 @@ from narcp_ros import nodes
 from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulator
 from narcp_ros.sim.selfcheck import check_flight
-from narcp_ros.support.console import add_json_argument, emit, positive_number
+from narcp_ros.support.console import add_json_argument, emit, positive_number, printable
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.doctor.autopilot import check_autopilot
 from narcp_ros.tools.doctor.checks import Finding, check_graph, check_latency, finding_from
-from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, printable
+from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC
 
 DISCOVERY_S = 5.0
 LISTEN_S = 3.0

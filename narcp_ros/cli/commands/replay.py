@@ -7,7 +7,7 @@ from narcp_ros.cli.recordings import add_recording_argument
 from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
 from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
 from narcp_ros.recordings import read_recording
-from narcp_ros.support.console import add_json_argument, emit, whole_number
+from narcp_ros.support.console import add_json_argument, emit, printable, whole_number
 
 OPTIONS = {"engine": ENGINES, "view": VIEWS, "actions": ACTIONS}
 
@@ -15,9 +15,10 @@ OPTIONS = {"engine": ENGINES, "view": VIEWS, "actions": ACTIONS}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording_argument(parser)
     add_pilot_arguments(parser)
-    parser.set_defaults(**dict.fromkeys(OPTIONS))
+    parser.set_defaults(**dict.fromkeys((*OPTIONS, "policy")))
     parser.epilog = (
-        "For the policy that flew, the engine, view and actions default to the flight's."
+        "The policy defaults to wingman if that flew, and otherwise to fast. For the policy that "
+        "flew, the engine, view and actions default to the flight's."
     )
     parser.add_argument("--list", type=whole_number(0), default=20, help="most differences to list")
     add_json_argument(parser)
@@ -27,7 +28,10 @@ def run(args: argparse.Namespace) -> None:
     from narcp_ros.tools.replay import replay
 
     recording = read_recording(args.recording)
-    flyers = (episode.decisions.flyer for episode in recording.pursuit() if episode.decisions)
+    flyers = [episode.decisions.flyer for episode in recording.pursuit() if episode.decisions]
+    args.policy = args.policy or (
+        "wingman" if any(f.policy == "wingman" for f in flyers) else "fast"
+    )
     flyer = next((flyer for flyer in flyers if flyer.policy == args.policy), None)
     for option, known in OPTIONS.items():
         flown = getattr(flyer, option, None)
@@ -44,11 +48,12 @@ def _text(result: dict[str, Any]) -> str:
         f"{result['policy']} differs from the recorded {result['compared_with']} at "
         f"{result['different_steps']:,} of {result['steps']:,} steps. Agreement: {by_axis}."
     ]
+    lines += [printable("{time_s:10.2f}  {kind}: {text}".format(**row)) for row in result["orders"]]
     if result["differences"]:
-        lines.append("  time (s)  axis      error     rate  recorded  replayed")
+        lines.append("  time (s)  axis         error     rate  recorded  replayed")
     for row in result["differences"]:
         lines.append(
-            "{time_s:10.2f}  {axis:6}{error:+9.3f}{error_rate:+9.3f}"
+            "{time_s:10.2f}  {axis:9}{error:+9.3f}{error_rate:+9.3f}"
             "{recorded:+10.2f}{replayed:+10.2f}".format(**row)
         )
     return "\n".join(lines)

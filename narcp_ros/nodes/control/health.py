@@ -68,6 +68,7 @@ class Health:
             "reason": outcome.reason.name,
             "policy": self._pilot.name,
             "engine": self._pilot.engine,
+            "order": standing.readback if (standing := self._pilot.standing) else "",
             **{f"overrides_{r.name.lower()}": count for r, count in self._overrides.items()},
         }
         rows = [

@@ -54,6 +54,10 @@ class PolledInputs:
         """
         self._on_other_publisher[topic] = note
 
+    def close(self) -> None:
+        while self._inputs:
+            self._node.destroy_subscription(self._inputs.pop().subscription)
+
     def poll(self, now_s: float, simulated: bool) -> None:
         """Hand over what has arrived, topic by topic in the order they were added."""
         steady_s, system_ns = time.monotonic(), time.time_ns()

@@ -32,8 +32,12 @@ class LimitParameters:
         about = "The geofence's centre: x, y (m)."
         params.numbers("fence_center", usual.fence_center, about, self._change)
         self.in_force = self._read()
+        self._vehicle, self._usual = vehicle, usual
         params.check_together(self._check)
 
+    def announce(self) -> None:
+        """Once all parameters are accepted, so that a wrong one gets its one line alone."""
+        node, vehicle, usual = self._node, self._vehicle, self._usual
         logger = node.get_logger()
         logger.info(f"Limits, for the vehicle {vehicle}: {self.in_force.describe()}.")
         apart = [

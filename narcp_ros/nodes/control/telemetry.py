@@ -1,18 +1,18 @@
-"""The Status, Latency and Decision messages."""
+"""The Status, Latency, Decision and TaskDecision messages."""
 
 from dataclasses import dataclass
 from types import ModuleType
 
-import numpy as np
 from rclpy.node import Node
 from std_msgs.msg import Header
 
 from narcp_ros.bridges.ros_messages import stamp_at, stamp_seconds
 from narcp_ros.control.controller import Outcome
 from narcp_ros.control.deciding import Answer
-from narcp_ros.core.state import States
 from narcp_ros.nodes import qos
+from narcp_ros.policy.decision_messages import TOPICS
 
+SEQUENCES = ("numbers", "probabilities", "indices", "action_values")
 STAGES = ("observe", "text", "tokens", "model", "decode")
 
 
@@ -37,7 +37,11 @@ class Telemetry:
         self._messages, self._period_s, self._seed = messages, period_s, seed
         self._status = node.create_publisher(messages.Status, "narcp/status", qos.LATCHED)
         self._latency = node.create_publisher(messages.Latency, "narcp/latency", qos.RELIABLE)
-        self._decision = node.create_publisher(messages.Decision, "narcp/decision", qos.RELIABLE)
+        self._decisions = {
+            kind: node.create_publisher(getattr(messages, kind), topic, qos.RELIABLE)
+            for kind, topic in TOPICS.items()
+            if hasattr(messages, kind)  # a workspace that was built before an upgrade lacks one
+        }
         self._sequence = 0
 
     def publish(self, header: Header, outcome: Outcome, counts: Counts) -> None:
@@ -66,7 +70,9 @@ class Telemetry:
         if answer := outcome.timed:
             message.decided, message.total_ms = True, answer.total_ms
             for stage in STAGES:
-                setattr(message, f"{stage}_ms", float(answer.decision.stage_ms.get(stage, 0.0)))
+                setattr(
+                    message, f"{stage}_ms", float(answer.decided.decision.stage_ms.get(stage, 0.0))
+                )
         if outcome.flown:
             situation, sent_s = outcome.flown.request.situation, stamp_seconds(header.stamp)
             message.state_age_ms = 1e3 * (sent_s - situation.own_stamp_s)
@@ -74,37 +80,17 @@ class Telemetry:
         self._latency.publish(message)
 
     def _publish_decision(self, answer: Answer, flown: bool) -> None:
-        pilot, decision, situation = answer.pilot, answer.decision, answer.request.situation
-        own, target = States.of(situation.own, situation.target or situation.own).to_array()
-        bearing_rad, elevation_rad, gap_m = decision.errors
-        message = self._messages.Decision(
+        situation = answer.request.situation
+        messages = answer.decided.messages(
             header=Header(stamp=stamp_at(situation.time_s), frame_id=situation.frame),
             sequence=self._sequence,
             reset=answer.was_reset,
             flown=flown,
-            policy=pilot.name,
-            engine=pilot.engine,
-            view=pilot.view,
-            actions=pilot.actions,
-            sampled=pilot.sample,
             seed=self._seed,
-            own=own,
-            target=target,
-            standoff_m=decision.standoff_m,
-            dt_s=answer.dt_s,
-            colour=answer.request.colour,
-            standoff_rate_mps=decision.standoff_rate_mps,
-            bearing_rad=bearing_rad,
-            elevation_rad=elevation_rad,
-            gap_m=gap_m,
-            error_rates=np.array(decision.rates),
-            prompts=list(decision.prompts),
-            candidates=[word for axis in decision.candidates for word in axis],
-            probabilities=[share for axis in decision.probabilities for share in axis],
-            choices=list(decision.choices),
-            indices=list(decision.indices),
-            action_values=np.array(decision.actions),
-            command=np.array([*answer.command.velocity, answer.command.yaw_rate]),
         )
         self._sequence += 1
-        self._decision.publish(message)
+        for kind, fields in messages.items():
+            if publisher := self._decisions.get(kind):
+                # rosidl checks the types of a sequence's items, which numpy's would fail.
+                lists = {k: fields[k].tolist() for k in SEQUENCES if k in fields}
+                publisher.publish(publisher.msg_type(**(fields | lists)))

@@ -24,7 +24,8 @@ DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 OTHER_CLOCK_S = 86_400.0  # a simulator's clock drifts from the recorder's, but not by a day
 TWIST = "geometry_msgs/msg/TwistStamped"
 FLOAT = "std_msgs/msg/Float64"
-DECISION, LATENCY, STATUS = (f"narcp_ros/msg/{name}" for name in ("Decision", "Latency", "Status"))
+LATENCY, STATUS = "narcp_ros/msg/Latency", "narcp_ros/msg/Status"
+DECISIONS = ("narcp_ros/msg/Decision", "narcp_ros/msg/TaskDecision")
 
 
 _CDR_HEADER = struct.Struct("<4xiII")  # seconds, nanoseconds, the frame's length

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from narcp_ros.estimation.odometry import stamp_seconds
 from narcp_ros.recordings.formats import bag_files
 from narcp_ros.recordings.formats.bag_files import Channel
 from narcp_ros.recordings.formats.bag_streams import (
-    DECISION,
+    DECISIONS,
     DIAGNOSTICS,
     FLOAT,
     LATENCY,
@@ -25,18 +26,22 @@ from narcp_ros.recordings.formats.bag_streams import (
     quick_odometry,
 )
 from narcp_ros.recordings.formats.bag_types import decoder
-from narcp_ros.recordings.formats.decisions import DecisionReader
+from narcp_ros.recordings.formats.decisions import DecisionReader, merged
 from narcp_ros.recordings.log import Log, Series, choose_vehicles, listing
 from narcp_ros.recordings.source import Source
 
 OWN_TOPIC = "/uav/odom"
 TARGET_TOPICS = ("/target/odom", "/target/pose")
 BRIDGE_ROW = "/bridge: autopilot"  # in the diagnostics, after the namespace
+STRING = "std_msgs/msg/String"
+ORDER_TOPICS = ("/narcp/order", "/narcp/heard", "/narcp/readback")
+MAX_LINES, MAX_LINE_LENGTH = 10_000, 2000  # of each of those; a flood is cut off there
+Lines = list[tuple[float, str]]
 BODY_FRAMES = ("base_link", "base_footprint", "body")
 
 
 def read_bag(log: Log, files: list[Path], source: Source) -> None:
-    streams, decisions = _read_topics(log, files, source)
+    streams, decisions, texts = _read_topics(log, files, source)
     if not log.found:
         cut = f" ({log.warnings[0]})" if log.warnings else ""
         raise log.error(f"the bag holds no whole message{cut}; check that the recorder ran.")
@@ -82,18 +87,24 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
         log.latency, log.used["latency"] = latency.series(), latency.topic
     if status := beside("/narcp/status", STATUS):
         log.overrides, log.used["overrides"] = overrides(status.series()), status.topic
-    topic = f"{namespace}/narcp/decision"
-    if topic in decisions and all(
-        s.topic.removeprefix(namespace) in TARGET_TOPICS for s in chosen[1:]
-    ):
-        log.decisions, log.used["decisions"] = decisions[topic].finish(), topic
+    if all(s.topic.removeprefix(namespace) in TARGET_TOPICS for s in chosen[1:]):
+        topics = [f"{namespace}/narcp/{name}" for name in ("decision", "task_decision")]
+        log.decisions = merged(*(decisions[t].finish() if t in decisions else [] for t in topics))
+        if log.decisions:
+            log.used["decisions"] = " and ".join(topic for topic in topics if topic in decisions)
+    # The node repeats on narcp/heard all that it gets on narcp/order, or by its service.
+    heard = texts.get(f"{namespace}/narcp/heard") or texts.get(f"{namespace}/narcp/order", [])
+    for kind, lines in (("order", heard), ("readback", texts.get(f"{namespace}/narcp/readback"))):
+        log.orders += [(time_s + own.stamp_lead_s, kind, text) for time_s, text in lines or ()]
+    log.orders.sort()
 
 
 def _read_topics(
     log: Log, files: list[Path], source: Source
-) -> tuple[dict[str, Stream], dict[str, DecisionReader]]:
+) -> tuple[dict[str, Stream], dict[str, DecisionReader], dict[str, Lines]]:
     streams: dict[str, Stream] = {}
     decisions: dict[str, DecisionReader] = {}
+    texts: dict[str, Lines] = {}
     counts: Counter[Channel] = Counter()
     readers: dict[Channel, Callable[[bytes, int], None] | None] = {}
     types: dict[str, str] = {}
@@ -108,7 +119,8 @@ def _read_topics(
         topic = _absolute(channel.topic)
         if types.setdefault(topic, channel.type) != channel.type:
             return None
-        wanted = channel.type == DECISION or channel.type in NUMERIC_TYPES
+        is_text = channel.type == STRING and topic.endswith(ORDER_TOPICS)
+        wanted = is_text or channel.type in DECISIONS or channel.type in NUMERIC_TYPES
         if channel.type in (LATENCY, STATUS):
             wanted = source.timing
         elif channel.type == DIAGNOSTICS:
@@ -117,7 +129,10 @@ def _read_topics(
             return None
         if not (decode := decoder(log, channel, source.definitions)):
             return None
-        if channel.type == DECISION:
+        add: Callable[[Any, float], None]
+        if is_text:
+            add = partial(_add_line, texts.setdefault(topic, []))
+        elif channel.type in DECISIONS:
             add = decisions.setdefault(topic, DecisionReader(log, topic)).add
         elif channel.type == DIAGNOSTICS:
             add = add_phases
@@ -152,7 +167,12 @@ def _read_topics(
     for channel, count in counts.items():
         topic = _absolute(channel.topic)
         log.found[topic] = (types[topic], count + log.found.get(topic, ("", 0))[1])
-    return streams, decisions
+    return streams, decisions, texts
+
+
+def _add_line(lines: Lines, message: Any, log_time_s: float) -> None:
+    if len(lines) < MAX_LINES:
+        lines.append((log_time_s, message.data[:MAX_LINE_LENGTH]))
 
 
 def _absolute(topic: str) -> str:

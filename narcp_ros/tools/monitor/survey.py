@@ -15,11 +15,6 @@ WINDOW_S = 5.0  # rates and ages cover this much of the past
 MAX_KEPT = 10_000
 
 
-def printable(text: str) -> str:
-    """Text from the graph, kept from acting as a terminal's control codes."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
 @dataclass(frozen=True)
 class Endpoint:
     """A publisher or a subscription."""
@@ -75,6 +70,7 @@ class Diagnostic:
 class Survey:
     namespace: str
     topics: dict[str, Topic]  # by relative name
+    target_topics: tuple[str, ...] = TARGET_TOPICS
     now_s: float = 0.0  # steady time, like every time here
     diagnostics: dict[str, Diagnostic] = field(default_factory=dict)  # by "node: row"
     simulated_time: bool = False  # whether a /clock is published; ages are then by it
@@ -87,9 +83,9 @@ class Survey:
     @property
     def target_topic(self) -> str:
         """The one that the policy node would fly on, or else the nearest to that."""
-        heard = [name for name in TARGET_TOPICS if self.topics[name].heard]
-        offered = [name for name in TARGET_TOPICS if self.topics[name].publishers]
-        return [*heard, *offered, *TARGET_TOPICS][0]
+        heard = [name for name in self.target_topics if self.topics[name].heard]
+        offered = [name for name in self.target_topics if self.topics[name].publishers]
+        return [*heard, *offered, *self.target_topics][0]
 
     def full_name(self, name: str) -> str:
         return f"{self.namespace.rstrip('/')}/{name}"

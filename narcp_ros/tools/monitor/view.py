@@ -7,8 +7,9 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from narcp_ros.support.console import printable
 from narcp_ros.tasks.pursuit.scores import SUBTASKS
-from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, Survey, printable
+from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, Survey
 
 LEVELS = (("ok", "green"), ("warn", "yellow"), ("error", "red"), ("stale", "red"))
 STALE_S = 3.0  # diagnostics come every second
@@ -27,10 +28,11 @@ def plain(text: str, style: str = "") -> Text:
 def snapshot(survey: Survey) -> dict[str, Any]:
     """What the screen shows, as JSON can hold it."""
     topics = survey.topics
-    decision, command = (
+    decision, whole, command = (
         topics[name].last if name in topics and topics[name].heard else None
-        for name in ("narcp/decision", COMMAND_TOPIC)
+        for name in ("narcp/decision", "narcp/task_decision", COMMAND_TOPIC)
     )
+    chosen = whole or decision
     return {
         "namespace": survey.namespace,
         "rate_hz": {
@@ -51,10 +53,9 @@ def snapshot(survey: Survey) -> dict[str, Any]:
         and {
             "standoff_m": decision.standoff_m,
             "errors": [decision.bearing_rad, decision.elevation_rad, decision.gap_m],
-            "prompts": list(decision.prompts),
-            "choices": list(decision.choices),
-            "probabilities": _chosen_probabilities(decision),
+            **_choice(decision),
         },
+        "choice": chosen and _choice(chosen),
     }
 
 
@@ -63,10 +64,14 @@ def _numbers(twist: Any) -> list[float] | None:
     return numbers if all(map(math.isfinite, numbers)) else None
 
 
-def _chosen_probabilities(decision: Any) -> list[float]:
-    each = len(decision.probabilities) // 3
+def _choice(decision: Any) -> dict[str, Any]:
+    each = len(decision.probabilities) // max(len(decision.indices), 1)
     chosen = enumerate(decision.indices if each else ())
-    return [decision.probabilities[axis * each + index] for axis, index in chosen]
+    return {
+        "prompts": list(decision.prompts),
+        "choices": list(decision.choices),
+        "probabilities": [decision.probabilities[axis * each + index] for axis, index in chosen],
+    }
 
 
 def render(shown: dict[str, Any]) -> Group:
@@ -86,6 +91,8 @@ def render(shown: dict[str, Any]) -> Group:
         colour = dict(LEVELS)[row["level"]]
         table.add_row(plain(name), plain(f"{row['level']:5}  {row['message']}", colour))
     table.add_row()
+    if order := control.get("order"):
+        table.add_row("order", plain(order, "bold"))
     table.add_row(
         "topics", plain("   ".join(f"{n} {r:.1f} Hz" for n, r in shown["rate_hz"].items()))
     )
@@ -100,16 +107,21 @@ def render(shown: dict[str, Any]) -> Group:
             "east {:+.2f}  north {:+.2f}  up {:+.2f} m/s  yaw {:+.2f} rad/s".format(*command),
         )
     if decision := shown["decision"]:
-        _add_decision(table, decision)
+        _add_errors(table, decision)
+    if choice := shown["choice"]:
+        _add_choice(table, choice)
     return Group(plain(title, "bold"), Text(), table)
 
 
-def _add_decision(table: Table, decision: dict[str, Any]) -> None:
+def _add_errors(table: Table, decision: dict[str, Any]) -> None:
     table.add_row("stand-off", f"{decision['standoff_m']:.2f} m")
     for (name, unit, task), error in zip(ERRORS, decision["errors"], strict=True):
         limits = SUBTASKS[task]
         colour = LEVELS[(abs(error) > limits.precise) + (abs(error) > limits.general)][1]
         table.add_row(name, plain(f"{error:+.3f} {unit}", colour))
+
+
+def _add_choice(table: Table, decision: dict[str, Any]) -> None:
     for prompt in decision["prompts"]:
         table.add_row("reads", plain(prompt))
     if chosen := list(zip(decision["choices"], decision["probabilities"], strict=False)):

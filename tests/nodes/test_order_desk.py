@@ -1,0 +1,149 @@
+"""The desk with a real pilot. Its reader is a gate, so that a test decides when reading ends."""
+
+import queue
+import threading
+
+import pytest
+
+from narcp_ros import Order, State
+from narcp_ros.control.order_desk import CONFIRM_S, MAX_WAITING, OrderDesk, typed_order
+from narcp_ros.core.meaning import parse_meaning
+from narcp_ros.core.order import OrderRefused
+from narcp_ros.policy.loading import load_pilot
+from narcp_ros.safety.limits import Limits
+
+TARGETS = {"van": State((8, 0, 30)), "kite": State((0, 9, 30))}
+MEANINGS = {"circle": "orbit target=van", "wider": "change distance=9", "rest": "stop"}
+
+
+class Office:
+    def __init__(self, confirming):
+        self.pilot, self.gate, self.now_s = load_pilot("classical"), threading.Event(), 0.0
+        self.pilot.read, self.pilot.limits = self._read, Limits()
+        self.gate.set()
+        self.said, self.replies, self.resumed = [], queue.SimpleQueue(), []
+        self.desk = OrderDesk(
+            self.pilot,
+            list(TARGETS),
+            self.said.append,
+            lambda: self.resumed.append(True),
+            confirming,
+            lambda: self.now_s,
+        )
+
+    def _read(self, words, targets, standing):
+        self.gate.wait()
+        return parse_meaning(MEANINGS[words], targets, standing)
+
+    def submit(self, order, **options):
+        self.desk.submit(order, answer=self.replies.put, **options)
+
+    def give(self, order, **options):
+        self.submit(order, **options)
+        return self.replies.get(timeout=30)
+
+    @property
+    def flying(self):
+        return self.pilot.progress.order
+
+
+@pytest.fixture
+def office(request):
+    made = Office(getattr(request, "param", False))
+    yield made
+    made.gate.set()
+    made.desk.close()
+
+
+def test_orders_are_taken_in_turn(office):
+    office.gate.clear()
+    office.submit("circle")
+    office.submit("wider")
+    assert office.flying is None
+    office.gate.set()
+    replies = [office.replies.get(timeout=30) for _ in range(2)]
+    assert [reply.text for reply in replies] == office.said
+    assert (office.flying.verb, office.flying.distance_m, len(office.resumed)) == ("orbit", 9, 2)
+
+
+def test_a_stop_overtakes_the_order_being_read_and_those_waiting(office):
+    office.gate.clear()
+    office.submit("circle")
+    office.submit("circle")
+    assert office.give("Halt!").order == office.flying == Order("stop")
+    assert [office.replies.get_nowait().reason for _ in range(2)] == ["overtaken"] * 2
+    office.gate.set()
+    assert office.give("face target=kite", check_only=True).order.verb == "face"
+    assert office.flying == Order("stop")
+
+
+@pytest.mark.parametrize("text", ["", " \n", "\x00\x07", "go " * 1_000_000])
+def test_what_cannot_be_an_order_is_refused_without_waiting(office, text):
+    office.gate.clear()
+    office.submit("circle")
+    office.submit(text)
+    assert office.replies.get_nowait().order is None and office.said[0].startswith("Refused")
+
+
+def test_a_flood_is_refused_and_a_broken_reader_leaves_the_desk_open(office):
+    office.gate.clear()
+    for _ in range(MAX_WAITING + 1):
+        office.submit("no such words")
+    assert office.replies.get_nowait().reason == "busy"
+    office.gate.set()
+    assert {office.replies.get(timeout=30).reason for _ in range(MAX_WAITING)} == {"failed"}
+    assert office.flying is None and office.give("circle").order
+
+
+def test_the_limits_refuse_what_was_said_and_grow_a_default(office):
+    office.pilot.limits = Limits(min_separation=6)
+    assert office.give("orbit target=van distance=3").reason == "limits" and not office.flying
+    assert office.give("circle").order.distance_m > 6
+
+
+@pytest.mark.parametrize("office", [True], indirect=True)
+def test_an_order_is_flown_only_once_confirmed_and_a_stop_never_waits(office):
+    assert office.give("circle").awaits_confirmation and office.flying is None
+    assert office.desk.confirm(False)[0] and not office.desk.confirm(True)[0]
+    office.give("circle")
+    office.now_s += CONFIRM_S
+    assert not office.desk.confirm(True)[0] and office.flying is None
+    office.give("circle")
+    assert office.desk.confirm(True)[0] and office.flying.verb == "orbit"
+    for stop in ("rest", "stop", Order("stop")):
+        office.give("face target=kite")
+        assert not office.give(stop).awaits_confirmation and office.flying == Order("stop")
+        assert not office.desk.confirm(True)[0]
+
+
+@pytest.mark.parametrize("office", [True], indirect=True)
+def test_limits_that_changed_since_the_read_back_count(office):
+    office.give("orbit target=van distance=3")
+    office.pilot.limits = Limits(min_separation=6)
+    assert not office.desk.confirm(True)[0] and office.flying is None
+
+
+def test_the_later_of_an_order_and_a_standoff_counts(office):
+    office.give("follow target=kite side=left distance=8")
+    office.desk.keep_standoff(5.0, repeated=True)
+    assert office.flying == Order("follow", "kite", 5, 0, side="left")
+    office.give("stop")
+    office.desk.keep_standoff(5.0, repeated=True)
+    assert office.flying == Order("stop")
+    office.desk.keep_standoff(6.0, repeated=False)
+    assert office.flying is None
+
+
+def test_a_lost_target_and_its_return_are_each_said_once(office):
+    office.give("circle")
+    for lost in (None, "van", "van", None, None):
+        office.desk.report(lost)
+    assert [text.split()[0] for text in office.said] == ["Circling", "Lost", "The"]
+
+
+def test_a_typed_order_is_a_line_or_json():
+    assert typed_order('{"verb": "face", "target": "van"}') == Order("face", "van")
+    assert typed_order("face target=van") == "face target=van"
+    for text in ('{"verb": ', '{"verb": "stop", "floor": 0}', '{"then": ' * 5000):
+        with pytest.raises(OrderRefused):
+            typed_order(text)

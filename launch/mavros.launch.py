@@ -1,4 +1,4 @@
-"""The policy and the MAVROS bridge, both disabled. See docs/vehicle.md."""
+"""The policy and the MAVROS bridge, both disabled. See docs/bridges.md."""
 
 from pathlib import Path
 

@@ -9,13 +9,11 @@ The bridge runs in this process, and a steady 4 m/s stands for the policy. Dista
 import argparse
 import json
 import math
-import time
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
 import numpy as np
-from bridge_rig import Relay, Rig
+from bridge_rig import Rig, firmware_rig
 
 from narcp_ros.bridges.firmware import ARDUPILOT, PX4
 from narcp_ros.bridges.health import HEALTH_HZ
@@ -25,13 +23,9 @@ from narcp_ros.bridges.rehearsal import FIELD
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.support.console import run_guarded
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.sitl.ground import GroundLink
-from narcp_ros.tools.sitl.programs import program_of
-from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 
 Result = dict[str, Any]
-TICK_S = 0.02
 NOTICE_S = 0.8  # the longest that a fault may go unreported
 OUTAGE_S = 7.0
 GPS_PARAMETERS = {"ardupilot": ("SIM_GPS1_ENABLE", 0.0), "px4": ("SIM_GPS_USED", 0)}
@@ -210,23 +204,11 @@ FAULTS = (
 
 
 def measure(sim: str, names: list[str]) -> None:
-    if (program := program_of(sim)) is None:
-        raise NarcpError(f"{sim!r} is no firmware; give ardupilot:PATH or px4:PATH.")
-    with closing(Relay()) as relay, closing(FirmwareSimulator(program, relay.port)) as simulator:
-        simulator.reset(draw_episode("circle", seed=0, standoff_m=30.0))
-
-        def tick() -> float:
-            time.sleep(TICK_S - time.monotonic() % TICK_S)
-            simulator.poll()
-            return time.monotonic()
-
-        with closing(Rig(simulator.crew, relay, tick)) as rig:
-            for fault in FAULTS:
-                if fault.__name__ in names:
-                    result = {
-                        k: round(v, 2) if type(v) is float else v for k, v in fault(rig).items()
-                    }
-                    print(json.dumps({"fault": fault.__name__, **result}), flush=True)
+    with firmware_rig(sim) as rig:
+        for fault in FAULTS:
+            if fault.__name__ in names:
+                result = {k: round(v, 2) if type(v) is float else v for k, v in fault(rig).items()}
+                print(json.dumps({"fault": fault.__name__, **result}), flush=True)
 
 
 def main() -> int:

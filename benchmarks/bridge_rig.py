@@ -4,8 +4,10 @@ The tests fly the same rig with stand-in vehicles on a simulated clock.
 """
 
 import math
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +18,13 @@ from narcp_ros.bridges.mavlink.transport import Peer, Udp
 from narcp_ros.bridges.rehearsal import FIELD, free_port
 from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.core.state import Command, State
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.sitl.crew import Crew
+from narcp_ros.tools.sitl.programs import program_of
+from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 
+TICK_S = 0.02
 COMMAND_S = 0.095
 SPEED_MPS = 4.0
 PATIENCE_S = 30.0
@@ -144,3 +151,20 @@ class Rig:
 
     def close(self) -> None:
         self.client.close()
+
+
+@contextmanager
+def firmware_rig(sim: str) -> Iterator[Rig]:
+    """Two vehicles of a SITL program, in the air and in real time."""
+    if (program := program_of(sim)) is None:
+        raise NarcpError(f"{sim!r} is no firmware; give ardupilot:PATH or px4:PATH.")
+    with closing(Relay()) as relay, closing(FirmwareSimulator(program, relay.port)) as simulator:
+        simulator.reset(draw_episode("circle", seed=0, standoff_m=30.0))
+
+        def tick() -> float:
+            time.sleep(TICK_S - time.monotonic() % TICK_S)
+            simulator.poll()
+            return time.monotonic()
+
+        with closing(Rig(simulator.crew, relay, tick)) as rig:
+            yield rig

@@ -118,7 +118,7 @@ class FirmwareLink(AutopilotLink):
         return self._passed
 
     def measures(self) -> dict[str, float]:
-        return self._simulator.measures()
+        return {**self._simulator.measures(), "engaged": float(self.flying)}
 
     def close(self) -> None:
         """The vehicles end with the simulator."""

@@ -23,7 +23,7 @@ from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.processes import NARCP
 from narcp_ros.tools.sitl.crew import Crew
-from narcp_ros.tools.sitl.figures import firmware_figures
+from narcp_ros.tools.sitl.figures import describe_firmware, firmware_figures
 from narcp_ros.tools.sitl.ground import GroundLink
 from narcp_ros.tools.sitl.programs import Berth, Program, prepare, program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
@@ -118,8 +118,13 @@ def test_what_cannot_be_flown_is_refused_in_one_line(capsys, arguments, words):
 
 def test_settled_figures_leave_out_the_first_15_s():
     given = [(10, 1.0, 9.0), (16, 0.03, 0.1), (18, 0.04, -0.3)]  # time, tilt and gap
-    rows = [Row(t, t, measures={"tilt_rad": tilt, "clock_s": 0.9 * t}) for t, tilt, _ in given]
+    rows = [
+        Row(t, t, measures={"tilt_rad": tilt, "clock_s": 0.9 * t, "engaged": t < 17})
+        for t, tilt, _ in given
+    ]
     figures = firmware_figures(rows, np.array([(0, 0, gap) for *_, gap in given]))
     tilt_deg = math.degrees(0.05 / math.sqrt(2))
     expected = {"precise": 50, "gap_peak_to_peak_m": 0.4, "tilt_rms_deg": tilt_deg}
-    assert figures == {"settled": pytest.approx(expected), "real_time_factor": pytest.approx(0.9)}
+    assert figures.pop("settled") == pytest.approx(expected)
+    assert figures == pytest.approx({"engaged_share": 2 / 3, "real_time_factor": 0.9})
+    assert "flew only 66.7%" in describe_firmware(figures)[0]

@@ -51,7 +51,8 @@ def test_the_shipped_model_flies_and_is_recorded(capfd, tmp_path):
 
 @pytest.mark.parametrize("sim", ["rotorpy", "mavlink:ardupilot"])
 def test_other_simulators_fly_by_name(capfd, tmp_path, sim):
-    result = fly(capfd, tmp_path, "--policy", "classical", "--seconds", 4, "--sim", sim)
+    seconds = 4 if sim == "rotorpy" else 7  # the stand-in flies `guided`, which is slower
+    result = fly(capfd, tmp_path, "--policy", "classical", "--seconds", seconds, "--sim", sim)
     assert result["complete"] and 7 < result["rate_hz"] < 11
     assert_caught_up(tmp_path)
 

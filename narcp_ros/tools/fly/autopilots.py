@@ -13,7 +13,8 @@ AUTOPILOT_HELP = (
     "ardupilot:PATH or px4:PATH for your build of the firmware's own simulator, "
     "mavlink[:px4|:ardupilot] for the stand-in autopilot"
 )
-STAND_IN_VEHICLES = {"ardupilot": FLEET["guided"], "px4": FLEET["offboard"]}
+LIKE_FIRMWARE = {"ardupilot": "guided", "px4": "offboard"}  # in the fleet
+STAND_IN_VEHICLES = {firmware: FLEET[name] for firmware, name in LIKE_FIRMWARE.items()}
 
 
 def firmware_of(sim: str) -> str | None:

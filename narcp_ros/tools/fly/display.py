@@ -8,7 +8,7 @@ from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.run import Flight
 from narcp_ros.tools.fly.summary import errors, scene
-from narcp_ros.tools.sitl import figures
+from narcp_ros.tools.sitl.figures import describe_firmware
 from narcp_ros.tools.sitl.programs import program_of
 
 
@@ -73,8 +73,7 @@ def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
         lines.append("  fresh      {fresh_share:.1%} of periods had a new decision on a new state")
     if result["latency_ms"]["p50"] is not None:
         lines.append("  latency    p50 {latency_ms[p50]:.2f} ms, p99 {latency_ms[p99]:.2f} ms")
-    if result.get("settled"):
-        lines.append(figures.DESCRIPTION)
+    lines += describe_firmware(result)
     if result["real_time_factor"] < 0.95:
         lines.append("  simulator  {real_time_factor:.2f} times real time")
     lines.append("  plot       {plot}")

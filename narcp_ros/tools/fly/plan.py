@@ -17,7 +17,13 @@ from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
 from narcp_ros.tasks.flight.scenarios import Episodes
-from narcp_ros.tools.fly.autopilots import AUTOPILOT_HELP, check_flight, firmware_of, physics_of
+from narcp_ros.tools.fly.autopilots import (
+    AUTOPILOT_HELP,
+    LIKE_FIRMWARE,
+    check_flight,
+    firmware_of,
+    physics_of,
+)
 from narcp_ros.tools.fly.episode import draw_episode, flight_task
 from narcp_ros.tools.fly.processes import config_file
 
@@ -112,20 +118,21 @@ class FlightPlan:
             "wait_for_recorder": self.record is not None,
             **{key: str(path) for key, path in (("vehicle", self.vehicle), ("log", log)) if path},
         }
+        firmware = firmware_of(self.sim) or ""
         policy: dict[str, object] = {
-            "policy": for_vehicle(self.policy, self.vehicle),
+            "policy": for_vehicle(self.policy, self.vehicle or LIKE_FIRMWARE.get(firmware)),
             "seed": self.seed,
             "standoff": float(episode.standoff_m(0.0)[0]),
             "rate_hz": self.rate_hz,
             "use_sim_time": own_clock,
-            **({"vehicle": str(self.vehicle)} if self.vehicle else {}),
+            **({"vehicle": str(self.vehicle or firmware)} if self.vehicle or firmware else {}),
             **self.pilot,
         }
         if self.task:
             sim["task"] = policy["task"] = self.task
         recorder: dict[str, object] = {"directory": str(self.record), "use_sim_time": own_clock}
         bridges = []
-        if firmware_of(self.sim):
+        if firmware:
             port = free_port()
             sim.update(mavlink_port=port, engage=engage)
             link: dict[str, object] = {"connection": f"udpin:127.0.0.1:{port}"}

@@ -52,7 +52,7 @@ class Crew:
             if self.target_velocity is None:
                 self._steer(self.target, self._starts[1])
             else:
-                self.target.fly(Command(self.target_velocity))
+                self.target.fly(Command(tuple(np.asarray(self.target_velocity))))
         if not self.ready and now_s - self._orders_at_s >= ORDERS_S:
             self._orders_at_s = now_s
             self._in_place = self._in_place or all(map(_is_at, self.links, self._starts))
@@ -83,7 +83,7 @@ class Crew:
             velocity = GAIN_PER_S * np.subtract(goal.position, state.position)
             turn = YAW_GAIN_PER_S * math.remainder(goal.yaw - state.yaw, math.tau)
             turn = np.clip(turn, -MAX_YAW_RATE_RADPS, MAX_YAW_RATE_RADPS)
-            link.fly(Command(velocity.clip(-MAX_SPEED_MPS, MAX_SPEED_MPS), float(turn)))
+            link.fly(Command(tuple(velocity.clip(-MAX_SPEED_MPS, MAX_SPEED_MPS)), float(turn)))
 
     def _hand_over(self) -> None:
         hurried = [

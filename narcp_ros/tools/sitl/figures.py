@@ -1,6 +1,7 @@
 """The figures that only a firmware's flight has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +10,14 @@ from narcp_ros.tasks.pursuit.scores import rates
 from narcp_ros.tools.fly.log import Row
 
 SETTLED_S = 15.0  # both vehicles start from a hover
-DESCRIPTION = (
-    f"  after {SETTLED_S:g} s precise {{settled[precise]:.1f}}%, "
-    "gap {settled[gap_peak_to_peak_m]:.2f} m peak to peak, tilt {settled[tilt_rms_deg]:.1f}° rms"
-)
 
 
 def firmware_figures(rows: Sequence[Row], errors: Floats) -> dict[str, object]:
     """`errors` are the rows' bearing, elevation and gap. Empty for any other simulator."""
     if not rows[0].measures:
         return {}
-    figures: dict[str, object] = {"settled": None}
+    engaged = float(np.mean([row.measures["engaged"] for row in rows]))
+    figures: dict[str, object] = {"engaged_share": engaged, "settled": None}
     settled = np.array([row.time_s > SETTLED_S for row in rows])
     if settled.any():
         tilt_rad = np.array([row.measures["tilt_rad"] for row in rows])[settled]
@@ -32,3 +30,16 @@ def firmware_figures(rows: Sequence[Row], errors: Floats) -> dict[str, object]:
         flown_s = rows[-1].measures["clock_s"] - rows[0].measures["clock_s"]
         figures["real_time_factor"] = flown_s / (rows[-1].wall_s - rows[0].wall_s)
     return figures
+
+
+def describe_firmware(result: Mapping[str, Any]) -> list[str]:
+    """Lines for a flight's summary."""
+    lines = []
+    if settled := result.get("settled"):
+        lines.append(
+            "  settled    precise {precise:.1f}%, gap {gap_peak_to_peak_m:.2f} m peak to peak, "
+            "tilt {tilt_rms_deg:.1f} degrees rms".format(**settled)
+        )
+    if (share := result.get("engaged_share", 1)) < 1:
+        lines.append(f"  bridge     flew only {share:.1%} of the time; mavlink.log says why")
+    return lines

@@ -119,7 +119,7 @@ class GroundLink:
             if not (self.is_ours or self.armed) and self.mode:
                 self.is_ours = math.dist(self.truth()[0].position, self._home_m) < HOME_WITHIN_M
         elif kind == "HEARTBEAT":
-            if messages.firmware_of(message) is not self.firmware:
+            if messages.copter_firmware_of(message) is not self.firmware:
                 raise NarcpError(
                     f"The program is no multicopter of {self.firmware.name}; check --sim and "
                     "--firmware."

@@ -39,6 +39,7 @@ PX4_INSTANCES = range(20, 250)  # far above those that people start by hand
 class Program:
     firmware: Firmware
     path: Path
+    agent_port: int = 0  # of a DDS agent on loopback, for PX4; 0 keeps it from any
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def prepare(program: Program, berth: Berth, folder: Path) -> tuple[list[str], di
     """Write a vehicle's files to its empty folder, and return its command and its environment."""
     if program.firmware is ARDUPILOT:
         return _ardupilot(program.path, berth, folder), dict(os.environ)
-    return _px4(program.path, berth, folder)
+    return _px4(program, berth, folder)
 
 
 def _ardupilot(path: Path, berth: Berth, folder: Path) -> list[str]:
@@ -103,7 +104,8 @@ def _ardupilot(path: Path, berth: Berth, folder: Path) -> list[str]:
     return [str(path), *(word for k, v in options.items() for word in (f"--{k}", str(v)))]
 
 
-def _px4(path: Path, berth: Berth, folder: Path) -> tuple[list[str], dict[str, str]]:
+def _px4(program: Program, berth: Berth, folder: Path) -> tuple[list[str], dict[str, str]]:
+    path = program.path
     # PX4 looks for these two scripts on PATH. The first runs before anything reads the id.
     (folder / "px4-rc.simulator").write_text(
         f"param set MAV_SYS_ID {berth.system}\n"
@@ -124,7 +126,8 @@ def _px4(path: Path, berth: Berth, folder: Path) -> tuple[list[str], dict[str, s
         "PX4_HOME_LAT": f"{latitude:.8f}",
         "PX4_HOME_LON": f"{longitude:.8f}",
         "PX4_HOME_ALT": f"{altitude:.3f}",
-        "PX4_UXRCE_DDS_PORT": str(free_port()),  # away from an agent that serves a real vehicle
+        "PX4_UXRCE_DDS_PORT": str(program.agent_port or free_port()),
+        "PX4_UXRCE_DDS_NS": f"sitl_{berth.system}",
     }
     # An instance's number only names its lock and its socket, which must differ from all others.
     instance = random.SystemRandom().choice(PX4_INSTANCES[berth.system % 2 :: 2])

@@ -10,7 +10,7 @@ from narcp_ros.bridges.firmware import Firmware
 from narcp_ros.bridges.health import Estimate
 from narcp_ros.bridges.telemetry import Sample, SharedFrame
 from narcp_ros.bridges.vehicle_report import VehicleReport
-from narcp_ros.core.state import State
+from narcp_ros.core.state import State, Vector
 
 Role = Literal["uav", "target"]
 ROLES: tuple[Role, Role] = ("uav", "target")
@@ -39,6 +39,7 @@ class Bridge:
         self.counts: Counter[str] = Counter(uav_states=0, target_states=0, unusable_states=0)
         self.estimates: dict[Role, Estimate] = {}
         self.parameters: dict[Role, dict[str, float]] = {role: {} for role in ROLES}
+        self.positions: dict[Role, Vector] = {}  # the newest that were passed on
         self._newest_s = dict.fromkeys(ROLES, -math.inf)
 
     def report_mode(
@@ -77,7 +78,7 @@ class Bridge:
             return
         self.counts[f"{role}_states"] += 1
         if sample.time_s > self._newest_s[role]:
-            self._newest_s[role] = sample.time_s
+            self._newest_s[role], self.positions[role] = sample.time_s, state.position
             if role == "uav":
                 self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], sample.time_s
             self._publish(role, state, sample.time_s)

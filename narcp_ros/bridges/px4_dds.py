@@ -21,6 +21,7 @@ NAVIGATION_STATES = {
     4: "AUTO.LOITER",
     5: "AUTO.RTL",
     10: "ACRO",
+    12: "AUTO.LAND",  # descending without a position, which MAVLink names alike
     14: "OFFBOARD",
     15: "STABILIZED",
     17: "AUTO.TAKEOFF",

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from narcp_ros.bridges.bridge import Bridge, Role
 from narcp_ros.bridges.engagement import Phase
 from narcp_ros.bridges.vehicle_report import Cause
@@ -27,6 +29,19 @@ def headline(bridge: Bridge, now_s: float) -> tuple[int, str]:
     if bridge.estimator("target") == "invalid":
         return max(level, WARN), f"{message} {TARGET_INVALID}"
     return level, message
+
+
+def whereabouts(bridge: Bridge) -> str:
+    """Where the vehicles were last heard of, for a check on the ground."""
+    own, target = bridge.positions.get("uav"), bridge.positions.get("target")
+    if own is None:
+        return "No position of the pursuer yet."
+    if target is None:
+        return f"Height {own[2]:.1f} m."
+    east, north, up = np.subtract(target, own)
+    return (
+        f"Height {own[2]:.1f} m; the target is {east:.1f} m east, {north:.1f} north, {up:.1f} up."
+    )
 
 
 class SetUp:

@@ -21,7 +21,7 @@ from std_srvs.srv import SetBool
 from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.engagement import BRAKE_S, Rules
-from narcp_ros.bridges.status import SetUp, headline
+from narcp_ros.bridges.status import OK, SetUp, headline, whereabouts
 from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.geodesy import enu_to_geodetic
@@ -199,7 +199,7 @@ class BridgeNode(NarcpNode):
                 self.get_logger().warning(f"{error}.", throttle_duration_sec=10)
         status = self._row("autopilot", level, message, values)
         self._status.publish(status)
-        set_up = self._row("set-up", 0, "For `narcp doctor`.", self._set_up.values(now_s))
+        set_up = self._row("vehicles", OK, whereabouts(self.bridge), self._set_up.values(now_s))
         array = DiagnosticArray(status=[status, set_up])
         array.header.stamp = ros_messages.stamp_at(self.now_s())
         self._diagnostics.publish(array)

@@ -2,18 +2,22 @@
 
 The pursuer is 30 m above its home, faces north with its nose 30 degrees down, turns left at
 0.2 rad/s and flies east at 2 m/s. The target is 0.001 degrees further east and 2 m higher, and its
-estimator started somewhere else.
+estimator started somewhere else. The topic `fault` names what is wrong with them now.
 """
 
 import json
 import math
+import struct
 import sys
 import time
 
 import rclpy
 from nav_msgs.msg import Odometry
+from rcl_interfaces.msg import ParameterValue
+from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import NavSatFix
+from std_msgs.msg import String
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 PX4_OUT = QoSProfile(
@@ -22,6 +26,7 @@ PX4_OUT = QoSProfile(
     durability=DurabilityPolicy.TRANSIENT_LOCAL,
 )
 SIN, COS = math.sin(math.pi / 12), math.cos(math.pi / 12)  # of half the pitch
+FAULT = String()
 
 
 def note(kind, message, **more):
@@ -36,6 +41,7 @@ def plain(value):
 
 
 def play_mavros(node):
+    from mavros_msgs import msg
     from mavros_msgs.msg import HomePosition, PositionTarget, State
     from mavros_msgs.srv import MessageInterval, SetMode
 
@@ -84,7 +90,45 @@ def play_mavros(node):
         lambda message: note("setpoint", message),
         qos_profile_sensor_data,
     )
-    node.create_timer(0.2, lambda: states.publish(state))
+    # MAVROS's own node reads the raw frames, under a name that holds the vehicle's system id.
+    reader = rclpy.create_node("mavros", namespace="/mavros")
+    reader.create_subscription(msg.Mavlink, "/uas7/mavlink_source", print, qos_profile_sensor_data)
+    frames, strangers = (
+        node.create_publisher(msg.Mavlink, f"/uas{n}/mavlink_source", 10) for n in (7, 1)
+    )
+    estimators = node.create_publisher(msg.EstimatorStatus, "target/mavros/estimator_status", 10)
+    answers = node.create_publisher(msg.TimesyncStatus, "mavros/timesync_status", 10)
+    goals = node.create_publisher(msg.GlobalPositionTarget, "mavros/setpoint_raw/target_global", 10)
+
+    def ekf_status_report(flags):
+        payload = struct.pack("<5fH", *[0.1] * 5, flags).rstrip(b"\0")
+        words = struct.unpack("<3Q", payload.ljust(24, b"\xff"))  # the checksum follows it
+        header = {"framing_status": 1, "compid": 1, "msgid": 193, "len": len(payload)}
+        return msg.Mavlink(**header, payload64=words)
+
+    def report():
+        fault, status = FAULT.data, msg.EstimatorStatus()
+        state.system_status = 5 if fault == "failsafe" else 4
+        state.mode = "RTL" if fault == "failsafe" else state.mode
+        states.publish(state)
+        frames.publish(ekf_status_report(0x0A7 if fault == "own_gps" else 0x33F))
+        strangers.publish(ekf_status_report(0))
+        for name in status.get_fields_and_field_types().keys() - {"header"}:
+            setattr(status, name, fault != "target_gps" or "horiz" not in name)
+        estimators.publish(status)
+        if fault != "uplink":
+            answers.publish(msg.TimesyncStatus())
+        if fault == "goal" and ("mavros", 87) in streaming:
+            goals.publish(msg.GlobalPositionTarget())
+
+    def get_parameters(request, response):
+        known = {"GUID_TIMEOUT": ParameterValue(type=3, double_value=3.0)}
+        response.values = [known.get(name, ParameterValue()) for name in request.names]
+        return response
+
+    node.create_service(GetParameters, "mavros/param/get_parameters", get_parameters)
+    node.create_timer(0.1, report)
+    return reader
 
 
 def play_px4_dds(node):
@@ -96,12 +140,16 @@ def play_px4_dds(node):
         version = getattr(kind, "MESSAGE_VERSION", 0)
         return f"{topic}_v{version}" if version else topic
 
-    def output(topic, message, period_s):
+    def output(topic, message, period_s, gps_fault=None):
         publisher = node.create_publisher(type(message), name(topic, message), PX4_OUT)
 
         def publish():
             if hasattr(message, "timestamp"):
                 message.timestamp = time.monotonic_ns() // 1000
+            if gps_fault:
+                message.xy_valid = FAULT.data != gps_fault
+            status.failsafe = FAULT.data == "failsafe"
+            status.nav_state = 5 if status.failsafe else status.nav_state
             publisher.publish(message)
 
         node.create_timer(period_s, publish)
@@ -114,15 +162,15 @@ def play_px4_dds(node):
         ["xy_valid", "z_valid", "v_xy_valid", "v_z_valid", "xy_global", "z_global"], True
     )
     # On PX4's sphere a thousandth of a degree at this latitude is 78.627 m.
-    for prefix, longitude, altitude, east in (
-        ("/fmu", 10.0, 300.0, 0.0),
-        ("/px4_1/fmu", 10.002, 302.0, -78.627),
+    for prefix, longitude, altitude, east, gps_fault in (
+        ("/fmu", 10.0, 300.0, 0.0, "own_gps"),
+        ("/px4_1/fmu", 10.002, 302.0, -78.627, "target_gps"),
     ):
         local = msg.VehicleLocalPosition(y=east, z=-30.0, vy=2.0, **flags)
         local.ref_lat, local.ref_lon, local.ref_alt = 45.0, longitude, altitude
         rates = [-0.1, 0.0, -0.1 * math.sqrt(3)]
         odometry = msg.VehicleOdometry(q=[COS, 0.0, -SIN, 0.0], angular_velocity=rates)
-        output(f"{prefix}/out/vehicle_local_position", local, 0.05)
+        output(f"{prefix}/out/vehicle_local_position", local, 0.05, gps_fault)
         output(f"{prefix}/out/vehicle_odometry", odometry, 0.05)
     output("/fmu/out/vehicle_status", status, 0.2)
     for topic, kind, action in (
@@ -138,7 +186,8 @@ def play_px4_dds(node):
 if __name__ == "__main__":
     rclpy.init()
     node = rclpy.create_node("autopilot")
-    {"mavros": play_mavros, "px4_dds": play_px4_dds}[sys.argv[1]](node)
+    node.create_subscription(String, "fault", lambda m: setattr(FAULT, "data", m.data), LATCHED)
+    kept = {"mavros": play_mavros, "px4_dds": play_px4_dds}[sys.argv[1]](node)
     try:
         rclpy.spin(node)
     except rclpy.executors.ExternalShutdownException:

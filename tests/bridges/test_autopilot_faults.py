@@ -13,7 +13,10 @@ from narcp_ros.core.state import State
 from narcp_ros.tools.sitl.crew import Crew
 
 # Metres flown on from 4 m/s in the firmwares' own simulators, from docs/results.md.
-FLEW_ON_M = {"px4": {"dead_policy": 5.4, "cut_link": 8.8}, "ardupilot": {}}
+FLEW_ON_M = {
+    "px4": {"dead_policy": 5.4, "cut_link": 8.8},
+    "ardupilot": {"dead_policy": 6.2, "cut_link": 16.9, "cut_link_with_advised_parameters": 8.5},
+}
 
 
 @pytest.fixture(scope="module", params=list(FIRMWARES))

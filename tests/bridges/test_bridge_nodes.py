@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from diagnostic_msgs.msg import DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from ros_support import wait_for
 from sensor_msgs.msg import NavSatFix
-from std_msgs.msg import Float64
+from std_msgs.msg import Float64, String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges import ros_messages
@@ -77,8 +77,36 @@ class Operator:
         return self._ros.call(SetBool, "bridge/engage", data=on)
 
 
+def suffer(ros, operator, name):
+    """Each fault that this bridge can see, from a flight to a refusal to fly."""
+    faults = ros.publisher(String, "fault", qos.LATCHED)
+
+    def cause(fault, **status):
+        faults.publish(String(data=fault))
+        operator.wait(**status)
+
+    cause("", uav_estimator="ok", target_estimator="ok")
+    assert operator.engage().success
+    operator.wait(phase="flying")
+    cause("target_gps", phase="flying", target_estimator="invalid")
+    counts = [{p.key: p.value for p in operator.statuses.next().values} for _ in range(2)]
+    assert counts[0]["target_states"] == counts[1]["target_states"]
+    cause("own_gps", phase="interrupted", reason="bad_estimate")
+    assert "does not trust its position" in operator.engage().message
+    cause("", phase="flying")
+    if name == "mavros":
+        row = ros.listen(DiagnosticArray, "/diagnostics").next().status[1]
+        assert {p.key: p.value for p in row.values if "/" in p.key} == {"uav/GUID_TIMEOUT": "3"}
+        assert row.message.startswith("Height 30.0 m; the target is 78.9 m east")
+        cause("uplink", phase="interrupted", reason="no_uplink")
+        cause("", phase="flying")
+        cause("goal", phase="disabled", reason="sent_elsewhere")
+    cause("failsafe", phase="disabled", obstacle="failsafe")
+    assert not operator.engage().success
+
+
 def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
-    """Check both states, engage, and hand back. Returns what the autopilot was sent."""
+    """Check both states, engage, and hand back. Returns what the autopilot was sent until then."""
     for variable, path in interfaces.items():
         monkeypatch.setenv(variable, str(path), prepend=os.pathsep)
     autopilot = ros.run([sys.executable, HERE / "fake_autopilot.py", name], "autopilot")
@@ -100,8 +128,9 @@ def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
     wait_for(lambda: sum(m["kind"] == "setpoint" and any(m["velocity"]) for m in sent()) > 2)
     operator.engage(False)
     operator.wait(phase="disabled", reason="requested")
-    assert operator.child.stop(signal.SIGINT) == 0
     messages = sent()
+    suffer(ros, operator, name)
+    assert operator.child.stop(signal.SIGINT) == 0
     moving = [m for m in messages if m["kind"] == "setpoint" and any(m["velocity"])]
     return messages, moving[-1], [m for m in messages if m["kind"] == "mode"]
 
@@ -142,6 +171,8 @@ def test_mavlink_flies_stops_without_commands_recovers_and_brakes_on_exit(ros):
     assert (fix.latitude, fix.altitude) == pytest.approx((FIELD[0], FIELD[2] + 30 + 47))
     wait_for(lambda: link.engage() or link.flying, "the bridge to engage")
     wait_for(lambda: flown[-1] == COMMAND, "the command")
+    passed = ros.listen(TwistStamped, "bridge/cmd_vel").next()
+    assert ros_messages.command_from_twist(passed) == COMMAND
     operator.policy.cancel()
     operator.wait(phase="interrupted", reason="no_commands")
     assert operator.statuses[-1].level == DiagnosticStatus.ERROR
@@ -176,6 +207,7 @@ def test_commands_match_a_frame_named_with_a_slash(ros):
     ("parameters", "words"),
     [
         ({"connection": "COM3"}, "udpin:HOST:PORT"),
+        ({"signing_key_file": "/"}, "64 hex digits"),
         ({"target_system_id": 1}, "system id 1"),
         ({"positions": "local", "publish_fix": True}, "needs origin"),
     ],

@@ -21,7 +21,7 @@ def heard(firmware, **parameters):
 
 
 def complaints(values):
-    survey = Survey("/", {}, diagnostics={"bridge: set-up": Diagnostic(0, "", values, 0.0)})
+    survey = Survey("/", {}, diagnostics={"bridge: vehicles": Diagnostic(0, "", values, 0.0)})
     return {f.name: f"{f.result}: {f.detail}. {f.fix}" for f in check_autopilot(survey) if f.fix}
 
 

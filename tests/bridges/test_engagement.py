@@ -6,6 +6,8 @@ import pytest
 from narcp_ros.bridges.bridge import Bridge
 from narcp_ros.bridges.engagement import HOVER, Phase, Rules
 from narcp_ros.bridges.firmware import ARDUPILOT, PX4, firmware_with_mode
+from narcp_ros.bridges.goals import GoalWatch
+from narcp_ros.bridges.health import Estimate
 from narcp_ros.bridges.telemetry import Sample, SharedFrame, VehicleClock
 from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command, State
@@ -17,7 +19,7 @@ FORWARD = Command((2.0, 0.0, 0.0), 0.1)
 class Bench:
     """A healthy vehicle that never changes mode by itself, and records what it is sent."""
 
-    def __init__(self, firmware=PX4, mode="POSCTL"):
+    def __init__(self, firmware=PX4, mode="POSCTL", geodetic=True):
         self.firmware, self.mode, self.armed, self.height_m = firmware, mode, True, 10.0
         self.command, self.chosen, self.reports_mode, self.reports_state = (
             FORWARD,
@@ -26,7 +28,7 @@ class Bench:
             True,
         )
         self.setpoints, self.requests, self.now_s = [], [], 0.0
-        self.bridge = Bridge(self, SharedFrame(), Rules(), lambda *report: None)
+        self.bridge = Bridge(self, SharedFrame(), Rules(), lambda *report: None, geodetic)
         self.engagement = self.bridge.engagement
         self.run(0.1)
 
@@ -129,6 +131,45 @@ def test_after_a_long_gap_the_stream_waits_for_word_of_the_mode():
     assert bench.run(0.1)[0] is Phase.FLYING
 
 
+def test_only_a_report_from_after_the_request_confirms_the_mode():
+    bench = Bench(mode="OFFBOARD")
+    bench.reports_mode = False
+    assert bench.enable(change_mode=True).run(0.8)[0] is Phase.WAITING
+    bench.mode, bench.reports_mode = "POSCTL", True  # it had left before the request
+    assert bench.run(0.5)[0] is Phase.WAITING and bench.requests[0][1] == "OFFBOARD"
+    bench.mode = "OFFBOARD"
+    assert bench.run(0.1) == (Phase.FLYING, Cause.CONFIRMED)
+    bench.engagement.disable(bench.now_s, change_mode=True)
+    bench.run(0.05)
+    assert bench.enable().run(0.1)[0] is Phase.WAITING, "the request for Hold is still on its way"
+
+
+@pytest.mark.parametrize(("has_global", "mode"), [(True, "AUTO.LOITER"), (False, "POSCTL")])
+def test_px4_is_handed_to_a_mode_that_its_position_allows(has_global, mode):
+    bench = Bench(mode="OFFBOARD", geodetic=False).enable()
+    bench.bridge.report_estimate("uav", Estimate(True, has_global))
+    bench.engagement.disable(bench.now_s, change_mode=True)
+    bench.run(0.1)
+    assert bench.requests[0][1] == mode
+
+
+@pytest.mark.parametrize("goal_stands", [True, False])
+def test_a_ground_stations_goal_is_left_alone_or_else_the_vehicle_is_stopped(goal_stands):
+    bench = Bench(ARDUPILOT, "GUIDED").enable()
+    watch = GoalWatch(bench.engagement, bench.bridge.vehicle, telemetry_hz=25)
+    bench.bridge.report_goal(bench.now_s)  # from before our first setpoint
+    assert bench.run(1)[0] is Phase.FLYING and watch.rate_to_ask(bench.now_s) == 100
+    bench.setpoints.clear()
+    rates = []
+    for step in range(80):
+        if goal_stands or not step:
+            bench.bridge.report_goal(bench.now_s)
+        assert bench.run(0.05) == (Phase.DISABLED, Cause.SENT_ELSEWHERE)
+        rates.append(watch.rate_to_ask(bench.now_s))
+    assert {command for _, command, _ in bench.setpoints} == (set() if goal_stands else {HOVER})
+    assert [rate for rate in rates if rate is not None] == [0, 0, 0]
+
+
 def test_a_policy_that_chooses_to_stand_still_keeps_the_vehicle():
     bench = flying()
     bench.command, bench.chosen = HOVER, True
@@ -206,6 +247,20 @@ def test_the_clock_dates_queued_reordered_and_frozen_messages_and_follows_a_rest
     assert clock.measured_at(50.1, now_s=11.0) == pytest.approx(10.1)
     assert clock.measured_at(50.2, now_s=30.0) == pytest.approx(10.2)
     assert clock.measured_at(1.0, now_s=31.0) == 31.0
+
+
+def test_a_clock_that_is_set_back_is_followed_within_three_messages():
+    clock, now_s = VehicleClock(), 0.04 * np.arange(20)
+    dated_s = [clock.measured_at(50 + t - 0.6 * (t > 0.3), t) for t in now_s]
+    np.testing.assert_allclose(now_s - dated_s, [0] * 8 + [0.6] * 2 + [0] * 10, atol=1e-9)
+
+
+def test_a_burst_of_states_never_steps_back_in_time():
+    published = []
+    bridge = Bridge(None, SharedFrame(), Rules(), lambda role, state, at_s: published.append(at_s))
+    for time_s in (1.0, 1.0, 1.0 - 1e-6, 1.04):
+        bridge.report_sample("target", Sample(State((0, 0, 0)), time_s, geodetic=False))
+    assert published == [1.0, 1.04]
 
 
 def test_mode_names_give_the_firmware_away():

@@ -23,8 +23,8 @@ from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command
 from narcp_ros.support.errors import NarcpError
 
-CRC_EXTRA = {0: 50, 30: 39, 33: 104, 76: 152, 84: 143, 111: 34, 242: 104}
-ARMED, QUADROTOR, PX4, ARDUPILOT = 129, 2, 12, 3
+CRC_EXTRA = {0: 50, 30: 39, 33: 104, 76: 152, 84: 143, 111: 34, 193: 71, 230: 163, 242: 104}
+ARMED, QUADROTOR, ROVER, PX4, ARDUPILOT = 129, 2, 10, 12, 3
 
 
 def crc(data):
@@ -161,6 +161,18 @@ def test_telemetry_is_asked_of_both_vehicles(wire):
         for message_id in (30, 33):
             assert_sent(frames, 76, command_long(511, message_id, 40000, system=system))
     assert_sent(frames, 76, command_long(512, 242))
+
+
+@pytest.mark.parametrize(
+    ("autopilot", "message_id", "layout"), [(ARDUPILOT, 193, "<20xH"), (PX4, 230, "<40xH")]
+)
+def test_a_target_is_believed_only_while_its_estimator_is(wire, autopilot, message_id, layout):
+    wire.tell(heartbeat(autopilot, kind=ROVER, system=2), home(1, 1, 0))
+    assert_sent(wire.heard(), 76, command_long(511, message_id, 200000, system=2))
+    for second, flags in enumerate((0x33F, 0x0A7, 0x33F), start=3):
+        health = frame(message_id, struct.pack(layout, flags), system=2)
+        wire.tell(health, position(1000 * second, 1, 1, 0, system=2), at_s=second)
+    assert [time_s for *_, time_s in wire.published] == [3, 5]
 
 
 def test_a_position_is_read_in_its_units_and_axes(wire):

@@ -136,8 +136,10 @@ class MavlinkClient:
                 if remote is self._own:
                     bridge.report_answer(now_s)
         elif kind == "PARAM_VALUE":
-            if remote.firmware and message.param_id in remote.firmware.parameters:
-                value = messages.parameter_value(message, remote.firmware)
+            wanted = remote.firmware and message.param_id in remote.firmware.parameters
+            if wanted and math.isfinite(
+                value := messages.parameter_value(message, remote.firmware)
+            ):
                 bridge.parameters[remote.role][message.param_id] = value
         elif kind == "HEARTBEAT":
             self._read_heartbeat(remote, message)
@@ -148,8 +150,9 @@ class MavlinkClient:
             bridge.report_goal(now_s)
 
     def _read_heartbeat(self, remote: Remote, message: Any) -> None:
-        firmware = remote.firmware = messages.firmware_of(message)
+        remote.firmware = messages.firmware_of(message)
         if remote is self._own:
+            firmware = messages.copter_firmware_of(message)
             mode = firmware.mode_name(message.custom_mode) if firmware else "unknown"
             armed = bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
             failsafe = message.system_status in FAILSAFE_STATES

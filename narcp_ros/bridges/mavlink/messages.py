@@ -27,9 +27,13 @@ def heartbeat(kind: int) -> Any:
 
 
 def firmware_of(heartbeat: Any) -> Firmware | None:
-    """None unless the sender is a multicopter with a firmware that we know."""
     known = (each for each in FIRMWARES.values() if each.autopilot_id == heartbeat.autopilot)
-    return next(known, None) if heartbeat.type in COPTER_TYPES else None
+    return next(known, None)
+
+
+def copter_firmware_of(heartbeat: Any) -> Firmware | None:
+    """None for a plane or a rover too, which we may follow but cannot fly."""
+    return firmware_of(heartbeat) if heartbeat.type in COPTER_TYPES else None
 
 
 def command(system: int, number: int, *parameters: float) -> Any:

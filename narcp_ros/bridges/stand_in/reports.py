@@ -4,6 +4,8 @@ import math
 import struct
 from typing import Any
 
+import numpy as np
+
 from narcp_ros.bridges.mavlink.channel import mav
 from narcp_ros.bridges.rehearsal import FIELD
 from narcp_ros.bridges.stand_in import behaviours as ids
@@ -79,5 +81,5 @@ def _integers(place_m: Vector) -> tuple[int, int, int]:
 
 
 def _local(craft: Craft, place_m: Vector) -> tuple[float, float, float]:
-    east, north, up = geodetic_to_enu(*enu_to_geodetic([place_m, craft.origin_m], FIELD))
+    east, north, up = geodetic_to_enu(*enu_to_geodetic(np.array([place_m, craft.origin_m]), FIELD))
     return north, east, -up

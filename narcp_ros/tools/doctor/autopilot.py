@@ -23,7 +23,7 @@ STATE_BYTES, OTHER_BYTES_PER_S = 80, 800  # a position and an attitude; health, 
 
 def check_autopilot(survey: Survey) -> Iterator[Finding]:
     """Nothing, unless a bridge runs."""
-    rows = [row for name, row in survey.diagnostics.items() if name.endswith(": set-up")]
+    rows = [row for name, row in survey.diagnostics.items() if name.endswith(": vehicles")]
     for values in (row.values for row in rows):
         if values.get("firmware", "unknown") == "unknown":
             fix = "Check the connection and the system id; the bridge's log says more."

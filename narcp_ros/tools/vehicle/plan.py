@@ -15,6 +15,8 @@ ARGUMENTS = {
     "fence_radius": "Required: metres from the frame's zero, which is the take-off point",
     "policy": "A shipped name or a bundle's folder",
     "standoff": "Metres to keep from the target",
+    "order": "An order to start with, in words or as a typed line",
+    "targets": "Names of the targets on targets/NAME/, with commas; by default the bridge's one",
     "vehicle": "How the filter expects it to brake: ardupilot, px4, or a file from `narcp fit`",
     "policy_params": "Your parameter file for the policy node, over config/vehicle.yaml",
     "bridge_params": "Your parameter file for the bridge, over its file in config/",
@@ -24,7 +26,7 @@ ARGUMENTS = {
     "target_connection": "MAVLink: the same for the target, if it has a link of its own",
     "signing_key_file": "MAVLink: sign with the key in this file, and demand signatures",
 }
-POLICY_TEXTS = ("policy", "vehicle")
+POLICY_TEXTS = ("policy", "order", "targets", "vehicle")
 MAVLINK_TEXTS = ("connection", "target_connection", "signing_key_file")
 
 

@@ -103,7 +103,8 @@ class _Flight:
 
     def settle(self, order: Order) -> tuple[States, list[int]]:
         """Fly until the order has reached its place, and a little longer."""
-        rows, step_starts = [self._own.to_array()[0]], []
+        rows = [self._own.to_array()[0]]
+        step_starts: list[int] = []
         left_s, arrived = sum(map(_patience_s, order.steps)), False
         while left_s > 0:
             self._step(self.targets, np.zeros(3))

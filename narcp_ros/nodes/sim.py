@@ -19,15 +19,16 @@ from narcp_ros.nodes import qos
 from narcp_ros.nodes.autopilot_links import AutopilotLink, link_for
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
+from narcp_ros.nodes.order_giver import OrderGiver, scripted_orders
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.registry import TASK_HELP
 from narcp_ros.tools.fly.autopilots import check_flight, start_simulator
+from narcp_ros.tools.fly.bystanders import place_bystanders, target_prefixes
 from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode, flight_task
 from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP
 
-DRONES = ("uav", "target")
 ENGAGE_S = 60.0
 MAX_CATCH_UP_S = 0.25  # of simulation in one callback, so that commands are still heard
 
@@ -57,8 +58,11 @@ class SimNode(NarcpNode):
         port = self.params.integer("mavlink_port", 14540, "The bridge's, on loopback", 1, 65535)
         self._engage = self.params.flag("engage", False, "Engage an autopilot's bridge")
         self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
+        names = self.params.texts("targets", "The first flies the scenario; the others hover")
+        prefixes, cues = target_prefixes(names, name), scripted_orders(self)
 
         drawn = draw_episode(scenario, seed, standoff_m or None, task)
+        self._bystanders = place_bystanders(drawn, len(prefixes) - 1)
         flown = read_vehicle(Path(vehicle)) if vehicle else None
         check_flight(name, flown, drawn.scenario)
         simulator = resources.enter_context(closing(start_simulator(name, flown, port)))
@@ -73,12 +77,19 @@ class SimNode(NarcpNode):
         self._inputs = PolledInputs(self)
         self._flight_log = None
         if log:
-            logger = FlightLogger(self._inputs, self.get_namespace(), Path(log))
+            logger = FlightLogger(
+                self._inputs,
+                self.get_namespace(),
+                Path(log),
+                list(prefixes) if names else [],
+                self._bystanders,
+            )
             self._flight_log = resources.enter_context(closing(logger))
 
-        self._odometry = {
+        self._orders = OrderGiver(self, cues, self._flight_log) if cues else None
+        self._odometry = {  # with an autopilot, the bridge publishes them
             drone: self.create_publisher(Odometry, f"{drone}/odom", qos.RELIABLE)
-            for drone in (() if self._autopilot else DRONES)  # else the bridge publishes them
+            for drone in (() if self._autopilot else ("uav", *prefixes.values()))
         }
         self._standoff = self.create_publisher(Float64, "narcp/standoff", qos.LATCHED)
         self._standoff_m: float | None = None
@@ -152,6 +163,8 @@ class SimNode(NarcpNode):
             return
         if waiting:
             self.get_logger().info("A pilot is flying: the episode starts.")
+        if self._orders:
+            self._orders.give_due(episode.world.time_s)
         if self._flight_log:
             measures = self._autopilot.measures() if self._autopilot else {}
             self._flight_log.stepped(episode.world, measures)
@@ -165,9 +178,10 @@ class SimNode(NarcpNode):
         return due and bool(self._task.judge(world.true_scene()).terminated[0])
 
     def _publish_states(self) -> None:
-        for drone, news in zip(DRONES, self._episode.deliver(), strict=True):
+        standing = [(self._episode.time_s, state) for state in self._bystanders]
+        for drone, news in zip(self._odometry, [*self._episode.deliver(), *standing], strict=True):
             # With no target the pilot hovers, so a bag holds no command that was not flown.
-            if news and not (self._held and drone == "target"):
+            if news and not (self._held and drone != "uav"):
                 stamp = stamp_at(self._origin_s + news[0])
                 message = odometry_from_state(news[1], stamp, "map", f"{drone}/base_link")
                 self._odometry[drone].publish(message)

@@ -6,19 +6,21 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from ros_support import wait_for
 from rosbags.highlevel import AnyReader
 
 from narcp_ros.cli.main import main
+from narcp_ros.core.state import wrap
 from narcp_ros.tools.fly.log import LogReader
 from narcp_ros.tools.fly.processes import NARCP
 from narcp_ros.tools.fly.summary import errors
 
 
 def fly(capfd, out, *options):
-    assert main(["fly", "--json", "--out", str(out), *map(str, options)]) == 0
+    assert main(["fly", "--json", "--no-record", "--out", str(out), *map(str, options)]) == 0
     return json.loads(capfd.readouterr().out)
 
 
@@ -63,7 +65,7 @@ def test_no_process_outlives_a_flight(ros, tmp_path, ending):
     parent = ros.run(command, "fly")
     wait_for(LogReader(tmp_path / "flight.jsonl").update, "the flight to start")
     nodes = {node.cmdline()[4]: node for node in psutil.Process(parent.process.pid).children()}
-    assert sorted(nodes) == ["policy", "sim"]
+    assert sorted(nodes) == ["policy", "recorder", "sim"]
 
     if ending == "policy killed":
         nodes["policy"].kill()
@@ -97,6 +99,11 @@ def test_no_process_outlives_a_flight(ros, tmp_path, ending):
         ("--sim mavlink:betaflight", "Unknown simulator"),
         ("--policy nowhere", "nowhere"),
         ("--vehicle none.yaml", "none.yaml"),
+        ("--order 40:stop --seconds 30", "fly for longer"),
+        ("--order 3:", "empty"),
+        ("--targets van,van", "van"),
+        ("--targets van --sim mavlink", "one target"),
+        ("--animation used/keep", "another --animation"),
         ("--out used", "already exists"),
         ("--record used", "already exists"),
         ("--out new --record new", "folder to itself"),
@@ -132,3 +139,27 @@ def test_a_reader_that_has_gone_is_no_traceback():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.messages
+def test_orders_are_flown_among_named_targets_and_the_folder_makes_a_report(capfd, tmp_path):
+    out, gif = tmp_path / "out", tmp_path / "flight.gif"
+    orders = ["--order", "face target=blue_drone", "--order", "6: move direction=up distance=1"]
+    options = ["--targets", "red drone,blue drone", "--seconds", "10", "--animation", str(gif)]
+    assert (
+        main(["fly", "--policy", "classical", "--json", "--out", str(out), *orders, *options]) == 0
+    )
+    printed, told = capfd.readouterr()
+    assert "Facing the blue drone." in told and "Moving 1 m up." in told
+    assert [order["obeyed"] for order in json.loads(printed)["orders"]] == [True, True]
+    last = LogReader(out / "flight.jsonl").update()[-1]
+    east, north = np.subtract(last.targets["blue drone"][:2], last.own[:2])
+    assert abs(wrap(np.arctan2(north, east) - last.own[6])) < 0.2
+    assert gif.read_bytes().startswith(b"GIF")
+    assert main(["report", str(out), "--out", str(tmp_path / "report.html")]) == 0
+
+
+def test_an_order_that_would_be_refused_flies_nothing(capfd, tmp_path):
+    options = ["--policy", "classical", "--out", str(tmp_path / "out")]
+    assert main(["fly", *options, "--order", "approach distance=1"]) == 2
+    assert "min_separation" in capfd.readouterr().err and not any(tmp_path.iterdir())

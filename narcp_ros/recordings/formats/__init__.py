@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from narcp_ros.recordings.formats import ardupilot, bag_files, bags, gpx, px4, tables, tlog
+from narcp_ros.recordings.formats import ardupilot, bag_files, bags, flights, gpx, px4, tables, tlog
 from narcp_ros.recordings.log import Log
 from narcp_ros.recordings.source import Source
 from narcp_ros.support.errors import NarcpError
@@ -13,7 +13,11 @@ BAG_SUFFIXES = (".mcap", ".db3", ".zstd", ".bag")
 
 
 def read_log(source: Source) -> Log:
-    log = Log(source.path)
+    log = Log(flights.bag_of(source.path))
+    if (log.path / flights.LOG_NAME).is_file():
+        flights.read_flight(log)
+        _refuse_table_options(log, source)
+        return log
     if source.path.is_dir():
         files = _bag_files(log)
     else:

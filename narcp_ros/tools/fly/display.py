@@ -28,11 +28,25 @@ def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
     columns = (BarColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, auto_refresh=False, transient=True) as progress:
         bar = progress.add_task("starting the nodes", total=plan.seconds)
-        printed_s = 0.0
+        printed_s, told = 0.0, 0
 
         def show(rows: Sequence[Row]) -> None:
-            nonlocal printed_s
-            if rows:
+            nonlocal printed_s, told
+            for row in rows[told:]:
+                said = [f"> {words}" for words in row.orders] + [f"  {t}" for t in row.readbacks]
+                for text in said:
+                    console.print(
+                        f"{row.time_s:5.1f} s {text}",
+                        markup=False,
+                        highlight=False,
+                        emoji=False,
+                        soft_wrap=True,
+                    )
+            told = len(rows)
+            if rows and plan.orders:
+                clock = f"{rows[-1].time_s:4.1f}/{plan.seconds:g} s"
+                progress.update(bar, completed=rows[-1].time_s, description=clock)
+            elif rows:
                 line = f"{rows[-1].time_s:4.1f}/{plan.seconds:g} s  {_errors(rows[-1], task)}"
                 progress.update(bar, completed=rows[-1].time_s, description=line)
                 if not console.is_terminal and rows[-1].time_s >= printed_s + plan.seconds / 6:
@@ -58,6 +72,17 @@ def title(result: dict[str, Any]) -> str:
     )
 
 
+def _order_line(number: int, order: dict[str, Any]) -> str:
+    if order["start_s"] is None:
+        return f"  {number}. {order['words']}\n     not flown: the node did not read it back so"
+    after_s = order["reached_after_s"]
+    reached = "never there" if after_s is None else f"there after {after_s:.1f} s"
+    return (
+        f"  {number}. {order['readback']}\n     {'obeyed' if order['obeyed'] else 'missed'}: "
+        f"{reached}; {order['end_error_m']:.2f} m and {order['end_error_rad']:.2f} rad off at last"
+    )
+
+
 def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
     """`units` are those of a task's own scores."""
     cut = "" if result["complete"] else " (cut short)"
@@ -65,7 +90,11 @@ def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
     own = result.get("scores", {}).items()
     scores = [f"  {name:10} {value:.3g} {units.get(name, '')}".rstrip() for name, value in own]
     lines = []
-    if not scores:
+    if "orders" in result:
+        scores = [_order_line(number, order) for number, order in enumerate(result["orders"], 1)]
+        lines.append("  general    {general:.1f}% of the time within 1 m of the place, once there")
+        lines.append("  precise    {precise:.1f}% within 0.25 m and 0.141 rad")
+    elif not scores:
         lines.append("  general    {general:.1f}%")
         lines.append("  precise    {precise:.1f}%  (both errors at once: {both_precise:.1f}%)")
     lines.append("  commands   {rate_hz:.2f} Hz, longest gap {max_gap_ms:.0f} ms")
@@ -77,6 +106,8 @@ def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
     if result["real_time_factor"] < 0.95:
         lines.append("  simulator  {real_time_factor:.2f} times real time")
     lines.append("  plot       {plot}")
+    if result["animation"]:
+        lines.append("  animation  {animation}")
     if result["recording"]:
         lines.append("  recording  {recording}")
     return "\n".join([heading, *scores, "\n".join(lines).format(**result)])

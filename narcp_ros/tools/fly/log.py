@@ -9,7 +9,7 @@ from pathlib import Path
 
 from narcp_ros.support.errors import NarcpError
 
-FORMAT_VERSION = 2  # 1 had no measures
+FORMAT_VERSION = 2  # 1 had no measures, named targets or orders
 
 
 @dataclass
@@ -25,6 +25,9 @@ class Row:
     counts: dict[str, int] = field(default_factory=dict)  # the policy node's running counts
     reported: dict[str, str] = field(default_factory=dict)  # its diagnostics, when they came
     measures: dict[str, float] = field(default_factory=dict)  # of a firmware's simulator
+    targets: dict[str, list[float]] = field(default_factory=dict)  # all, when they have names
+    orders: list[str] = field(default_factory=list)  # given since the last row
+    readbacks: list[str] = field(default_factory=list)  # heard since the last row
 
 
 class LogWriter:

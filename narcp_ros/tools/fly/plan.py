@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from narcp_ros.bridges.rehearsal import free_port
+from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.baselines import for_vehicle
 from narcp_ros.policy.loading import POLICY_HELP
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
@@ -24,8 +25,10 @@ from narcp_ros.tools.fly.autopilots import (
     firmware_of,
     physics_of,
 )
+from narcp_ros.tools.fly.bystanders import target_prefixes
 from narcp_ros.tools.fly.episode import draw_episode, flight_task
 from narcp_ros.tools.fly.processes import config_file
+from narcp_ros.tools.fly.script import Cue, parse_script
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
 MAX_SECONDS = 3600.0  # the whole log is scored and plotted in memory
@@ -40,6 +43,9 @@ LAUNCH_ARGUMENTS = {  # name: (default, description)
     "scenario": ("", "What the target does, by default straight; `narcp fly --help` lists them"),
     "task": ("", "A task of your own, by its name or as module:Class"),
     "standoff": ("scenario", "Metres to keep from the target; by default the scenario's"),
+    "targets": ("", "Names with commas between; the first flies the scenario, the others hover"),
+    "order": ("", "The first order, in words or as a typed line"),
+    "vehicle": ("", VEHICLE_HELP),
     "rate_hz": ("10", "Commands a second"),
     "namespace": ("", "Of all nodes and topics"),
     "sim": ("builtin", SIM_HELP),
@@ -73,6 +79,8 @@ class FlightPlan:
     record: Path | None = None
     pilot: dict[str, object] = field(default_factory=dict)  # more parameters of the policy node
     task: str = ""  # the paper's, for the simulator; the policy's own, for the pilot
+    targets: tuple[str, ...] = ()  # none: one target, on target/odom
+    orders: tuple[Cue, ...] = ()
 
     def __post_init__(self) -> None:
         episode, vehicle = self.episode(), None
@@ -81,6 +89,7 @@ class FlightPlan:
 
             vehicle = read_vehicle(self.vehicle)
         check_flight(self.sim, vehicle, episode.scenario)
+        target_prefixes(self.targets, self.sim)
         for what, value, low, high in (
             ("rate in Hz", self.rate_hz, MIN_RATE_HZ, MAX_RATE_HZ),
             ("length in seconds", self.seconds, 0, MAX_SECONDS),
@@ -89,6 +98,11 @@ class FlightPlan:
         ):
             if not low <= value <= high:
                 raise NarcpError(f"The {what} is {value}; choose one from {low:g} to {high:.0f}.")
+        if self.seconds and self.orders and self.orders[-1].time_s >= self.seconds:
+            raise NarcpError(
+                f"An order comes at {self.orders[-1].time_s:g} s, and the flight ends at "
+                f"{self.seconds:g} s; fly for longer, or give it sooner."
+            )
         if self.record:
             check_unused(self.record, "record into another folder")
 
@@ -130,6 +144,11 @@ class FlightPlan:
         }
         if self.task:
             sim["task"] = policy["task"] = self.task
+        if self.targets:
+            sim["targets"] = policy["targets"] = ",".join(self.targets)
+        if self.orders:
+            sim["orders"] = "\n".join(map(str, self.orders))
+            policy["preload_reader"] = any(cue.needs_reader for cue in self.orders)
         recorder: dict[str, object] = {"directory": str(self.record), "use_sim_time": own_clock}
         bridges = []
         if firmware:
@@ -143,6 +162,11 @@ class FlightPlan:
             *bridges,
             NodePlan("policy", policy, (config_file("policy.yaml"),)),
         ]
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    """From "red van, cyclist", with or without the brackets of a ROS list."""
+    return tuple(filter(None, (name.strip(" '\"") for name in text.strip("[] ").split(","))))
 
 
 def plan_from_launch(given: Mapping[str, str]) -> FlightPlan:
@@ -164,5 +188,8 @@ def plan_from_launch(given: Mapping[str, str]) -> FlightPlan:
         seconds=number("seconds", float),
         sim=given["sim"],
         task=given["task"],
+        vehicle=Path(given["vehicle"]).expanduser() if given["vehicle"] else None,
+        targets=split_names(given["targets"]),
+        orders=parse_script(filter(None, [given["order"]])),
         record=Path(given["record"]).expanduser() if given["record"] else None,
     )

@@ -30,9 +30,9 @@ def plot_flight(
     _plot_paths(axes["map"], axes["height"], time_s, rows)
     if task:
         seen = task.measure(scene(rows))
-        for panel, names in (("angles", task.errors or task.language.numbers), ("gap", task.rates)):
+        for key, names in (("angles", task.errors or task.language.numbers), ("gap", task.rates)):
             for name in names:
-                axes[panel].plot(time_s, seen[name], label=name)
+                axes[key].plot(time_s, seen[name], label=name)
     else:
         _plot_errors(axes["angles"], axes["gap"], time_s, errors(rows))
     _plot_latency(axes["latency"], rows, period_ms)

@@ -1,5 +1,6 @@
 """Flying a plan: its nodes as separate processes, in a ROS domain and a namespace of their own."""
 
+import shutil
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -7,13 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 
+from narcp_ros.recordings.formats.flights import BAG_NAME, LOG_NAME
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.isolation import private_environment, unused_domain
 from narcp_ros.tools.fly.log import LogReader, Row
 from narcp_ros.tools.fly.plan import FlightPlan
 from narcp_ros.tools.fly.processes import Child, node_command
 
-LOG_NAME = "flight.jsonl"
 POLL_S = 0.2
 SILENCE_S = 120.0  # without a step, once the simulator is up; the policy's load fits many times
 
@@ -45,6 +46,8 @@ class Flight:
         if not self.log.update() and not any(c.process.returncode == 1 for c in self._all()):
             for file in (self._out / LOG_NAME, *(child.log for child in self._all())):
                 file.unlink(missing_ok=True)
+            if self.plan.record == self._out / BAG_NAME:  # it was unused, and has no flight
+                shutil.rmtree(self.plan.record, ignore_errors=True)
             if not any(self._out.iterdir()):
                 self._out.rmdir()
 

@@ -1,0 +1,50 @@
+"""The orders of a simulated flight, each with the time at which it is given."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from narcp_ros.core.meaning import is_meaning, is_stop_word
+from narcp_ros.support.errors import NarcpError
+
+UNTIMED_GAP_S = 15.0  # after the order before; also what the last order gets at least
+MAX_ORDERS = 100
+_TIMED = re.compile(r"(\d+(?:\.\d*)?) ?s? ?:(.*)", re.ASCII)
+
+TOUR_TARGETS = ("red drone", "blue drone", "weather balloon")
+TOUR_SCENARIO = "circle"
+TOUR_ORDERS = (
+    "0: follow the red drone on its left, 4 m out",
+    "12: now circle the balloon",
+    "26: make it 3 m and go the other way",
+    "36: hover 3 m above the blue one",
+    "48: back off 6 m, then turn around",
+)
+
+
+@dataclass(frozen=True)
+class Cue:
+    time_s: float
+    words: str
+
+    @property
+    def needs_reader(self) -> bool:
+        return not (is_meaning(self.words) or is_stop_word(self.words))
+
+    def __str__(self) -> str:
+        return f"{self.time_s:f}: {self.words}"
+
+
+def parse_script(texts: Iterable[str]) -> tuple[Cue, ...]:
+    """From texts such as "circle it" and "12: circle it", in the order of their times."""
+    cues: list[Cue] = []
+    for text in (" ".join(text.split()) for text in texts):
+        if timed := _TIMED.fullmatch(text):
+            cues.append(Cue(float(timed[1]), timed[2].strip()))
+        else:
+            cues.append(Cue(cues[-1].time_s + UNTIMED_GAP_S if cues else 0.0, text))
+        if not cues[-1].words or not cues[-1].words.isprintable():
+            raise NarcpError('An order is empty or not text; write it as "12: circle it".')
+    if len(cues) > MAX_ORDERS:
+        raise NarcpError(f"There are {len(cues)} orders; give a flight at most {MAX_ORDERS}.")
+    return tuple(sorted(cues, key=lambda cue: cue.time_s))

@@ -10,7 +10,7 @@ from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.tasks.observation import Observation, concatenate
 
-ALL_ACTIONS_SHARE = 8  # ranking every joint action is slower, so one state in 8 gets it
+ALL_ACTIONS_SHARE = 8  # ranking every joint action is slower, so one state in 8, or in 64, gets it
 logger = logging.getLogger(__name__)
 
 
@@ -41,10 +41,11 @@ def measure_bias(pilot: Pilot, visited: VisitedStates) -> dict[str, float | None
         logger.warning("Policy bias needs the torch extra; leaving it out.")
         return nothing
     from narcp_ros.policy.engines.torch_engine import TorchEngine
-    from narcp_ros.policy.joint import policy_bias
+    from narcp_ros.policy.joint import MOST_PHRASES, policy_bias
 
     engine = pilot.runner if isinstance(pilot.runner, TorchEngine) else TorchEngine(pilot.bundle)
-    seen, few = visited.seen, slice(None, None, ALL_ACTIONS_SHARE)
+    share = ALL_ACTIONS_SHARE ** (2 if pilot.language.joint_actions > MOST_PHRASES else 1)
+    seen, few = visited.seen, slice(None, None, share)
     return {
         "policy_bias": policy_bias(engine.scorer, engine.writer, seen),
         "policy_bias_all": policy_bias(engine.scorer, engine.writer, seen.take(few), None),

@@ -1,16 +1,20 @@
 """The joint policy, its top k, and how far the composite prompt strays from it."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from narcp_ros.core.state import Floats
 from narcp_ros.policy.scorer import Scorer, Scores
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.writer import Writer
 
 TOP_K = 4
+MOST_PHRASES = 200  # that the composite view scores at once, in flight
+BEAM = 2
 
 
 def outer_sum(per_axis: Tensor) -> Tensor:
@@ -39,6 +43,26 @@ def score_composite(
         return scorer.score(prompts, [writer.phrases] * len(prompts)).log_probs
     phrases = [[writer.phrases[action] for action in row] for row in actions.tolist()]
     return scorer.score(prompts, phrases).log_probs
+
+
+def search_composite(scorer: Scorer, writer: Writer, prompt: str) -> Floats:
+    """The probabilities of all joint actions after one composite prompt, by a beam search.
+
+    Each round adds as many axes as `MOST_PHRASES` allows to the `BEAM` likeliest phrases so far.
+    Actions that it drops get no probability.
+    """
+    count, axes = len(writer.words[0]), len(writer.words)
+    stride = max(n for n in range(1, axes + 1) if count**n <= MOST_PHRASES)
+    beam: list[tuple[int, ...]] = [()]
+    for first in range(0, axes, stride):
+        endings = list(product(range(count), repeat=min(stride, axes - first)))
+        tried = [start + ending for start in beam[:BEAM] for ending in endings]
+        phrases = [" ".join(writer.words[axis][i] for axis, i in enumerate(each)) for each in tried]
+        found = scorer.score([prompt], [phrases]).log_probs[0].double().exp().cpu().numpy()
+        beam = [tried[index] for index in np.argsort(-found)]
+    probabilities = np.zeros((count,) * axes)
+    probabilities[tuple(np.transpose(tried))] = found
+    return probabilities.ravel()
 
 
 def divergence(joint_log_probs: Tensor, composite_log_probs: Tensor) -> Tensor:

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from narcp_ros.core.state import Floats
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.interface import Reading
-from narcp_ros.policy.joint import score_composite
+from narcp_ros.policy.joint import MOST_PHRASES, score_composite, search_composite
 from narcp_ros.policy.network import load_merged, narrow
 from narcp_ros.policy.scorer import Scorer, ask
 from narcp_ros.tasks.writer import Prefixes, Writer
@@ -50,4 +51,6 @@ class TorchEngine:
     @torch.no_grad()
     def read_composite(self, prompts: Sequence[str]) -> Floats:
         """The probabilities of all joint actions after each composite prompt."""
+        if self.writer.language.joint_actions > MOST_PHRASES:
+            return np.array([search_composite(self.scorer, self.writer, text) for text in prompts])
         return score_composite(self.scorer, self.writer, prompts).double().exp().cpu().numpy()

@@ -2,7 +2,7 @@
 /**:
   ros__parameters:
     # The pilot
-    policy: fast
+    policy: wingman
     task: ""  # the policy's own
     engine: auto
     view: joint

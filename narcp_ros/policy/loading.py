@@ -7,6 +7,7 @@ from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import check_choice
 from narcp_ros.tasks.registry import TaskChoice, make_task
 
+FLYING_POLICY = "wingman"  # the default wherever something flies; the benchmark's is `fast`
 POLICY_HELP = (
     "wingman, fast, full, a bundle's folder, or classical, tuned[:VEHICLE], oracle, random or hold"
 )

@@ -33,7 +33,7 @@ def assert_caught_up(out):
 def test_the_shipped_model_flies_and_is_recorded(capfd, tmp_path):
     out = tmp_path / "out"
     result = fly(capfd, out, "--seconds", 5, "--standoff", 6, "--record", out / "bag")
-    assert (result["policy"], result["seconds"], result["complete"]) == ("fast", 5, True)
+    assert (result["policy"], result["seconds"], result["complete"]) == ("wingman", 5, True)
     assert result["general"] > 60 and result["precise"] > 0
     assert 7 < result["rate_hz"] < 11
     assert 0.5 < result["fresh_share"] <= 1

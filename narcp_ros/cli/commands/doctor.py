@@ -10,6 +10,7 @@ from dataclasses import asdict
 
 from narcp_ros import nodes
 from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
+from narcp_ros.policy.loading import FLYING_POLICY
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator, make_simulator
 from narcp_ros.sim.selfcheck import check_flight
 from narcp_ros.support.console import add_json_argument, emit, positive_number, printable
@@ -25,6 +26,7 @@ LISTEN_S = 3.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_pilot_arguments(parser)
+    parser.set_defaults(policy=FLYING_POLICY)
     add("--namespace", default="/", help="of the drone's topics (default: /)")
     add("--rate-hz", type=positive_number, default=10.0, help="the node's (default: 10)")
     add("--state-timeout", type=positive_number, default=0.5, help="the node's (default: 0.5)")

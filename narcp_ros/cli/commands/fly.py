@@ -15,6 +15,7 @@ from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.arguments import add_pilot_arguments
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.bundle import open_bundle
+from narcp_ros.policy.loading import FLYING_POLICY
 from narcp_ros.recordings.formats.flights import BAG_NAME
 from narcp_ros.safety.limits import Limits
 from narcp_ros.support.console import (
@@ -46,6 +47,7 @@ MAX_RECORDED_HZ = 20.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_pilot_arguments(parser)
+    parser.set_defaults(policy=FLYING_POLICY)
     add("--sample", action="store_true", help="draw actions from the probabilities, for PPO")
     add("--scenario", help=f"{', '.join(SCENARIOS)} (default: straight)")
     add("--seed", type=whole_number(0), default=0, help="picks the episode (default: 0)")

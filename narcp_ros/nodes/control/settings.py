@@ -5,7 +5,7 @@ from typing import Any
 from narcp_ros.estimation.odometry import TWIST_FRAMES
 from narcp_ros.estimation.sources import ACCEPT_LEAPS, TARGET_SOURCES, TRUST_HEIGHT, Sources
 from narcp_ros.nodes.parameters import Parameters
-from narcp_ros.policy.loading import ACTIONS, ENGINES, VIEWS
+from narcp_ros.policy.loading import ACTIONS, ENGINES, FLYING_POLICY, VIEWS
 from narcp_ros.tasks.registry import TASK_HELP
 
 
@@ -14,7 +14,7 @@ def pilot_options(params: Parameters) -> dict[str, Any]:
     return {
         "policy": params.text(
             "policy",
-            "fast",
+            FLYING_POLICY,
             "A shipped policy, a bundle's folder, or a baseline such as classical.",
         ),
         "task": params.text("task", "", f"{TASK_HELP}; by default the policy's own.") or None,

@@ -13,7 +13,7 @@ from typing import TypeVar
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.baselines import for_vehicle
-from narcp_ros.policy.loading import POLICY_HELP
+from narcp_ros.policy.loading import FLYING_POLICY, POLICY_HELP
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
@@ -39,7 +39,7 @@ MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step
 SIM_HELP = f"{AUTOPILOT_HELP}, {SIMULATOR_HELP}"
 
 LAUNCH_ARGUMENTS = {  # name: (default, description)
-    "policy": ("fast", POLICY_HELP),
+    "policy": (FLYING_POLICY, POLICY_HELP),
     "scenario": ("", "What the target does, by default straight; `narcp fly --help` lists them"),
     "task": ("", "A task of your own, by its name or as module:Class"),
     "standoff": ("scenario", "Metres to keep from the target; by default the scenario's"),
@@ -68,7 +68,7 @@ class NodePlan:
 class FlightPlan:
     """A flight's settings. Building one checks all that can be checked without the model."""
 
-    policy: str = "fast"
+    policy: str = FLYING_POLICY
     scenario: str = ""  # the task's usual one
     seed: int = 0
     standoff_m: float | None = None  # None: the scenario's

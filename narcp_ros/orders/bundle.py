@@ -1,0 +1,118 @@
+"""A reader's folder: `reader.json` beside its learned weights. Reading one needs no torch."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from narcp_ros.orders.choices import NEXT
+from narcp_ros.policy.base_model import Base
+from narcp_ros.policy.bundle import MAX_MANIFEST_BYTES, sha256_of
+from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.schema import Strict, validate
+
+MANIFEST = "reader.json"
+ADAPTER = "adapter.safetensors"
+SUBFOLDER = "reader"  # of a training run, and of an exported policy
+CHOSEN = "NARCP_READER"
+SHIPPED = Path(__file__).parent / "shipped"
+RESTORE = "restore the reader from its source"
+_RESTORE_OR_UPGRADE = f"{RESTORE}, or upgrade narcp_ros if the reader is newer"
+# Each product of a layer: the base model's matrices that it joins, and the norm before it.
+PARTS: dict[str, tuple[tuple[str, ...], str | None]] = {
+    "qkv": (("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), "input_layernorm"),
+    "out": (("self_attn.o_proj",), None),
+    "gate_up": (("mlp.gate_proj", "mlp.up_proj"), "post_attention_layernorm"),
+    "down": (("mlp.down_proj",), None),
+}
+
+
+class Shape(Strict):
+    layers: int = Field(ge=1, le=128)
+    causal_layers: int = Field(ge=0)  # in those above, the order's words see each other
+    width: int = Field(ge=32, le=8192, multiple_of=32)
+    heads: int = Field(ge=1, le=128)
+    kv_heads: int = Field(ge=1, le=128)
+    head_width: int = Field(ge=16, le=256, multiple_of=16)
+    inner: int = Field(ge=32, le=32768, multiple_of=32)
+    norm_epsilon: float = Field(gt=0)
+
+    @property
+    def products(self) -> dict[str, tuple[int, int]]:
+        """The inputs and outputs of each of PARTS."""
+        attended = self.heads * self.head_width
+        return {
+            "qkv": (self.width, attended + 2 * self.kv_heads * self.head_width),
+            "out": (attended, self.width),
+            "gate_up": (self.width, 2 * self.inner),
+            "down": (self.inner, self.width),
+        }
+
+
+class Calibration(Strict):
+    """Confidence is a logistic function of the log-odds that the model gives its reading."""
+
+    slope: float = Field(default=1.0, gt=0)
+    offset: float = 0.0
+    threshold: float = Field(default=0.0, ge=0, le=1)  # the least confidence that is flown
+    harm_limit: float = Field(default=1.0, ge=0, le=1)  # the most chance of harm that is flown
+
+
+class Probe(Strict):
+    """An order, and the scores that the trainer's network gave its first verb."""
+
+    words: str = Field(pattern=r"[a-z]", max_length=100)
+    scores: tuple[float, ...] = Field(min_length=len(NEXT), max_length=len(NEXT))
+
+
+class Manifest(Strict):
+    format_version: Literal[1] = 1
+    base: Base
+    shape: Shape
+    spellings: dict[str, str]
+    calibration: Calibration
+    probes: tuple[Probe, ...] = Field(max_length=64)
+    training: dict[str, Any]
+    adapter_sha256: str
+
+
+@dataclass(frozen=True)
+class ReaderBundle:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def digest(self) -> str:
+        """Changes when the compiled form would."""
+        parts = self.manifest.model_dump_json(include={"base", "shape", "adapter_sha256"})
+        return hashlib.sha256(parts.encode()).hexdigest()
+
+
+def reader_for(policy: object) -> Path | None:
+    """The reader that was exported with a policy, if any."""
+    folder = Path(str(policy)).expanduser() / SUBFOLDER
+    return folder if (folder / MANIFEST).is_file() and not os.environ.get(CHOSEN) else None
+
+
+def open_reader(name: str | PathLike[str] | None = None) -> ReaderBundle:
+    """Check a reader's folder, or one that holds it. None is $NARCP_READER, or the shipped one."""
+    folder = Path(name or os.environ.get(CHOSEN) or SHIPPED).expanduser()
+    if (folder / SUBFOLDER / MANIFEST).is_file():
+        folder = folder / SUBFOLDER
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise NarcpError(f"No reader in {folder}: it lacks {MANIFEST}; name a reader's folder.")
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise NarcpError(f"{path} is over 1 MB, too large for a manifest; {RESTORE}.")
+    try:
+        manifest = validate(Manifest, json.loads(path.read_bytes()), path, _RESTORE_OR_UPGRADE)
+    except (json.JSONDecodeError, UnicodeError, RecursionError):
+        raise NarcpError(f"{path} is not valid JSON; {RESTORE}.") from None
+    if not (folder / ADAPTER).is_file() or sha256_of(folder / ADAPTER) != manifest.adapter_sha256:
+        raise NarcpError(f"{folder / ADAPTER} is missing or damaged; {RESTORE}.")
+    return ReaderBundle(folder, manifest)

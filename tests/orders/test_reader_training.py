@@ -1,0 +1,104 @@
+import math
+from random import Random
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from narcp_ros.orders.bundle import open_reader
+from narcp_ros.orders.choices import ROLES
+from narcp_ros.orders.words import split
+from narcp_ros.policy.network import load_base
+from narcp_ros.support.errors import NarcpError
+from narcp_training.reader import likeness, phrasebook, trainer
+from narcp_training.reader.calibration import fit_logistic
+from narcp_training.reader.cli import main
+from narcp_training.reader.config import load_config
+from narcp_training.reader.examples import Example
+from narcp_training.reader.labels import label
+
+SMALL = {"base": {"layers": 2}, "causal_layers": 1, "rank": 2, "rows": 1, "updates": 4}
+SMALL |= {"checkpoint_updates": 2, "precision": "fp32", "threads": 1}
+
+
+@pytest.fixture
+def few_phrases(monkeypatch):
+    shipped = phrasebook.phrase_files
+    kept = [path for path in shipped([]) if path.stem in ("joins", "clauses", "land")]
+    monkeypatch.setattr(
+        phrasebook, "phrase_files", lambda more: kept + shipped(more)[-1:] * len(more)
+    )
+    monkeypatch.setattr(likeness, "UPDATES", 2)
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(few_phrases, narcp, tmp_path):
+    phrases, tuning = tmp_path / "es.tsv", tmp_path / "tuning.tsv"
+    phrases.write_text("\ufeffsube cinco metros\tmove direction=up distance=5\r\n\r\n")
+    tuning.write_text("words\tmeaning\nland now\tland\nhello\trefuse\n")
+    mine = {"phrases": [str(phrases)], "spellings": {"cinco": "five", "metros": "m"}}
+    config = load_config("reader", [SMALL, mine, {"tuning": str(tuning)}])
+
+    def interrupt(record):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(config, tmp_path / "run", False, interrupt)
+    assert "--resume" in narcp("--out", tmp_path / "run", program=main, fails=True)
+    again = ("--out", tmp_path / "run", "--resume")
+    assert "rank" in narcp(*again, "--set", "rank=4", program=main, fails=True)
+    result = narcp(*again, program=main)  # its int8 engine must pass the probes of this network
+    assert (result["updates"], result["tuning"]["orders"]) == (4, 2)
+    assert open_reader(tmp_path / "run").manifest.spellings == mine["spellings"]
+
+    whole = trainer.train(config, tmp_path / "whole", False, lambda record: None).network
+    resumed = load_file(tmp_path / "run" / trainer.CHECKPOINT)
+    assert whole.marks.any()
+    assert all(torch.equal(weight, resumed[name]) for name, weight in whole.state_dict().items())
+
+
+def test_the_untrained_network_is_the_librarys_model(few_phrases):
+    config = load_config("reader", [SMALL])
+    network, (model, tokenizer) = trainer.Trainer(config).network, load_base(config.base)
+    tokens = torch.tensor([tokenizer.encode(f"{trainer.OPENING} go up and land")])
+    own = tokens[:, network.keys.shape[2] :]
+    causal = torch.ones(2, 1, 4, 4, dtype=torch.bool).tril()
+    hidden = network.hidden(own, torch.zeros_like(own), torch.arange(4)[None], causal)
+    expected = model.model(tokens).last_hidden_state[0, -4:]
+    assert torch.allclose(hidden * model.model.norm.weight, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("rise a lot\tmove direction=up distance=9", "no number for distance=9"),
+        ("rise {X}\tmove direction=up", "no slot"),
+        ("rise", "no meaning"),
+        ("wave\twave", "no verb"),
+        ("tail the bus\tfollow target=bus", "must be"),
+    ],
+)
+def test_a_faulty_phrase_is_named_before_training(few_phrases, tmp_path, line, problem):
+    (tmp_path / "mine.tsv").write_text(f"# mine\n{line}\n")
+    with pytest.raises(NarcpError, match=f"mine.tsv, line 2.*{problem}"):
+        trainer.Trainer(load_config("reader", [{"phrases": [str(tmp_path / "mine.tsv")]}]))
+
+
+def test_the_shipped_reader_is_of_the_committed_config_and_text():
+    record = open_reader().manifest.training
+    free = trainer.FREE_KEYS
+    assert load_config("reader", [record["config"]]).model_dump(exclude=free) == (
+        load_config().model_dump(exclude=free)
+    )
+    assert record["text_sha256"] == phrasebook.digest(phrasebook.all_files((), ()))
+
+
+def test_a_corrected_number_is_the_one_that_gets_the_role():
+    example = Example("go up 3 m, no, 10 feet", [], None, "move direction=up distance=3.048")
+    assert label(example, split(example.words)).roles == {6: 1 + ROLES.index(("distance", ""))}
+
+
+def test_calibration_finds_a_known_curve():
+    rng = Random(0)
+    odds = [rng.uniform(-6, 10) for _ in range(5000)]
+    right = [rng.random() < 1 / (1 + math.exp(1 - 0.5 * x)) for x in odds]
+    assert fit_logistic(odds, right) == pytest.approx((0.5, -1), abs=0.1)

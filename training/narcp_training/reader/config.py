@@ -1,0 +1,42 @@
+"""The settings of a reader's training run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from narcp_ros.policy.base_model import Base
+from narcp_ros.support.schema import Strict, validate
+from narcp_training.config import _read_extended, merge
+
+
+class ReaderConfig(Strict):
+    base: Base
+    causal_layers: int = Field(ge=0)  # in the layers above these, the words all see each other
+    rank: int = Field(ge=1, le=256)
+    updates: int = Field(ge=1)
+    decay_updates: int = Field(ge=1)  # the last ones, in which the rate falls to nothing
+    learning_rate: float = Field(gt=0, le=1)
+    seed: int = Field(ge=0)
+    rows: int = Field(default=5, ge=1, le=256)  # of packed examples, in each update
+    row_tokens: int = Field(default=96, ge=48, le=512)
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    threads: int = Field(default=2, ge=1, le=256)
+    checkpoint_updates: int = Field(default=50, ge=1)
+    phrases: tuple[str, ...] = ()  # files of your own, beside the shipped ones
+    names: tuple[str, ...] = ()
+    spellings: dict[str, str] = Field(default_factory=dict)  # such as {cinco: five, metros: m}
+    tuning: str | None = None  # the orders that calibrate confidence; null is the shipped set
+    threshold: float = Field(default=0.7, ge=0, le=1)
+    harm_limit: float = Field(default=0.02, ge=0, le=1)
+
+
+def load_config(
+    name: str | Path = "reader", changes: Sequence[dict[str, Any]] = ()
+) -> ReaderConfig:
+    """Keys that the file leaves out are those of the shipped reader."""
+    data = merge(_read_extended("reader", Path(__file__).parent), _read_extended(name, Path()))
+    for change in changes:
+        data = merge(data, change)
+    return validate(ReaderConfig, data, name)

@@ -1,0 +1,121 @@
+"""Reads the files of phrases and names. docs/reader.md describes their form."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+
+from narcp_ros.support.errors import NarcpError
+
+HERE = Path(__file__).parent
+MAX_BYTES = 10_000_000
+_INNERMOST = re.compile(r"\(([^()]*\|[^()]*)\)")
+_HEADING = re.compile(r"(?P<meaning>[^@*]*?)\s*(@\s*(?P<when>[a-z ]+?))?\s*(\*\s*(?P<weight>\d+))?")
+
+
+@dataclass(frozen=True)
+class Phrase:
+    words: str
+    meaning: str
+    place: str  # file and line, for errors
+    standing: tuple[str, ...] = ()  # the standing verbs under which it means this; empty is any
+    weight: int = 1
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+    synonyms: tuple[str, ...]
+    group: int
+    general: tuple[str, ...]  # words for any name of its group
+
+
+@dataclass
+class Phrasebook:
+    orders: list[Phrase] = field(default_factory=list)
+    clauses: dict[str, list[Phrase]] = field(default_factory=lambda: defaultdict(list))  # by verb
+    joins: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
+def choose_alternatives(text: str, rng: Random) -> str:
+    """`(a|b|)` becomes a, b or nothing. They may nest."""
+    count = 1
+    while count:
+        text, count = _INNERMOST.subn(lambda match: rng.choice(match[1].split("|")), text)
+    return " ".join(text.split())
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    if path.stat().st_size > MAX_BYTES:
+        raise NarcpError(f"{path} is over 10 MB; split it, or check the path.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise NarcpError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            yield line.strip(), f"{path}, line {number}"
+
+
+def phrase_files(more: Sequence[str]) -> list[Path]:
+    return [*sorted((HERE / "phrases").glob("*.tsv")), *(Path(p).expanduser() for p in more)]
+
+
+def all_files(phrases: Sequence[str], names: Sequence[str]) -> list[list[Path]]:
+    """Of phrases, of things and of qualities: the shipped ones, and the user's."""
+    things = [HERE / "names/things.tsv", *(Path(path).expanduser() for path in names)]
+    return [phrase_files(phrases), things, [HERE / "names/qualities.tsv"]]
+
+
+def digest(files: Sequence[Sequence[Path]]) -> str:
+    text = b"".join(path.read_bytes() for some in files for path in some)
+    return hashlib.sha256(text).hexdigest()
+
+
+def read_phrases(paths: Sequence[Path]) -> Phrasebook:
+    book = Phrasebook()
+    for path in paths:
+        heading = ""
+        for line, place in _lines(path):
+            if line.startswith("="):
+                heading = line[1:].strip()
+                continue
+            words, _, own = line.partition("\t")
+            parts = _HEADING.fullmatch((own.strip() or heading).lower())
+            if not parts or not (parts["meaning"] or parts["when"]):
+                raise NarcpError(
+                    f"{place} has no meaning; put one after a tab, or `= meaning` above it."
+                )
+            meaning = re.sub(r"\{[tudhnabs]2?\}", lambda slot: slot[0].upper(), parts["meaning"])
+            verbs, plus, added = f"{meaning} ".partition(" + ")
+            if not meaning:
+                book.joins[parts["when"]].append(words)
+            elif plus:
+                for verb in verbs.split():
+                    book.clauses[verb].append(Phrase(words, added.strip(), place))
+            else:
+                standing = tuple((parts["when"] or "").split())
+                weight = int(parts["weight"] or 1)
+                book.orders.append(Phrase(words.strip(), meaning, place, standing, weight))
+    return book
+
+
+def read_names(paths: Sequence[Path]) -> list[Name]:
+    names, group = [], 0
+    for path in paths:
+        general: tuple[str, ...] = ()
+        group += 1
+        for line, _ in _lines(path):
+            if line.startswith("="):
+                group, general = group + 1, _options(line[1:])
+            else:
+                text, _, synonyms = line.partition("\t")
+                names.append(Name(text.strip().lower(), _options(synonyms), group, general))
+    return names
+
+
+def _options(text: str) -> tuple[str, ...]:
+    return tuple(option.strip().lower() for option in text.split("|") if option.strip())

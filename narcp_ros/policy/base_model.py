@@ -1,36 +1,58 @@
 """Finding the base model's files, on the hub or in a folder. Needs no torch."""
 
-import logging
 import os
 from pathlib import Path
 
 from pydantic import Field
 
-from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.policy.hub import download
+from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import Strict
 
 DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M"
 OVERRIDE = "NARCP_BASE_MODEL"  # a folder that stands in for a bundle's base model
 _FILES = ["*.json", "model*.safetensors", "merges.txt", "tokenizer.model"]  # nothing pickled
 
-logger = logging.getLogger(__name__)
-
 
 class Base(Strict):
     name: str = DEFAULT_BASE  # a hub name or a folder
     layers: int | None = Field(default=3, ge=1)  # how many of its first layers; null keeps all
-    random_seed: int | None = Field(default=None, ge=0)  # set: random weights, not pretrained
+    random_seed: int | None = Field(default=None, ge=0, lt=2**64)  # set: not pretrained
+    relative_to: str | None = None  # where a relative `name` starts; the trainer fills it in
+
+    def found_from(self, owner: Path) -> "Base":
+        """With a relative name tied to a folder that holds the model.
+
+        That is the one on record, the current one or, in a project that has been moved, one
+        above `owner`: the bundle or run that names the model.
+        """
+        if not Path(os.path.expanduser(self.name)).is_absolute():
+            for start in (
+                Path(self.relative_to or "").absolute(),
+                Path.cwd(),
+                *owner.absolute().parents,
+            ):
+                if _whole(start / self.name):
+                    return self.model_copy(update={"relative_to": str(start)})
+        return self.model_copy(update={"relative_to": None})
 
 
 def _whole(folder: Path) -> bool:
-    return all(any(folder.glob(name)) for name in ("config.json", "*.safetensors", "tokenizer*"))
+    names = ("config.json", "*.safetensors", "tokenizer*")
+    return os.path.isdir(folder) and all(any(folder.glob(name)) for name in names)
 
 
 def fetch(name: str = DEFAULT_BASE) -> Path:
     """The folder that holds a model. The network is used only if no copy is here yet."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        folder = _from_hub(name)
+    folder = Path(os.path.expanduser(name))
+    if not os.path.isdir(folder):
+        try:
+            folder = download(name, _FILES, _whole)
+        except NarcpError as error:
+            raise NarcpError(
+                f"Cannot get the base model {name} ({error}); check its name and the "
+                f"network, or set {OVERRIDE} to a folder that holds it."
+            ) from None
     if not _whole(folder):
         raise NarcpError(
             f"The base model {name} lacks config.json, its tokenizer or safetensors weights; "
@@ -39,24 +61,19 @@ def fetch(name: str = DEFAULT_BASE) -> Path:
     return folder
 
 
-def _from_hub(name: str) -> Path:
-    from huggingface_hub import snapshot_download
-
-    # The hub client raises many unrelated types, and each one means the same to a user.
-    try:
-        cached = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-        if _whole(cached):
-            return cached
-    except Exception:
-        logger.debug("%s is not in the cache", name)
-    try:
-        return Path(snapshot_download(name, allow_patterns=_FILES))
-    except Exception as error:
-        raise NarcpError(
-            f"Cannot get the base model {name} ({first_line(error)}); check its name and the "
-            f"network, or set {OVERRIDE} to a folder that holds it."
-        ) from None
-
-
 def locate(base: Base) -> Path:
-    return fetch(os.environ.get(OVERRIDE) or base.name)
+    if not (other := os.environ.get(OVERRIDE)):
+        return fetch(str(Path(base.relative_to, base.name)) if base.relative_to else base.name)
+    try:
+        return fetch(other)
+    except NarcpError:
+        blame_override(base, "is no folder with a model's config, tokenizer and safetensors")
+        raise
+
+
+def blame_override(base: Base, fault: str) -> None:
+    """Call this before blaming a bundle: a model that stands in for its base is likelier wrong."""
+    if other := os.environ.get(OVERRIDE):
+        raise NarcpError(
+            f"{OVERRIDE} is {other}, which {fault}; unset it, or name a copy of {base.name}."
+        ) from None

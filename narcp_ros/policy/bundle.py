@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
+import re
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,7 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from narcp_ros.core.state import Floats
+from narcp_ros.policy.base_model import blame_override
 from narcp_ros.policy.baselines import BASELINES
+from narcp_ros.policy.card import CARD
+from narcp_ros.policy.hub import download
 from narcp_ros.policy.manifest import FORMAT_VERSION, Manifest, TaskRecord, decoded
 from narcp_ros.policy.manifest_v1 import ManifestV1, lost_a_minus
 from narcp_ros.support.errors import NarcpError
@@ -25,6 +30,7 @@ ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 HEAD_FILE = "continuous_head.safetensors"
 MAX_MANIFEST_BYTES = 1_000_000
 SHIPPED = Path(__file__).parent.parent / "policies"
+_HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(@[\w./-]+)?")
 _RESTORE = "restore the bundle from its source"
 
 
@@ -76,6 +82,7 @@ class Bundle:
         fits = all(len(row) == probabilities.shape[2] for row in expected)
         worst = np.abs(probabilities.reshape(len(expected), -1) - expected).max() if fits else 1.0
         if not worst <= tolerance:
+            blame_override(self.manifest.base, f"answers the probes of {self.folder} wrongly")
             raise NarcpError(
                 f"The bundle {self.folder} answers its probes wrongly (off by {worst:.2f}): its "
                 f"adapter, prompts or base model ({self.manifest.base.name}) are not those it "
@@ -88,21 +95,13 @@ def shipped_names() -> list[str]:
 
 
 def open_bundle(policy: str | PathLike[str], task: TaskChoice | None = None) -> Bundle:
-    """Read and check a shipped bundle, a bundle's folder, or the training run that holds one.
+    """Read and check a bundle: a shipped name, a folder, a training run or a Hugging Face name.
 
     `task` is needed only for one that is neither built in nor registered by an installed package.
     """
-    shipped = isinstance(policy, str) and policy in shipped_names()
-    folder = SHIPPED / policy if shipped else Path(policy).expanduser()
-    if (folder / "policy" / MANIFEST).is_file() and not (folder / MANIFEST).is_file():
-        folder = folder / "policy"
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise NarcpError(
-            f"No policy {str(policy)!r}: {path} does not exist; name a bundle's folder or one of: "
-            f"{', '.join([*shipped_names(), *BASELINES])}."
-        )
-    manifest, digest = _read_manifest(path)
+    folder = _find(policy)
+    manifest, digest = _read_manifest(folder / MANIFEST)
+    manifest = manifest.model_copy(update={"base": manifest.base.found_from(folder)})
     bundle = Bundle(folder, manifest, digest, _task_of(manifest.task, task, folder))
     for name in bundle.files:
         file = folder / name
@@ -110,6 +109,43 @@ def open_bundle(policy: str | PathLike[str], task: TaskChoice | None = None) -> 
             raise NarcpError(f"{file} is missing or damaged; {_RESTORE}.")
     bundle.check_decoder()
     return bundle
+
+
+def _find(policy: str | PathLike[str]) -> Path:
+    shipped = isinstance(policy, str) and policy in shipped_names()
+    named = SHIPPED / policy if shipped else Path(os.path.expanduser(policy))
+    for folder in (named, named / "policy"):
+        if (folder / MANIFEST).is_file():
+            return folder
+    run = named.parent if named.name == "policy" else named
+    if (run / "checkpoint.safetensors").is_file():
+        raise NarcpError(
+            f"The run {run} has no bundle yet; finish it with `narcp-train --out {run} --resume`, "
+            f"or make one now with `narcp-train --bundle {run} --out FOLDER`."
+        )
+    cause = f"{named / MANIFEST} does not exist"
+    # A slip in runs/mine must not fetch a stranger's policy of that name.
+    hub_name = isinstance(policy, str) and _HUB_NAME.fullmatch(policy)
+    if hub_name and not Path(hub_name["owner"]).exists():
+        files = [MANIFEST, CARD, *ADAPTER_FILES, HEAD_FILE]
+        try:
+            if _is_whole(folder := download(hub_name[0], files, _is_whole)):
+                return folder
+            cause += ", and that name on Hugging Face holds no bundle"
+        except NarcpError as error:
+            cause += f", and Hugging Face does not give it ({error})"
+    raise NarcpError(
+        f"No policy {str(policy)!r}: {cause}; name a bundle's folder, its owner/name on Hugging "
+        f"Face, or one of: {', '.join([*shipped_names(), *BASELINES])}."
+    )
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether a download has finished. Checksums come later."""
+    if not (folder / MANIFEST).is_file():
+        return False
+    listed = _read_manifest(folder / MANIFEST)[0].sha256
+    return all((folder / name).is_file() for name in (*ADAPTER_FILES, HEAD_FILE) if name in listed)
 
 
 def _read_manifest(path: Path) -> tuple[Manifest, str]:

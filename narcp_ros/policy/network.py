@@ -8,7 +8,7 @@ import transformers
 from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from narcp_ros.policy.base_model import Base, locate
+from narcp_ros.policy.base_model import Base, blame_override, locate
 from narcp_ros.support.errors import NarcpError, first_line
 
 
@@ -35,6 +35,7 @@ def load_base(base: Base, dtype: torch.dtype = torch.float32) -> tuple[Any, Any]
     except NarcpError:
         raise
     except Exception as error:  # a damaged file fails in whichever library reads it
+        blame_override(base, f"is no whole causal language model ({first_line(error)})")
         raise NarcpError(
             f"Cannot load the base model in {folder} ({first_line(error)}); "
             "it must be a whole causal language model: download it again."
@@ -57,6 +58,7 @@ def _cut(config: Any, base: Base) -> None:
     if base.layers is None:
         return
     if base.layers > config.num_hidden_layers:
+        blame_override(base, f"has {config.num_hidden_layers} layers, not {base.layers}")
         raise NarcpError(
             f"{base.name} has {config.num_hidden_layers} layers, not {base.layers}; keep fewer."
         )
@@ -71,6 +73,7 @@ def load_merged(base: Base, adapter_folder: Path) -> tuple[Any, Any]:
     try:
         merged = PeftModel.from_pretrained(model, str(adapter_folder)).merge_and_unload()
     except Exception as error:  # PEFT has no error type of its own
+        blame_override(base, f"does not fit the adapter in {adapter_folder}")
         raise NarcpError(
             f"The adapter in {adapter_folder} does not fit {base.name} ({first_line(error)}); "
             "restore the bundle, or use the base model that it was trained on."

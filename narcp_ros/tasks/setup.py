@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
 from narcp_ros.core.vehicle import NOMINAL, Vehicle
-from narcp_ros.support.schema import Share, Strict, Weight
+from narcp_ros.support.schema import Share, Strict
+
+Amount = Annotated[float, Field(ge=0, le=100)]
 
 
 class Randomise(Strict):
     """Upper ends of what is drawn anew for each round of episodes."""
 
     lag_factor: float = Field(default=1.0, ge=1, le=5)  # from its inverse up to this
-    position_noise_m: Weight = 0.0
-    velocity_noise_mps: Weight = 0.0
-    delay_s: Weight = 0.0
+    position_noise_m: Amount = 0.0
+    velocity_noise_mps: Amount = 0.0
+    delay_s: Amount = 0.0
     lost_share: Share = 0.0
-    gust_mps: Weight = 0.0
+    gust_mps: Amount = 0.0
 
 
 class Variety(Strict):

@@ -17,7 +17,7 @@ from small_models import MLP, SECOND_FAMILY, on, small_config
 
 from narcp_ros import State, load_pilot
 from narcp_ros.support.errors import NarcpError
-from narcp_training import losses
+from narcp_training import llama, losses
 from narcp_training.checkpoint import CHECKPOINT, Position, read_position, restore
 from narcp_training.cli import main
 from narcp_training.config import load_config
@@ -104,7 +104,7 @@ def test_a_killed_run_resumes_as_the_same_run(tiny_qwen2, tmp_path, narcp):
 
 
 def test_a_run_that_diverges_keeps_its_last_good_checkpoint(tmp_path):
-    config = small_config(MLP, {"states": 160, "optimiser": {"learning_rate": 1e20}})
+    config = small_config(MLP, {"states": 160, "optimiser": {"learning_rate": 1e12}})
     with pytest.raises(NarcpError, match="diverged"):
         train(config, tmp_path)
     assert all(tensor.isfinite().all() for tensor in load_file(tmp_path / CHECKPOINT).values())
@@ -139,8 +139,9 @@ def test_a_second_family_trains_and_flies(tmp_path, caplog, monkeypatch):
     assert np.isfinite(pilot.decide(State((0, 0, 30)), State((8, 1, 31))).velocity).all()
 
 
-def test_the_papers_scale_config_on_a_tiny_qwen2(tiny_qwen2, tmp_path):
+def test_the_papers_scale_config_on_a_tiny_qwen2(tiny_qwen2, tmp_path, monkeypatch):
     """In bf16, with gradient checkpointing, which must change nothing but the memory."""
+    monkeypatch.setattr(llama, "FAMILIES", ())  # as on a GPU, both run on transformers' layers
     for name, checkpointing in (("with", True), ("without", False)):
         model = {"model": {"precision": "bf16", "gradient_checkpointing": checkpointing}}
         train(small_config(on(tiny_qwen2), model, name="qwen2.5-3b"), tmp_path / name)

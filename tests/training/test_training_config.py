@@ -58,8 +58,9 @@ def test_a_wrong_config_is_refused_before_anything_is_written(tmp_path, narcp, t
 
 def test_a_folder_in_use_is_left_alone(tmp_path, narcp):
     (tmp_path / "notes.txt").write_text("mine")
-    for resume in ((), ("--resume",)):
-        assert "already exists" in narcp("--out", tmp_path, *resume, fails=True, program=main)
+    assert "already exists" in narcp("--out", tmp_path, fails=True, program=main)
+    for out in (tmp_path, tmp_path / "new"):
+        assert "no run to resume" in narcp("--out", out, "--resume", fails=True, program=main)
     assert list(tmp_path.iterdir()) == [tmp_path / "notes.txt"]
 
 

@@ -13,6 +13,7 @@ from narcp_ros.support.schema import Strict
 from narcp_training.learner import Learner
 
 CHECKPOINT = "checkpoint.safetensors"
+KEPT = "checkpoints"  # the folder of those that `keep_every_states` keeps
 
 
 class Position(Strict):
@@ -45,18 +46,23 @@ def _parts(learner: Learner) -> list[tuple[str, torch.nn.Parameter, torch.optim.
     ]
 
 
-def save_checkpoint(folder: Path, learner: Learner, position: Position) -> None:
+def save_checkpoint(path: Path, learner: Learner, position: Position) -> None:
     tensors = {}
     for name, weight, optimiser in _parts(learner):
         tensors[name] = weight.detach()
         for key, value in optimiser.state.get(weight, {}).items():
             tensors[f"{name}/{key}"] = value
-    with atomic_path(folder / CHECKPOINT) as draft:
+    with atomic_path(path) as draft:
         save_file(tensors, draft, metadata={"position": position.model_dump_json()})
 
 
-def read_position(folder: Path) -> Position:
-    path = folder / CHECKPOINT
+def _file(source: Path) -> Path:
+    """A checkpoint may be named by its run's folder."""
+    return source / CHECKPOINT if source.is_dir() else source
+
+
+def read_position(source: Path) -> Position:
+    path = _file(source)
     try:
         with safe_open(path, "pt") as file:
             return Position.model_validate_json((file.metadata() or {})["position"])
@@ -72,13 +78,13 @@ def load_weights(folder: Path, policy: torch.nn.Module) -> None:
     policy.load_state_dict({name: tensors[f"policy.{name}"] for name in policy.state_dict()})
 
 
-def restore(folder: Path, learner: Learner) -> None:
-    tensors = load_file(folder / CHECKPOINT)
+def restore(source: Path, learner: Learner) -> None:
+    tensors = load_file(_file(source))
     for name, weight, optimiser in _parts(learner):
         if name not in tensors or tensors[name].shape != weight.shape:
-            raise NarcpError(f"{folder / CHECKPOINT} is of another model; start a new run.")
+            raise NarcpError(f"{_file(source)} is of another model; start a new run.")
         weight.data.copy_(tensors[name])
         for key in ("step", "exp_avg", "exp_avg_sq"):
             if f"{name}/{key}" in tensors:
                 optimiser.state[weight][key] = tensors[f"{name}/{key}"].to(weight.device).clone()
-    learner.updates = read_position(folder).updates
+    learner.updates = read_position(source).updates

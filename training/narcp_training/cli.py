@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,10 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.core.vehicle_file import read_vehicle
-from narcp_ros.support.console import Parser, add_json_argument, emit, run_guarded, whole_number
+from narcp_ros.policy.bundle import open_bundle
+from narcp_ros.support.console import (
+    INTERRUPTED,
+    Parser,
+    add_json_argument,
+    emit,
+    run_guarded,
+    whole_number,
+)
 from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.tasks.registry import PAPERS_TASK
-from narcp_training.config import Config, load_config, setting
+from narcp_training.config import Config, load_config, names_task, setting
 
 if TYPE_CHECKING:
     from narcp_training.trainer import Progress
@@ -29,6 +39,7 @@ def _parser() -> Parser:
     add("--config", metavar="FILE", help="YAML, or a committed config's name (default: fast)")
     add("--out", metavar="DIR", type=Path, help="the run's folder (default: a new one in runs/)")
     add("--resume", action="store_true", help="continue the run in --out, or the newest in runs/")
+    add("--bundle", metavar="CHECKPOINT", type=Path, help="make a bundle of it, or of a run's last")
     add("--seed", metavar="K", type=whole_number(0))
     add("--recordings", metavar="PATH", nargs="+", help="recorded flights to learn from")
     add("--init", metavar="POLICY", help="start from this bundle")
@@ -39,13 +50,15 @@ def _parser() -> Parser:
 
 
 def _out(args: argparse.Namespace) -> Path:
-    if args.out:
-        return Path(args.out)
     if not args.resume:
-        return RUNS / time.strftime("train-%Y%m%d-%H%M%S")
-    if not (earlier := sorted(RUNS.glob("train-*"))):
-        raise NarcpError(f"There is no run to resume in {RUNS}; name its folder with --out.")
-    return earlier[-1]
+        return Path(args.out or RUNS / time.strftime("train-%Y%m%d-%H%M%S"))
+    folders = [args.out] if args.out else sorted(RUNS.glob("train-*"))
+    if not (runs := [folder for folder in folders if (folder / "config.yaml").is_file()]):
+        raise NarcpError(
+            f"There is no run to resume in {args.out or RUNS}; name a run's folder with --out, "
+            "or leave out --resume to start a new one."
+        )
+    return Path(runs[-1])
 
 
 def _config(args: argparse.Namespace, out: Path) -> Config:
@@ -55,12 +68,14 @@ def _config(args: argparse.Namespace, out: Path) -> Config:
         changes.append({"recordings": {"paths": args.recordings}})
     if args.vehicle:
         changes.append({"vehicle": asdict(read_vehicle(args.vehicle))})
-    saved = out / "config.yaml"
-    if args.config or (args.resume and saved.exists()):
-        return load_config(args.config or saved, changes)
-    # `fast` is tuned for the paper's task; another starts from its own defaults.
+    name = args.config or (out / "config.yaml" if args.resume else None)
     tasks = [change["task"] for change in changes if "task" in change]
-    return load_config("fast" if tasks[-1:] in ([], [PAPERS_TASK]) else None, changes)
+    if args.init and not tasks and not (name and names_task(name)):
+        tasks = [open_bundle(args.init).task.name]
+        changes.append({"task": tasks[0]})
+    # `fast` is tuned for the paper's task; another starts from its own defaults.
+    usual = "fast" if tasks[-1:] in ([], [PAPERS_TASK]) else None
+    return load_config(name or usual, changes, "the command line")
 
 
 @contextmanager
@@ -90,10 +105,41 @@ def progress_bar(title: str) -> Iterator["Progress"]:
         yield update
 
 
-def _run(argv: Sequence[str] | None) -> None:
+def _run(argv: Sequence[str] | None) -> int:
     args = _parser().parse_args(argv)
     logging.basicConfig(format="narcp-train: %(message)s")
+    if args.bundle:
+        _make_bundle(args)
+        return 0
     out = _out(args)
+    try:
+        _train(args, out)
+    except KeyboardInterrupt:
+        fate = f"the run is in {out}. To go on: narcp-train --out {shlex.quote(str(out))} --resume"
+        fate = fate if (out / "config.yaml").exists() else "nothing was written."
+        print(f"narcp-train: Stopped; {fate}", file=sys.stderr)
+        return INTERRUPTED
+    except (MemoryError, RuntimeError) as error:  # torch raises the second
+        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate", str(error)):
+            raise
+        raise NarcpError(
+            "Training ran out of memory; lower optimiser.batch_states, rollout.environments or "
+            "model.base.layers, or set model.gradient_checkpointing to true."
+        ) from None
+    return 0
+
+
+def _make_bundle(args: argparse.Namespace) -> None:
+    others = (args.config, args.resume, args.seed is not None, args.recordings, args.init)
+    if not args.out or any(others) or args.vehicle:
+        raise NarcpError("--bundle needs a new folder as --out, and takes only --set beside it.")
+    maker = require("narcp_training.from_checkpoint", "train")
+    position = maker.bundle_checkpoint(args.bundle, args.out, [setting(text) for text in args.set])
+    result = {"policy": str(args.out), "states": position.states, "update": position.update_name}
+    emit(args, result, f"Wrote {args.out}, the policy after {position.states} states.")
+
+
+def _train(args: argparse.Namespace, out: Path) -> None:
     config = _config(args, out)
     trainer = require("narcp_training.trainer", "train")
     with progress_bar(config.update) as on_round:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from narcp_ros.core.vehicle_file import VehicleSettings
 from narcp_ros.policy.base_model import Base
 from narcp_ros.support.errors import NarcpError, check_choice
-from narcp_ros.support.schema import Share, Strict, Weight, validate
+from narcp_ros.support.schema import Share, Strict, validate
 from narcp_ros.support.yaml_file import parse_yaml, read_yaml
 from narcp_ros.tasks import Setup, Task
 from narcp_ros.tasks.language import Language
@@ -22,7 +22,15 @@ from narcp_ros.tasks.setup import Variety
 CONFIGS = Path(str(files("narcp_training.configs")))
 MAX_EXTENDS = 8
 
-Count = Annotated[int, Field(ge=0)]
+MAX_COLLECTION_STATES = 100_000
+MAX_COLLECTION_ACTIONS = 10**8  # each joint action of each state has a reward and a probability
+
+# The upper ends are far beyond any use: they only keep a slip from overflowing a number or memory.
+Count = Annotated[int, Field(ge=0, le=10**12)]
+PositiveInt = Annotated[int, Field(ge=1, le=10**6)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+PositiveFloat = Annotated[float, Field(ge=1e-12, le=1e12)]
+Weight = Annotated[float, Field(ge=0, le=1e12)]
 Seconds = Annotated[float, Field(gt=0, le=5)]
 
 
@@ -30,7 +38,7 @@ class ModelConfig(Strict):
     kind: Literal["language", "mlp"] = "language"  # mlp: the control, on the prompts' numbers
     base: Base = Base()
     view: Literal["joint", "composite"] = "joint"  # composite: one whole prompt, as in TWOSOME
-    lora_rank: PositiveInt = 16
+    lora_rank: Width = 16
     lora_alpha: PositiveFloat = 32
     precision: Literal["auto", "fp32", "bf16"] = "auto"  # auto: bf16 where the hardware has it
     gradient_checkpointing: bool = False
@@ -43,7 +51,7 @@ class RewardConfig(Strict):
     normalise: bool = True  # NAR
     min_std: Weight = 0.0  # a floor on NAR's sigma
     lookahead_s: tuple[Seconds, ...] = ()  # for each axis, in a task that looks ahead
-    power: PositiveFloat = 1.0  # phi = -|error| ** power
+    power: float = Field(default=1.0, gt=0, le=20)  # phi = -|error| ** power
     axis_weights: tuple[Weight, ...] = ()  # by default 1 for each axis
 
 
@@ -95,7 +103,7 @@ class RecordingsConfig(Strict):
 class ContinuousConfig(Strict):
     states: Count = 0  # to fit the continuous head on, after the policy; 0 fits none
     lookahead_s: tuple[Seconds, ...] = ()  # by default the reward's
-    width: PositiveInt = 64
+    width: Width = 64
     updates: PositiveInt = 3000
 
 
@@ -104,8 +112,9 @@ class Config(Strict):
 
     format_version: Literal[2] = 2
     task: str = PAPERS_TASK  # a name, or module:Class
-    seed: Count = 0
+    seed: int = Field(default=0, ge=0, lt=2**64)
     states: Count = 10_000  # the budget; rounded up to whole rounds
+    keep_every_states: Count = 0  # also keep a checkpoint after each such number; 0 keeps none
     update: Literal["ppo", "all_candidate"] = "ppo"
     warm_start_states: Count = 0  # the first so many of them take the all-candidate update
     actions: Literal["discrete", "continuous"] = "discrete"  # how the bundle flies unless told
@@ -166,6 +175,10 @@ class Config(Strict):
             )
         if (self.update == "all_candidate" or self.warm_start_states) and self.reward.sparse:
             raise ValueError("the sparse reward is known only for the action taken: use ppo")
+        states = self.rollout.environments * self.rollout.steps
+        most = min(MAX_COLLECTION_STATES, MAX_COLLECTION_ACTIONS // self.language.joint_actions)
+        if states > most:
+            raise ValueError(f"rollout.environments times rollout.steps must be {most:,} at most")
         compared = self.consistency.top_k + self.consistency.neighbours + self.consistency.random
         if self.consistency.weight and compared > self.language.joint_actions:
             raise ValueError("consistency compares more joint actions than there are")
@@ -194,6 +207,11 @@ def _read_extended(name: str | Path, beside: Path, depth: int = 0) -> dict[str, 
     return merge(_read_extended(parent, path.parent, depth + 1), data)
 
 
+def names_task(name: str | Path) -> bool:
+    """Whether a config, or one that it extends, says which task it is for."""
+    return "task" in _read_extended(name, Path())
+
+
 def setting(text: str) -> dict[str, Any]:
     """`a.b=1` as {"a": {"b": 1}}."""
     key, equals, value = text.partition("=")
@@ -205,18 +223,35 @@ def setting(text: str) -> dict[str, Any]:
     return dict(nested)
 
 
-def load_config(name: str | Path | None = "fast", changes: Sequence[dict[str, Any]] = ()) -> Config:
+def load_config(
+    name: str | Path | None = "fast",
+    changes: Sequence[dict[str, Any]] = (),
+    changed_by: str = "the settings",
+) -> Config:
     """Read a file or a committed config's name. Keys that it leaves out keep their defaults."""
     data = _read_extended(name, Path()) if name else {}
+    changed, unchanged = data, data
     for change in changes:
-        data = merge(data, change)
-    return validate(Config, data, name or "the settings")
+        changed = merge(changed, change)
+        if isinstance(task := change.get("task"), str):  # it decides which keys there are
+            find_task(task)
+            unchanged = {**data, "task": task}
+    try:
+        return validate(Config, changed, changed_by)
+    except NarcpError as error:
+        try:  # the file is to blame only if it has this fault without the changes
+            validate(Config, unchanged, changed_by)
+        except NarcpError as without:
+            if name and str(without) == str(error):
+                validate(Config, unchanged, name)
+        raise
 
 
-def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
+def differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]:
     """The dotted keys whose values differ, each with both values."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in {**old, **new}:
-            yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
-    elif old != new:
-        yield f"{key} (was {old}, now {new})"
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return {} if old == new else {key: (old, new)}
+    found = {}
+    for name in {**old, **new}:
+        found |= differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    return found

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.joint import divergence
+from narcp_ros.policy.scorer import Vocabulary
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import Language, Task
 from narcp_ros.tasks.observation import Observation
@@ -27,7 +28,7 @@ class Diverged(NarcpError):
     def __init__(self) -> None:
         super().__init__(
             "Training diverged (the loss is not finite) and its last good checkpoint is kept; "
-            "start a new run with a lower optimiser.learning_rate."
+            "start a new run with a lower optimiser.learning_rate, or with the usual weights."
         )
 
 
@@ -49,6 +50,7 @@ class Learner:
             self.critic.parameters(), config.ppo.critic_learning_rate
         )
         self.updates = 0
+        self._vocabulary: Vocabulary | None = None  # of the consistency loss; None is the whole
 
     def _mine(self, rows: Ints) -> Ints:
         return rows[self._accelerator.process_index :: self._accelerator.num_processes]

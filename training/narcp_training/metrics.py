@@ -1,8 +1,11 @@
 """A run's metrics: JSON Lines, TensorBoard events and the reward curve."""
 
 import json
+import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from narcp_ros.support.errors import require
 from narcp_ros.support.files import atomic_path, write_text
@@ -10,32 +13,41 @@ from narcp_ros.support.files import atomic_path, write_text
 METRICS = "metrics.jsonl"
 
 
-def read_metrics(folder: Path, rounds: int | None = None) -> list[dict[str, float]]:
-    """One record for each round."""
-    path = folder / METRICS
-    lines = path.read_text().splitlines() if path.exists() else []
-    return [json.loads(line) for line in lines[:rounds]]
+def read_metrics(folder: Path) -> list[dict[str, float]]:
+    """One record for each round, without lines that a crash or a full disk has cut."""
+    path, records = folder / METRICS, []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with suppress(ValueError):
+            if isinstance(record := json.loads(line), dict) and "states" in record:
+                records.append(record)
+    return records
 
 
 class MetricsLog:
-    def __init__(self, folder: Path, rounds_done: int, states_done: int) -> None:
+    def __init__(self, folder: Path, states_done: int) -> None:
         """Drops whatever a killed run logged after its last checkpoint."""
         self._folder = folder
-        self.records = read_metrics(folder, rounds_done)
+        self.records = [row for row in read_metrics(folder) if row["states"] <= states_done]
         write_text(folder / METRICS, "".join(json.dumps(row) + "\n" for row in self.records))
-        board = require("torch.utils.tensorboard", "train")
-        self._board = board.SummaryWriter(folder / "tensorboard", purge_step=states_done + 1)
+        self._events = folder / "tensorboard" / f"events.out.tfevents.{time.time():.6f}"
+        self._events.parent.mkdir(exist_ok=True)
+        self._add_event(file_version="brain.Event:2")
+        self._add_event(step=states_done + 1, session_log={"status": "START"})  # hides later steps
+
+    def _add_event(self, **fields: Any) -> None:
+        """Not by a SummaryWriter, whose thread would meet a full disk with a traceback."""
+        protos = require("tensorboard.compat.proto.event_pb2", "train")
+        records = require("tensorboard.summary.writer.record_writer", "train")
+        event = protos.Event(wall_time=time.time(), **fields)
+        with self._events.open("ab") as file:
+            records.RecordWriter(file).write(event.SerializeToString())
 
     def add(self, record: dict[str, float]) -> None:
         self.records.append(record)
         with (self._folder / METRICS).open("a") as file:
             file.write(json.dumps(record) + "\n")
-        for name, value in record.items():
-            self._board.add_scalar(name, value, record["states"])
-        self._board.flush()
-
-    def close(self) -> None:
-        self._board.close()
+        values = [{"tag": name, "simple_value": value} for name, value in record.items()]
+        self._add_event(step=record["states"], summary={"value": values})
 
     def plot(self, axes: Collection[str]) -> None:
         from matplotlib.figure import Figure

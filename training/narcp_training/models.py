@@ -164,12 +164,16 @@ def _soften(model: Any, scale: float) -> str | None:
 
 
 def training_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
+    """`auto` takes bf16 only where the hardware multiplies it: emulated, it is slower than fp32."""
     if config.precision != "auto":
         return torch.bfloat16 if config.precision == "bf16" else torch.float32
     if device.type == "cuda":
-        pays = torch.cuda.is_bf16_supported()
+        pays = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        pays = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        in_use = (
+            torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+        pays = device.type == "cpu" and in_use and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if pays else torch.float32
 
 

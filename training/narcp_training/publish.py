@@ -15,6 +15,7 @@ from narcp_ros.policy.bundle import (
     MANIFEST,
     sha256_of,
 )
+from narcp_ros.policy.card import CARD, model_card
 from narcp_ros.policy.joint import score_axes
 from narcp_ros.policy.manifest import (
     Manifest,
@@ -26,7 +27,7 @@ from narcp_ros.policy.manifest import (
 )
 from narcp_ros.policy.network import load_merged
 from narcp_ros.policy.scorer import Scorer
-from narcp_ros.support.files import atomic_path, write_json
+from narcp_ros.support.files import atomic_path, write_json, write_text
 from narcp_ros.tasks import Task
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.registry import reference_to
@@ -62,7 +63,7 @@ def write_bundle(
 ) -> None:
     with atomic_path(folder) as draft:
         policy.adapted.save_pretrained(draft, save_embedding_layers=False)
-        (draft / "README.md").unlink(missing_ok=True)  # PEFT's empty model card
+        (draft / CARD).unlink(missing_ok=True)  # PEFT's empty model card
         adapter = json.loads((draft / ADAPTER_FILES[0]).read_text())
         adapter["base_model_name_or_path"] = config.model.base.name  # not this machine's cache
         adapter["target_modules"] = sorted(adapter["target_modules"])
@@ -87,6 +88,7 @@ def write_bundle(
             sha256={path.name: sha256_of(path) for path in sorted(draft.iterdir())},
         )
         write_json(draft / MANIFEST, manifest.model_dump(mode="json"))
+        write_text(draft / CARD, model_card(manifest))
 
 
 @torch.no_grad()

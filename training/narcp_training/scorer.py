@@ -82,8 +82,8 @@ class TrainingScorer(Scorer):
         return weight[tokens], boost if bias is None else boost + bias[tokens]
 
     @contextmanager
-    def using(self, vocabulary: Vocabulary) -> Iterator[None]:
-        whole, self.vocabulary = self.vocabulary, vocabulary
+    def using(self, vocabulary: Vocabulary | None) -> Iterator[None]:
+        whole, self.vocabulary = self.vocabulary, vocabulary or self.vocabulary
         try:
             yield
         finally:

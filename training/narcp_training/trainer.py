@@ -1,6 +1,5 @@
 """A training run: rounds of episodes, a checkpoint after each, and the bundle at the end."""
 
-import json
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ import torch
 from accelerate import Accelerator
 
 from narcp_ros.env import Environment
-from narcp_ros.policy.bundle import ADAPTER_FILES, Bundle, open_bundle
+from narcp_ros.policy.bundle import Bundle, open_bundle
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.sim.registry import make_simulator
 from narcp_ros.support.errors import NarcpError
@@ -22,15 +21,22 @@ from narcp_ros.tasks.flight.scenarios import TargetPath
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.writer import Writer
-from narcp_training.checkpoint import CHECKPOINT, Position, restore, save_checkpoint
+from narcp_training.checkpoint import CHECKPOINT, KEPT, Position, restore, save_checkpoint
 from narcp_training.config import Config
 from narcp_training.continuous_head import fit_head
+from narcp_training.from_bundle import adopt
 from narcp_training.learner import Learner
 from narcp_training.metrics import MetricsLog
 from narcp_training.models import Critic, LanguagePolicy, MlpPolicy, Policy
 from narcp_training.publish import current_commit, write_bundle
 from narcp_training.rollouts import Experience, RecordedFlights, collect
-from narcp_training.run_folder import check_run_folder, claim
+from narcp_training.run_folder import (
+    POLICY,
+    check_run_folder,
+    claim,
+    full_disk_in_one_line,
+    set_bundle_aside,
+)
 
 Progress = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
 MIN_LIVE_SHARE = 0.5  # of a round's episodes; with fewer left, new ones start
@@ -145,55 +151,67 @@ class Run:
         for number in range(math.ceil(self.config.continuous.states / self.round_states)):
             yield from (part for part, _ in self._collections(number, self.rng(_HEAD, number)))
 
+    def publish(
+        self, folder: Path | None, config: Config, position: Position, commit: str | None
+    ) -> None:
+        """Fit the head and write the bundle. Processes with no folder help to fly for the head."""
+        assert isinstance(self.policy, LanguagePolicy)
+        head = None
+        if config.continuous.states:
+            head = fit_head(self.policy, self.task, self.head_experience(), config)
+        if folder:
+            probes = self.some_states(_PROBES)
+            write_bundle(folder, self.policy, config, position, commit, head, probes)
 
-def _adopt(config: Config, start: Bundle) -> Config:
-    """The config with what the bundle fixes: its base, LoRA size and language."""
-    adapter = json.loads((start.folder / ADAPTER_FILES[0]).read_text())
-    fixed = {
-        "base": start.manifest.base,
-        "lora_rank": adapter["r"],
-        "lora_alpha": float(adapter["lora_alpha"]),
-    }
-    model = config.model.model_copy(update=fixed)
-    return config.model_copy(update={"model": model, "language": start.manifest.language})
+
+def with_base_found(config: Config, owner: Path) -> Config:
+    """So that a base model named by a relative path is found from any folder later."""
+    model = config.model.model_copy(update={"base": config.model.base.found_from(owner)})
+    return config.model_copy(update={"model": model})
 
 
 def train(
     config: Config, out: Path, resume: bool = False, on_round: Progress | None = None
 ) -> Position:
-    """Train into the folder `out`. A language policy's bundle lands in `out/policy`."""
+    """Train into the folder `out`. A language policy's bundle lands in `out/policy`.
+
+    With `resume`, a run that is there goes on, and otherwise a new one starts.
+    """
     start = open_bundle(config.init, config.task) if config.init else None
-    config = _adopt(config, start) if start else config
+    config = with_base_found(adopt(config, start) if start else config, out)
     position = check_run_folder(out, config, resume)
     accelerator, commit = Accelerator(), current_commit()
     if accelerator.num_processes > 1 and config.sim.startswith("isaac"):
         raise NarcpError("Several processes need a deterministic simulator; run Isaac with one.")
     with ExitStack() as stack:
         run = stack.enter_context(closing(Run(config, accelerator, start)))
-        accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
         resumed, log = (out / CHECKPOINT).exists(), None
+        finished = position.states >= config.states and (out / POLICY).exists()
+        accelerator.wait_for_everyone()  # all have looked at the folder before one writes to it
+        stack.enter_context(full_disk_in_one_line(out))
         if accelerator.is_main_process:
             stack.enter_context(claim(out, config))
-            log = stack.enter_context(closing(MetricsLog(out, position.rounds, position.states)))
+            log = MetricsLog(out, position.states)
         if resumed:
             restore(out, run.learner)
         elif log:
-            save_checkpoint(out, run.learner, position)
+            save_checkpoint(out / CHECKPOINT, run.learner, position)
+        if log and not finished:
+            set_bundle_aside(out)
         while position.states < config.states:
-            position, record = run.train_round(position)
+            before, (position, record) = position, run.train_round(position)
             if log:
                 log.add(record)
                 run.learner.check_finite()
-                save_checkpoint(out, run.learner, position)
+                every = config.keep_every_states
+                if every and position.states // every > before.states // every:
+                    kept = out / KEPT / f"{position.states}.safetensors"
+                    save_checkpoint(kept, run.learner, position)
+                save_checkpoint(out / CHECKPOINT, run.learner, position)
                 if on_round:
                     on_round(record, run.planned_states)
-        if isinstance(run.policy, LanguagePolicy) and not (out / "policy").exists():
-            head = None
-            if config.continuous.states:
-                head = fit_head(run.policy, run.task, run.head_experience(), config)
-            if log:
-                probes = run.some_states(_PROBES)
-                write_bundle(out / "policy", run.policy, config, position, commit, head, probes)
+        if config.model.kind == "language" and not finished:
+            run.publish(out / POLICY if log else None, config, position, commit)
         if log:
             log.plot(config.language.axes)
     return position

@@ -102,7 +102,10 @@ def run(args: argparse.Namespace) -> None:
     scenario = _scenario(args, task)
     if subtask and not isinstance(pilot.task, Pursuit):
         raise NarcpError(f"The task {pilot.task.name} has no part {subtask}; leave out --task.")
-    guard = partial(SafetyFilter, Limits.for_vehicle(vehicle)) if args.safety else None
+    limits = Limits.for_vehicle(vehicle)
+    if isinstance(pilot.task, FlightTask) and pilot.task.touches_target:
+        limits = replace(limits, min_separation=0.0)
+    guard = partial(SafetyFilter, limits) if args.safety else None
     visited = VisitedStates(args.bias_states)
     states: list[int] = []
 

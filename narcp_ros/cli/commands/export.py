@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.policy.bundle import MANIFEST, open_bundle
+    from narcp_ros.policy.card import CARD, model_card
     from narcp_ros.policy.engines.cache import EXPORTED, compiled_policy
 
     bundle = open_bundle(args.policy, args.task)
@@ -28,6 +29,9 @@ def run(args: argparse.Namespace) -> None:
         shutil.copytree(compiled.folder, draft / EXPORTED)
         for name in (MANIFEST, *bundle.files):
             shutil.copyfile(bundle.folder / name, draft / name)
+        card = bundle.folder / CARD
+        written = card.read_bytes() if card.is_file() else model_card(bundle.manifest).encode()
+        (draft / CARD).write_bytes(written)
     megabytes = sum(file.stat().st_size for file in out.rglob("*") if file.is_file()) / 1e6
     text = f"Wrote {out} ({megabytes:.0f} MB). Copy it to the vehicle and name it as the policy."
     emit(args, {"out": str(out), "megabytes": megabytes}, text)

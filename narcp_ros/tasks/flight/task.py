@@ -43,6 +43,7 @@ class FlightTask(Task):
 
     steps = EPISODE_STEPS
     scenarios: ClassVar[Mapping[str, Scenario]] = SCENARIOS  # the first is the usual one
+    touches_target: ClassVar[bool] = False  # if so, simulated flights have no min_separation
     errors: ClassVar[tuple[str, ...]] = ()  # the columns that telemetry shows as errors,
     rates: ClassVar[tuple[str, ...]] = ()  # and as their rates
 

@@ -144,6 +144,8 @@ class FlightPlan:
         }
         if self.task:
             sim["task"] = policy["task"] = self.task
+            if flight_task(self.task).touches_target:
+                policy["min_separation"] = 0.0
         if self.targets:
             sim["targets"] = policy["targets"] = ",".join(self.targets)
         if self.orders:

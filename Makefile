@@ -2,7 +2,7 @@
 SHELL := bash
 IN_WORKSPACE := . .venv/bin/activate && . install/setup.bash &&
 
-.PHONY: fly setup test lint
+.PHONY: fly setup whole test lint
 
 fly: setup
 	@$(IN_WORKSPACE) exec narcp fly $(ARGS)
@@ -10,10 +10,15 @@ fly: setup
 setup:
 	@scripts/setup.sh
 
-test: setup
+# The tests and the linters need PyTorch's libraries, which Python 3.10 cannot have.
+whole: setup
+	@.venv/bin/python -c 'import sys; sys.version_info < (3, 11) and sys.exit("This needs Python 3.11 or newer; remove .venv and set PYTHON.")'
+
+test: whole
 	@scripts/install_python38.sh
+	@scripts/install_python310.sh
 	@scripts/fetch_test_models.sh
 	@$(IN_WORKSPACE) exec pytest $(ARGS)
 
-lint: setup
+lint: whole
 	$(IN_WORKSPACE) ruff check . && ruff format --check . && lint-imports && mypy

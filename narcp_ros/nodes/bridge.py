@@ -10,8 +10,6 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock
-from rclpy.clock_type import ClockType
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.validate_topic_name import validate_topic_name
 from sensor_msgs.msg import NavSatFix, NavSatStatus
@@ -27,6 +25,7 @@ from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.support.errors import NarcpError, first_line
 
@@ -102,7 +101,7 @@ class BridgeNode(NarcpNode):
 
     def every(self, period_s: float, action: Callable[[], None]) -> None:
         """A timer that a paused ROS clock does not stop."""
-        self.create_timer(period_s, action, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(period_s, action, clock=steady_clock())
 
     def prefix(self, name: str, default: str, about: str) -> str:
         """A parameter that holds the start of some topics' names, or nothing."""

@@ -37,9 +37,7 @@ class Parameters:
         self._checks: dict[str, Callable[[Any], Any]] = {}
         self._listeners: dict[str, Callable[[Any], None]] = {}
         self._joint_checks: list[Callable[[dict[str, Any]], object]] = []
-        node.add_pre_set_parameters_callback(self._convert)
         node.add_on_set_parameters_callback(self._validate)
-        node.add_post_set_parameters_callback(self._announce)
 
     def number(
         self,
@@ -153,7 +151,7 @@ class Parameters:
             self._listeners[name] = on_change
         return value
 
-    def _convert(self, parameters: list[Parameter]) -> list[Parameter]:
+    def convert(self, parameters: list[Parameter]) -> list[Parameter]:
         def converted(given: Parameter) -> Parameter:
             declared = given.name in self._checks and self._node.get_parameter(given.name).type_
             if declared == Parameter.Type.DOUBLE and given.type_ == Parameter.Type.INTEGER:
@@ -177,7 +175,7 @@ class Parameters:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 
-    def _announce(self, parameters: list[Parameter]) -> None:
+    def announce(self, parameters: list[Parameter]) -> None:
         for parameter in parameters:
             if parameter.name in self._listeners:
                 self._listeners[parameter.name](parameter.value)

@@ -8,14 +8,12 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock
-from rclpy.clock_type import ClockType
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.ros_messages import generated_messages
+from narcp_ros.nodes.distros import SubscriptionEventCallbacks, steady_clock
 from narcp_ros.nodes.onlooker import named_targets
 from narcp_ros.nodes.qos import LATCHED
 from narcp_ros.nodes.runner import NarcpNode, run_node
@@ -72,7 +70,7 @@ class Recorder(NarcpNode):
         }
         for topic, kind in topics.items():
             self._record(topic, kind)
-        self.create_timer(FLUSH_S, self._flush, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(FLUSH_S, self._flush, clock=steady_clock())
         self._flush()
 
     def _record(self, topic: str, kind: Any) -> None:

@@ -7,14 +7,15 @@ from contextlib import ExitStack
 from types import FrameType
 
 import rclpy
-from rclpy.clock import Clock
-from rclpy.clock_type import ClockType
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.rcutils_logger import RcutilsLogger
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args, try_shutdown
 
+from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.parameters import Parameters
 from narcp_ros.support.console import run_guarded
 from narcp_ros.support.errors import NarcpError, first_line
@@ -42,6 +43,17 @@ class NarcpNode(Node):
         """As in rclpy, which leaves it without a type."""
         logger: RcutilsLogger = Node.get_logger(self)
         return logger
+
+    def set_parameters(self, parameter_list: list[Parameter]) -> list[SetParametersResult]:
+        return [self.set_parameters_atomically([parameter]) for parameter in parameter_list]
+
+    def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
+        """The parameter services call this. Humble has no callbacks before and after a change."""
+        parameters = self.params.convert(parameter_list)
+        result = super().set_parameters_atomically(parameters)
+        if result.successful:
+            self.params.announce(parameters)
+        return result
 
     def now_s(self) -> float:
         """ROS time, which is simulated under use_sim_time."""
@@ -96,7 +108,7 @@ def _run(make_node: Callable[[], NarcpNode], arguments: list[str]) -> None:
         ending.callback(node.destroy_node)
         ending.callback(node.close)
         node.params.warn_of_unknown()
-        node.create_timer(STOP_POLL_S, lambda: None, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        node.create_timer(STOP_POLL_S, lambda: None, clock=steady_clock())
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not node.stopping:

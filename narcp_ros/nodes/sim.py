@@ -8,8 +8,6 @@ from pathlib import Path
 
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock as RosClock
-from rclpy.clock_type import ClockType
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Bool, Float64, String
 
@@ -18,6 +16,7 @@ from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.autopilot_links import AutopilotLink, link_for
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.order_giver import OrderGiver, scripted_orders
 from narcp_ros.nodes.runner import NarcpNode, run_node
@@ -104,7 +103,7 @@ class SimNode(NarcpNode):
 
         # Simulated time starts at the wall's, where rqt_plot looks for it.
         self._origin_s, self._origin_steady_s = time.time(), time.monotonic()
-        self.create_timer(step_s, self._tick, clock=RosClock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(step_s, self._tick, clock=steady_clock())
 
     def close(self) -> None:
         self._resources.close()

@@ -43,7 +43,7 @@ class ModelPilot(Pilot):
         self.language = bundle.manifest.language
         self.bundle, self.runner, self.writer = bundle, engine, Writer(self.language)
         self.engine, self.view, self.actions = engine.name, view, actions
-        self.candidates = self.writer.words
+        self.candidates, self.shortfall = self.writer.words, engine.shortfall
         self.sample = sample_seed is not None
         self._rng = np.random.default_rng(sample_seed)
         self._head = None

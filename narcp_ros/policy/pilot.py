@@ -65,6 +65,7 @@ class Pilot(ABC):
 
     name: str
     engine = "none"
+    shortfall = ""  # why its engine is slower than it should be here, and the fix
     view = "joint"
     actions = "discrete"
     sample = False  # whether actions are drawn from the probabilities

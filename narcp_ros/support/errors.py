@@ -1,8 +1,11 @@
 """Errors that a user can act on."""
 
 import importlib
+import sys
 from collections.abc import Iterable
 from types import ModuleType
+
+NOT_ON_PYTHON_310 = ("torch", "train", "rotorpy")  # extras
 
 
 class NarcpError(ValueError):
@@ -21,6 +24,11 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        if extra in NOT_ON_PYTHON_310 and sys.version_info[:2] == (3, 10):
+            raise NarcpError(
+                f"This needs the {extra} extra, and so Python 3.11 or newer; do it there. On 3.10, "
+                "fly the pilot classical, or a bundle that `narcp export` wrote elsewhere."
+            ) from error
         raise NarcpError(
             f"Cannot import {module} ({first_line(error)}); "
             f"run `pip install '.[{extra}]'` in the narcp_ros checkout."

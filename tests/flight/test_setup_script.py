@@ -10,7 +10,10 @@ import pytest
 CHECKOUT = Path(__file__).parents[2]
 PYTHON = """#!/bin/sh
 echo "$*" >> calls
-case "$*" in *+cpu*) exit "${CPU_BUILD_STATUS:-0}" ;; esac
+case "$*" in
+  *+cpu*) exit "${CPU_BUILD_STATUS:-0}" ;;
+  *"(3, 11)"*) echo "${IS_310:-}" ;;
+esac
 """
 
 
@@ -52,6 +55,12 @@ def test_cuda_comes_on_request_or_with_a_warning(folder, settings):
     done, installs = set_up(folder, **settings)
     assert done.returncode == 0 and "torch==" in installs[-2] and "+cpu" not in installs[-2]
     assert ("set TORCH_CPU_INDEX" in done.stderr) == ("TORCH" not in settings)
+
+
+def test_python_310_gets_the_flying_part_and_is_told_so(folder):
+    done, installs = set_up(folder, IS_310="yes")
+    assert done.returncode == 0 and "flying part only" in done.stderr
+    assert len(installs) == 1 and "[mavlink,logs,ros]" in installs[0]
 
 
 def test_a_named_index_never_falls_back_to_cuda(folder):

@@ -7,17 +7,21 @@ import sys
 
 import numpy as np
 import pytest
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
 
 from narcp_ros import State, load_pilot
 from narcp_ros.policy.bundle import open_bundle
-from narcp_ros.policy.engines import selection
+from narcp_ros.policy.engines import contest, selection, store
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import open_compiled
 from narcp_ros.policy.engines.cuda import CudaEngine
 from narcp_ros.policy.engines.int8 import Int8Engine
-from narcp_ros.policy.engines.native import cpu_description
+from narcp_ros.policy.engines.interface import Unavailable
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
+from narcp_ros.policy.engines.tail_tokens import TailTokeniser
 from narcp_ros.policy.engines.torch_engine import TorchEngine
+from narcp_ros.policy.engines.trials import Check, agreement
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.writer import Writer
@@ -56,25 +60,23 @@ def test_onnx_equals_pytorch(fast, colour):
 
 def test_int8_makes_pytorchs_choices(fast):
     compiled, _ = fast
-    assert selection.agreement(Int8Engine(compiled, 1), compiled, RED) >= 0.95
+    check = Check.of(compiled)
+    assert len(check.prompts) >= 500 and agreement(Int8Engine(compiled, 1), check, RED) >= 0.97
+
+
+def test_the_table_of_signs_and_digits_equals_the_tokenizer(fast):
+    tokenizer = fast[0].tokenizer
+    for text in (" +07 -19", " -0.05 +123", " +1 m... -2", " +4.", " rate +3"):
+        expected = tokenizer.encode(text, add_special_tokens=False).ids
+        assert TailTokeniser(tokenizer).encode(text) == expected
+    joining = Tokenizer(BPE({c: i for i, c in enumerate([*"0123456789", "12"])}, [("1", "2")]))
+    assert TailTokeniser(joining).encode("123") == [10, 3]
 
 
 def test_int8_does_not_depend_on_its_threads(fast):
     compiled, _ = fast
     one, three = (read(Int8Engine(compiled, n), compiled) for n in (1, 3))
     np.testing.assert_array_equal(one.logits, three.logits)
-
-
-def test_int8_agrees_across_instruction_sets(fast):
-    compiled, _ = fast
-    expected = read(Int8Engine(compiled, 1), compiled).probabilities
-    variants = {"portable C": ()}
-    if "avx2" in cpu_description()[1]:
-        variants["AVX2"] = ("-mavx2", "-mfma")
-    for name, options in variants.items():
-        engine = Int8Engine(compiled, 1, options)
-        assert engine.instructions == name
-        assert np.abs(read(engine, compiled).probabilities - expected).mean() < 0.005
 
 
 def test_the_gpu_engines_fixed_shapes_on_the_cpu(fast):
@@ -129,7 +131,11 @@ def test_a_foreign_or_edited_cache_is_not_trusted(cached, tiny_bundle):
 
 def test_a_damaged_cache_is_rebuilt(cached, tiny_bundle):
     cache = cached.parents[1]
-    for path in (cached / "int8.safetensors", *cache.glob("native/*.so"), *cache.glob("choices/*")):
+    for path in (
+        cached / "int8.safetensors",
+        *cache.glob("native/*/*.so"),
+        *cache.glob("choices/*"),
+    ):
         path.write_bytes(path.read_bytes()[:9])
     assert load_pilot(tiny_bundle).engine in ("int8", "onnx")
     assert open_compiled(cached, open_bundle(tiny_bundle))
@@ -137,21 +143,112 @@ def test_a_damaged_cache_is_rebuilt(cached, tiny_bundle):
 
 def test_auto_rejects_an_engine_that_disagrees(cached, tiny_bundle, monkeypatch, caplog):
     shutil.rmtree(cached.parents[1] / "choices")
-    monkeypatch.setattr(selection, "agreement", lambda e, *_: 0.94 if e.name == "int8" else 1)
+    monkeypatch.setattr(contest, "best_ms", lambda e, *_: 1 if e.name == "int8" else 2)
+    monkeypatch.setattr(contest, "agreement", lambda e, *_: 0.94 if e.name == "int8" else 1)
     with caplog.at_level(logging.WARNING):
         assert load_pilot(tiny_bundle).engine == "onnx"
     assert "agrees in only 94.0%" in caplog.text
+    assert "agrees in only 94.0%" in load_pilot(tiny_bundle).shortfall  # at later starts too
 
 
-def test_without_a_compiler_auto_says_so_and_int8_is_refused(
-    cached, tiny_bundle, monkeypatch, caplog
-):
-    shutil.rmtree(cached.parents[1] / "native")
-    monkeypatch.setenv("CC", "no-such-compiler")
+def test_a_failed_compiler_is_reported_and_not_remembered(cached, tiny_bundle, monkeypatch, narcp):
+    cache, kernels = cached.parents[1], cached.parents[2] / "kernels"
+    shutil.rmtree(cache / "choices")
+    (cache / "native").rename(kernels)
+    monkeypatch.setattr(contest, "best_ms", lambda e, *_: 1 if e.name == "int8" else 2)
+    monkeypatch.setattr(contest, "agreement", lambda *_: 1)
+    monkeypatch.setenv("CC", "false")
     assert load_pilot(tiny_bundle).engine == "onnx"
-    assert "Leaving out engine int8" in caplog.text
+    checks = narcp("doctor", "--policy", tiny_bundle, "--no-topics", "--rate-hz", 0.1)["checks"]
+    (engine,) = (check for check in checks if check["name"] == "engine")
+    assert engine["result"] == "warn" and "Install gcc or clang" in engine["fix"]
     with pytest.raises(NarcpError, match="install gcc or clang"):
         load_pilot(tiny_bundle, engine="int8")
+
+    shutil.copytree(kernels, cache / "native", dirs_exist_ok=True)  # as a mended compiler would
+    pilot = load_pilot(tiny_bundle)
+    assert (pilot.engine, pilot.shortfall) == ("int8", "")
+
+
+def test_a_read_only_cache_gives_int8(cached, tiny_bundle):
+    cache = cached.parents[1]
+    for lock in cache.rglob("*.lock"):
+        lock.unlink()
+    subprocess.run(["chmod", "-R", "a-w", cache], check=True)
+    as_anyone = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    script = DECIDE.replace("sys.argv[1]", "sys.argv[1], engine='int8'")
+    command = [*as_anyone, sys.executable, "-c", script, tiny_bundle]
+    done = subprocess.run(command, env={**os.environ, "CC": "false"}, capture_output=True)
+    subprocess.run(["chmod", "-R", "u+w", cache], check=True)
+    assert done.stdout.startswith(b"int8") and not done.stderr
+
+
+def test_onnx_runtime_writes_nothing(cached, tiny_bundle, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    # ONNX Runtime also keeps quiet where it sees CI, so it is shown no more than it needs.
+    kept = ("PATH", "PYTHONPATH", "NARCP_CACHE", "LD_LIBRARY_PATH")
+    environment = {name: os.environ[name] for name in kept if name in os.environ}
+    environment |= {"HOME": str(home), "TMPDIR": str(home)}
+    script = DECIDE.replace("sys.argv[1]", "sys.argv[1], engine='onnx'")
+    command = [sys.executable, "-c", script, tiny_bundle]
+    assert subprocess.check_output(command, env=environment, cwd=home).startswith(b"onnx")
+    assert list(home.rglob("*")) == []
+
+
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("NARCP_CACHE", str(tmp_path))
+    monkeypatch.setenv("NARCP_CACHE_GB", "2500e-9")
+
+    def build(folder):
+        folder.mkdir()
+        (folder / "weights").write_bytes(bytes(1000))
+
+    def use(letter):
+        return store.cached("engines", letter * 24, lambda f: f if f.exists() else None, build)
+
+    (tmp_path / "engines/notes").mkdir(parents=True)  # not ours
+    os.utime(use("a"), (1, 1))
+    os.utime(use("b"), (2, 2))
+    use("a"), use("c")
+    assert sorted(p.name[0] for p in tmp_path.glob("engines/*") if p.is_dir()) == ["a", "c", "n"]
+    monkeypatch.setenv("NARCP_CACHE_GB", "lots")
+    with pytest.raises(NarcpError, match="number of gigabytes"):
+        use("a")
+
+
+def test_a_pilot_outlives_its_entry_in_the_cache(cached, tiny_bundle):
+    compiled = compiled_policy(open_bundle(tiny_bundle))
+    expected, engine = read(Int8Engine(compiled, 1), compiled, "blue"), Int8Engine(compiled, 1)
+    shutil.rmtree(cached)
+    np.testing.assert_array_equal(read(engine, compiled, "blue").logits, expected.logits)
+
+
+@pytest.mark.parametrize(
+    ("gpu_ms", "faithful", "chosen"), [(1, True, "cuda"), (3, True, "torch"), (1, False, "torch")]
+)
+def test_a_gpu_is_timed_and_checked_for_a_model_that_cannot_be_compiled(
+    tiny_bundle, tmp_path, monkeypatch, gpu_ms, faithful, chosen
+):
+    """The CPU stands in for the GPU."""
+
+    def start(name, bundle, threads):
+        engine = TorchEngine(bundle, threads)
+        engine.name = name
+        if name == "cuda" and not faithful:
+            engine.scorer.model.model.norm.weight.data *= -1
+        return engine
+
+    def refuse(*_):
+        raise Unavailable("It is too large; use engine torch.")
+
+    monkeypatch.setenv("NARCP_CACHE", str(tmp_path))
+    monkeypatch.setattr(selection, "_gpu", lambda: "a GPU")
+    monkeypatch.setattr(selection, "_torch_engine", start)
+    monkeypatch.setattr(selection, "compiled_policy", refuse)
+    monkeypatch.setattr(selection, "UNCOMPILED_CHECK_STATES", 64)
+    monkeypatch.setattr(contest, "best_ms", lambda e, *_: gpu_ms if e.name == "cuda" else 2)
+    assert load_pilot(tiny_bundle).engine == chosen
 
 
 def test_an_export_flies_without_torch_or_the_base_model(narcp, tmp_path):
@@ -173,6 +270,7 @@ def test_bench_times_every_way(narcp):
     assert all(0 < times["p50"] <= times["p99"] <= times["max"] for times in ways.values())
     assert result["agreements"]["per_action"] == 1
     assert all(share >= 0.7 for name, share in result["agreements"].items() if name != "generate")
+    assert result["agreement_states"] >= 500 and result["agreement"] >= 0.97
     terms = result["limit"]
     assert result["limit_ms"] == max(terms["compute_ms"], terms["memory_ms"]) > 0
     assert "no model to time" in narcp("bench", "--policy", "hold", fails=True)

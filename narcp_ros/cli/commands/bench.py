@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_task_argument(parser, TASK_OR_SUBTASK)
     add("--threads", type=whole_number(1), default=2, help="for every way (default: 2)")
     add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
+    add("--avx2", action="store_true", help="hold every way to AVX2, with `tuned` on int8")
     add_json_argument(parser)
 
 
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     pilot = load_pilot(args.policy, engine=args.engine, threads=threads, task=args.task)
     if not isinstance(pilot, ModelPilot):
         raise NarcpError(f"{args.policy} has no model to time; name a bundle, such as fast.")
-    result = bench(pilot, subtask, args.decisions, threads, not args.no_peers)
+    result = bench(pilot, subtask, args.decisions, threads, not args.no_peers, args.avx2)
     emit(args, result, _describe(result))
 
 
@@ -42,7 +43,8 @@ def _describe(result: dict[str, Any]) -> str:
     cpu, tuned_ms = result["cpu"], result["latency_ms"]["tuned"]["p50"]
     lines = [
         f"{result['policy']} on {cpu['model']} ({' '.join(cpu['features'])}), "
-        f"{result['threads']} threads; tuned is engine {result['engine']}",
+        f"{result['threads']} threads; tuned is engine {result['engine']}, and its agreement is of "
+        f"{result['agreement_states']} states{'; held to AVX2' * result['held_to_avx2']}",
         f"{'ms':12}{'p50':>9}{'p99':>9}{'max':>9}{'mean':>9}{'/ tuned':>9}{'agrees':>8}",
     ]
     for name, times in result["latency_ms"].items():

@@ -6,7 +6,7 @@ Exits with status 1 if a check fails. It only listens: nothing is published.
 import argparse
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from narcp_ros import nodes
 from narcp_ros.policy.arguments import add_pilot_arguments, pilot_from
@@ -57,6 +57,8 @@ def _policy(args: argparse.Namespace) -> Iterator[Finding]:
         yield finding_from("policy", str(error))
         return
     yield Finding("policy", "ok", f"{pilot.name} loads, with the engine {pilot.engine}")
+    if pilot.shortfall:
+        yield replace(finding_from("engine", pilot.shortfall), result="warn")
     yield check_latency(pilot, args.rate_hz)
 
 

@@ -124,6 +124,8 @@ class Health:
         if new_misses:
             text = f"{new_misses} late periods; free the CPU, or lower rate_hz."
             return self._row("latency", WARN, text, values)
+        if self._pilot.shortfall:
+            return self._row("latency", WARN, self._pilot.shortfall, values)
         return self._row("latency", OK, "On time.", values)
 
     def _row(

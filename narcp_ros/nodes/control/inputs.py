@@ -73,8 +73,9 @@ class PolledInputs:
                         break
                     message, info = taken
                     # Each publisher counts its own messages. Not every middleware tells.
-                    before, source.number = source.number, info["publication_sequence_number"] or 0
+                    before = source.number
+                    source.number = info.get("publication_sequence_number") or 0
                     if 0 < source.number <= before and source.topic in self._on_other_publisher:
                         self._on_other_publisher[source.topic]()
-                    waited_s = 1e-9 * (system_ns - info["received_timestamp"])
+                    waited_s = 1e-9 * (system_ns - (info["received_timestamp"] or system_ns))
                     source.handle(message, now_s - min(max(waited_s, 0.0), longest_wait_s))

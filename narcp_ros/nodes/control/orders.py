@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.task import Future
 from std_msgs.msg import String
@@ -20,6 +19,7 @@ from narcp_ros.core.meaning import MAX_TEXT_LENGTH
 from narcp_ros.core.order import OrderRefused
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.orders.apart import ReaderProcess
 from narcp_ros.policy.pilot import Pilot
@@ -68,7 +68,7 @@ class Orders:
             node.create_service(
                 services.GiveOrder, "narcp/give_order", self._on_request, callback_group=group
             )
-        node.create_timer(POLL_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        node.create_timer(POLL_S, self._tick, clock=steady_clock())
         if preload:
             self._reader.start()
         if first:

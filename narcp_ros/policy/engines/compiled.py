@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
+import os
+import weakref
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,11 @@ from pydantic_core import to_json
 from tokenizers import Tokenizer
 
 from narcp_ros.policy.bundle import Bundle, sha256_of
+from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import Strict
 
+# Version 1 has one mean for all of a product's rows, and mixes no inputs.
+FORMAT_VERSION: Final = 2
 MANIFEST = "compiled.json"
 WEIGHTS = "weights.safetensors"
 INT8_WEIGHTS = "int8.safetensors"
@@ -45,6 +49,13 @@ class Shape(Strict):
         return len(self.tails)
 
     @property
+    def groups(self) -> list[int]:
+        """For each tail token, a number that it shares with those in its place in equal tails."""
+        places = [(tail, place) for tail in self.tails for place in range(tail)]
+        distinct = sorted(set(places))
+        return [distinct.index(place) for place in places]
+
+    @property
     def operations(self) -> int:
         """Matrix operations of a decision; the last layer finishes only the last tokens."""
         kv = 2 * self.kv_heads * self.head_width * self.width
@@ -61,7 +72,7 @@ class Shape(Strict):
 
 
 class CompiledManifest(Strict):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     bundle_digest: str
     shape: Shape
     check_prompts: tuple[tuple[str, ...], ...]  # states of a flight,
@@ -70,13 +81,16 @@ class CompiledManifest(Strict):
 
 
 class TensorFile:
-    """Arrays of a safetensors file, read in place so that only what is used takes memory."""
+    """Arrays of a safetensors file, read in place so that only what is used takes memory.
+
+    It stays open, so a running pilot does not notice if the cache drops it.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with path.open("rb") as file:
-            size = int.from_bytes(file.read(8), "little")
-            self._header: dict[str, Any] = json.loads(file.read(size))
+        self.path, self._file = path, path.open("rb")
+        weakref.finalize(self, self._file.close)
+        size = int.from_bytes(self._file.read(8), "little")
+        self._header: dict[str, Any] = json.loads(self._file.read(size))
         self._data_start = 8 + size
 
     def layout(self, name: str) -> tuple[int, tuple[int, ...], type[np.generic]]:
@@ -87,11 +101,14 @@ class TensorFile:
 
     def read(self, name: str) -> NDArray[Any]:
         offset, shape, dtype = self.layout(name)
-        return np.fromfile(self.path, dtype, math.prod(shape), offset=offset).reshape(shape)
+        array = np.empty(shape, dtype)
+        if os.preadv(self._file.fileno(), [array.data], offset) != array.nbytes:
+            raise NarcpError(f"{self.path} is cut short; delete its folder, or export it again.")
+        return array
 
     def mapped(self, name: str) -> NDArray[Any]:
         offset, shape, dtype = self.layout(name)
-        return np.asarray(np.memmap(self.path, dtype, "r", offset, shape))
+        return np.asarray(np.memmap(self._file, dtype, "r", offset, shape))
 
 
 class Compiled:

@@ -8,26 +8,22 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
-from narcp_ros.env import Environment
 from narcp_ros.policy.baselines import Random
 from narcp_ros.policy.bundle import Bundle, sha256_of
 from narcp_ros.policy.engines import compiled
 from narcp_ros.policy.engines.compiled import CompiledManifest, Shape, TensorFile
 from narcp_ros.policy.engines.interface import Singles, Unavailable
 from narcp_ros.policy.engines.onnx_graph import write_graph
-from narcp_ros.policy.engines.quantise import TILE, interleave, quantise
+from narcp_ros.policy.engines.quantise import TILE, interleave, quantise_fitted
 from narcp_ros.policy.engines.torch_engine import TorchEngine
-from narcp_ros.policy.model_pilot import ModelPilot
-from narcp_ros.policy.pilot import Pilot
+from narcp_ros.policy.engines.trials import flown_check, visited_states
 from narcp_ros.policy.scorer import ask
-from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.support.files import atomic_path, write_text
-from narcp_ros.tasks.observation import Observation, concatenate
 
 FAMILIES = ("llama", "qwen2")
 MAX_WEIGHTS = 700_000_000  # compiled in fp32, these take 3 GB of disk
-FLIGHT_SEED = 2**31
 CALIBRATION_STATES = 96
+CHECK_STATES = 512
 _PARTS = {
     "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     "out": ("self_attn.o_proj",),
@@ -36,25 +32,16 @@ _PARTS = {
 }
 
 
-def visited_states(pilot: Pilot, episodes: int, steps: int) -> Observation:
-    """From the first steps of the pilot's own episodes, with the labels at their defaults."""
-    task = pilot.task.changed(scenario=pilot.task.typical_scenario)
-    environment = Environment(task, task.start(FLIGHT_SEED, episodes, 0, BuiltinSimulator()))
-    flown = environment.run(lambda seen: pilot.choose(seen).actions, steps)
-    seen = concatenate([step.seen.take(step.live) for step in flown])
-    return seen.with_labels(**pilot.language.labels)
-
-
 def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
     """Write the compiled policy into `folder`, which must not exist."""
     reference = TorchEngine(bundle, threads)
     model, writer = reference.scorer.model, reference.writer
     _check_family(model)
 
-    astray = writer.prompts(visited_states(Random("random", task=bundle.task), 16, 40))
-    tails, words = _token_layout(reference, astray)
-    flown = writer.prompts(visited_states(ModelPilot(bundle, reference), 5, 60))
-    choices = reference.read(flown, [writer.prefixes_for()] * len(flown)).logits.argmax(axis=2)
+    wandering = Random("random", task=bundle.task)
+    astray = visited_states(bundle, lambda seen: wandering.choose(seen).actions, 16, 40)
+    tails, words = _token_layout(reference, writer.prompts(astray))
+    check = flown_check(bundle, reference, CHECK_STATES)
     shape = Shape(
         layers=model.config.num_hidden_layers,
         width=model.config.hidden_size,
@@ -67,19 +54,24 @@ def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
         tails=tails,
     )
     rng, half = np.random.default_rng(0), CALIBRATION_STATES // 2
-    typical = [some[i] for some in (astray, flown) for i in rng.permutation(len(some))[:half]]
+    typical = [check.prompts[i] for i in rng.permutation(len(check.prompts))[:half]]
+    for row in rng.permutation(len(astray))[:half]:  # with other labels too, such as colours
+        typical += writer.prompts(
+            astray.take([row]).with_labels(**bundle.task.training_labels(rng))
+        )
     weights = _merged_weights(model, words)
     with atomic_path(folder) as draft:
         draft.mkdir()
         save_file(weights, draft / compiled.WEIGHTS)
-        save_file(_int8_weights(reference, weights, typical, tails), draft / compiled.INT8_WEIGHTS)
+        save_file(_int8_weights(reference, weights, typical, shape), draft / compiled.INT8_WEIGHTS)
         reference.scorer.tokenizer.backend_tokenizer.save(str(draft / compiled.TOKENIZER), False)
         write_graph(draft / compiled.GRAPH, TensorFile(draft / compiled.WEIGHTS), shape)
         manifest = CompiledManifest(
+            format_version=compiled.FORMAT_VERSION,
             bundle_digest=bundle.digest,
             shape=shape,
-            check_prompts=tuple(map(tuple, flown)),
-            check_choices=choices.tolist(),
+            check_prompts=tuple(map(tuple, check.prompts)),
+            check_choices=tuple(map(tuple, check.choices)),
             sha256={name: sha256_of(draft / name) for name in compiled.FILES},
         )
         manifest.sha256[compiled.MANIFEST] = compiled.seal(manifest.model_dump_json())
@@ -99,6 +91,8 @@ def _check_family(model: Any) -> None:
     linears = [part for part in layer.modules() if isinstance(part, torch.nn.Linear)]
     if any(size % TILE for part in linears for size in part.weight.shape):
         raise _cannot(f"its model's widths are not multiples of {TILE}")
+    if layer.self_attn.head_dim % 4:
+        raise _cannot("its model's heads are not a multiple of 4 wide")
 
 
 def _token_layout(
@@ -153,14 +147,17 @@ def _int8_weights(
     reference: TorchEngine,
     weights: dict[str, Singles],
     prompts: Sequence[Sequence[str]],
-    tails: Sequence[int],
+    shape: Shape,
 ) -> dict[str, Any]:
     model, tokenizer = reference.scorer.model, reference.scorer.tokenizer
     rows = [tokenizer.backend_tokenizer.encode(text).ids for texts in prompts for text in texts]
     lengths = torch.tensor([len(row) for row in rows])[:, None]
     tokens = torch.tensor([row + [0] * (int(lengths.max()) - len(row)) for row in rows])
     from_end = lengths - torch.arange(tokens.shape[1])
-    in_tail = (from_end >= 1) & (from_end <= torch.tensor(list(tails) * len(prompts))[:, None])
+    in_tail = (from_end >= 1) & (
+        from_end <= torch.tensor(list(shape.tails) * len(prompts))[:, None]
+    )
+    all_groups, is_last = np.tile(shape.groups, len(prompts)), (from_end[in_tail] == 1).numpy()
     quantised = {}
 
     def watch(number: int, name: str) -> Any:
@@ -168,10 +165,11 @@ def _int8_weights(
 
         def hook(_module: Any, inputs: tuple[torch.Tensor, ...]) -> None:
             matrix = interleave(weights[key]) if name == "gate_up" else weights[key]
-            typical = inputs[0][from_end == 1 if last_only else in_tail].numpy()
-            parts = quantise(
-                matrix, weights.get(f"{key}_bias"), weights.get(f"{key}_norm"), typical
-            )
+            used = is_last if last_only else slice(None)
+            members = np.arange(all_groups.max() + 1)[:, None] == all_groups[used]
+            bias, gain = weights.get(f"{key}_bias"), weights.get(f"{key}_norm")
+            typical = inputs[0][in_tail].numpy()[used]
+            parts = quantise_fitted(matrix, bias, gain, typical, members, mixed=name == "down")
             quantised.update({f"{key}.{part}": array for part, array in parts.items()})
 
         linear = model.model.layers[number].get_submodule(_PARTS[name][0])

@@ -1,4 +1,4 @@
-"""The scorer on a GPU in bf16. One state's prompts replay a captured graph."""
+"""The scorer on a GPU, in bf16 if it has that. One state's prompts replay a captured graph."""
 
 import time
 from collections.abc import Sequence
@@ -64,7 +64,10 @@ class CudaEngine(TorchEngine):
         if device == "cuda" and not torch.cuda.is_available():
             raise Unavailable("PyTorch sees no GPU; install its CUDA build, or use engine auto.")
         super().__init__(bundle, threads)  # the probes are replayed in fp32
-        self.to_bf16(device)
+        if device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+            self.scorer = Scorer(self.scorer.model.to(device), self.scorer.tokenizer)
+        else:
+            self.to_bf16(device)
         self._passes: dict[tuple[int, ...], FixedShapePass] = {}
         self._probe = bundle.probe_states().take([0])
 

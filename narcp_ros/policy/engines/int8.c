@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "int8_layers.h"
+#include "int8_attention.h"
 
 enum { QKV, OUT, GATE_UP, DOWN, ATTEND, TILES_PER_TASK = 3, SPINS_BEFORE_YIELD = 2000 };
 
@@ -29,7 +29,8 @@ typedef struct {
 struct Engine {
   Model model;
   const Prefix *prefix;
-  int rows, *all_rows, *last_rows, task_count, worker_count, stopping;
+  int rows, task_count, worker_count, stopping;
+  int32_t *places, *groups;  // of the rows as they are multiplied: each prompt's last one first
   float *x, *qkv, *attended, *gated;
   Task *tasks;
   Worker *workers;
@@ -52,15 +53,15 @@ static void run_product(Worker *worker, const Task *task, int64_t phase, const T
   Engine *engine = worker->engine;
   const Model *model = &engine->model;
   const Matrix *matrix = matrix_of(engine, task);
-  const int kind = task->kind, last_only = task->layer == model->layers - 1 && kind != QKV;
-  const int count = last_only ? model->prompts : engine->rows;
-  const int *places = last_only ? engine->last_rows : engine->all_rows;
+  const int kind = task->kind, last_layer = task->layer == model->layers - 1;
+  const int count = last_layer && kind != QKV ? model->prompts : engine->rows;
+  const int *places = engine->places, query_tiles = model->heads * model->head_width / TILE;
   if (worker->rows_phase != phase) {  // each thread its own copy: cheaper than another phase
     const float *in = kind == OUT ? engine->attended : kind == DOWN ? engine->gated : engine->x;
     for (int row = 0; row < count; row++) {
       const float *x = in + places[row] * matrix->inner;
       float factor = in == engine->x ? inverse_rms(x, model->width, model->norm_epsilon) : 1;
-      quantise_row(matrix, x, factor, &worker->rows, row);
+      quantise_maybe_mixed(matrix, x, factor, &worker->rows, row, kind == DOWN && model->mixed);
     }
     worker->rows_phase = phase;
   }
@@ -70,7 +71,8 @@ static void run_product(Worker *worker, const Task *task, int64_t phase, const T
     const int8_t *ahead = tile_of(matrix, tile + (tile + 1 < end));
     if (tile + 1 == end && next && next->kind != ATTEND)
       ahead = tile_of(matrix_of(engine, next), next->first);
-    multiply(matrix, tile, &worker->rows, count, places, finish, out, ahead);
+    const int needed = last_layer && tile < query_tiles ? model->prompts : count;
+    multiply(matrix, tile, &worker->rows, needed, places, finish, out, ahead);
   }
 }
 
@@ -94,8 +96,10 @@ static int64_t draw(Engine *engine) {
 static void wait_until_done(Engine *engine, int64_t count) {
   for (int spins = 0; engine->done < count; spins++) {
     if (spins > SPINS_BEFORE_YIELD) sched_yield();  // the other thread may be waiting for this core
-#if defined(__AVX2__)
-    _mm_pause();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
 #endif
   }
 }
@@ -152,17 +156,25 @@ static void plan(Engine *engine) {
     }
 }
 
+static void order_rows(Engine *engine) {
+  const Model *model = &engine->model;
+  for (int prompt = 0; prompt < model->prompts; prompt++) engine->rows += model->tails[prompt];
+  engine->places = zeroed(engine->rows * sizeof(int32_t));
+  engine->groups = zeroed(engine->rows * sizeof(int32_t));
+  for (int prompt = 0, row = 0, others = model->prompts; prompt < model->prompts; prompt++)
+    for (int left = model->tails[prompt]; left > 0; left--, row++) {
+      const int at = left == 1 ? prompt : others++;
+      engine->places[at] = row, engine->groups[at] = model->groups[row];
+    }
+}
+
 const char *narcp_instructions(void) { return INSTRUCTIONS; }
 
 Engine *narcp_create(const Model *model, int threads) {
   Engine *engine = zeroed(sizeof *engine);
   engine->model = *model;
-  engine->last_rows = zeroed(model->prompts * sizeof(int));
-  for (int prompt = 0; prompt < model->prompts; prompt++)
-    engine->last_rows[prompt] = (engine->rows += model->tails[prompt]) - 1;
+  order_rows(engine);
   const size_t rows = engine->rows, row_bytes = rows * sizeof(float);
-  engine->all_rows = zeroed(rows * sizeof(int));
-  for (int row = 0; row < engine->rows; row++) engine->all_rows[row] = row;
   engine->x = zeroed(row_bytes * model->width);
   engine->qkv = zeroed(row_bytes * model->matrices[QKV].outer);
   engine->attended = zeroed(row_bytes * model->matrices[OUT].inner);
@@ -174,7 +186,8 @@ Engine *narcp_create(const Model *model, int threads) {
   engine->workers = zeroed(threads * sizeof(Worker));
   for (int i = 0; i < threads; i++) {
     Worker *worker = &engine->workers[engine->worker_count];
-    const Rows own = {zeroed(rows * longest), zeroed(row_bytes), zeroed(longest * sizeof(float))};
+    const Rows own = {zeroed(rows * longest), zeroed(row_bytes), zeroed(longest * sizeof(float)),
+                      engine->groups};
     *worker = (Worker){.engine = engine, .rows = own, .rows_phase = -1};
     // The first worker is the caller. If a thread cannot start, the rest do its share.
     if (i == 0 || pthread_create(&worker->thread, NULL, serve, worker) == 0) engine->worker_count++;
@@ -196,7 +209,7 @@ void narcp_decide(Engine *engine, const Prefix *prefix) {
   work(&engine->workers[0]);
   wait_until_done(engine, engine->issued);
   for (int prompt = 0; prompt < model->prompts; prompt++) {
-    const float *x = engine->x + engine->last_rows[prompt] * width;
+    const float *x = engine->x + engine->places[prompt] * width;
     const float factor = inverse_rms(x, width, model->norm_epsilon);
     float *hidden = model->hidden + prompt * width;
     for (int i = 0; i < width; i++) hidden[i] = x[i] * factor * model->final_norm[i];
@@ -216,6 +229,6 @@ void narcp_destroy(Engine *engine) {
     free(worker->rows.numbers), free(worker->rows.scales), free(worker->rows.spare);
   }
   free(engine->x), free(engine->qkv), free(engine->attended), free(engine->gated);
-  free(engine->all_rows), free(engine->last_rows);
+  free(engine->places), free(engine->groups);
   free(engine->tasks), free(engine->workers), free(engine);
 }

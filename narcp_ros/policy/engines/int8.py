@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from narcp_ros.policy.engines.compiled import INT8_WEIGHTS, MATRICES, Compiled, TensorFile
 from narcp_ros.policy.engines.interface import Singles, Unavailable
 from narcp_ros.policy.engines.native import THIS_CPU, load_library
-from narcp_ros.policy.engines.prefix import Prefix
 from narcp_ros.policy.engines.quantise import DEPTH, TILE
 from narcp_ros.policy.engines.tail_engine import TailEngine
 
+SOURCE = Path(__file__).with_suffix(".c")
 _SIZES = ("layers", "width", "heads", "kv_heads", "head_width", "inner", "candidates", "prompts")
 _HUGE_PAGE = 2 << 20
+Context = tuple[Any, list[NDArray[Any]]]  # a pointer to a _Prefix, and the arrays that it names
 
 
 def _pointers(*names: str) -> list[tuple[str, Any]]:
@@ -32,9 +33,11 @@ class _Matrix(ctypes.Structure):
 class _Model(ctypes.Structure):
     _fields_ = (
         *((name, c_int32) for name in _SIZES),
+        ("mixed", c_int32),
         ("norm_epsilon", c_float),
         *_pointers(
             "tails",
+            "groups",
             "matrices",
             "embedding",
             "final_norm",
@@ -47,18 +50,20 @@ class _Model(ctypes.Structure):
 
 
 class _Prefix(ctypes.Structure):
-    _fields_ = tuple(_pointers("lengths", "keys", "values", "cos", "sin"))
+    _fields_ = (*_pointers("lengths", "keys", "values", "cos", "sin"), ("span", c_int32))
 
 
-class Int8Engine(TailEngine[tuple[Any, Prefix]]):
+class Int8Engine(TailEngine[Context]):
     name = "int8"
 
     def __init__(self, compiled: Compiled, threads: int, options: Sequence[str] = THIS_CPU) -> None:
         super().__init__(compiled)
-        shape, library = compiled.shape, load_library(Path(__file__).with_suffix(".c"), options)
+        shape, library = compiled.shape, load_library(SOURCE, options)
         self._embedding = compiled.weights.mapped("embedding")
         self._small = [compiled.weights.read(name) for name in ("final_norm", "word_rows")]
         self._tails = np.array(shape.tails, np.int32)
+        fitted = compiled.manifest.format_version > 1
+        self._groups = np.array(shape.groups, np.int32) * fitted
         self._tokens = np.zeros(sum(shape.tails), np.int32)
         self._logits = np.zeros((shape.prompts, shape.candidates), np.float32)
         self._hidden = np.zeros((shape.prompts, shape.width), np.float32)
@@ -70,10 +75,11 @@ class Int8Engine(TailEngine[tuple[Any, Prefix]]):
             )
         )
         buffers = [self._embedding, *self._small, self._tokens, self._logits, self._hidden]
-        model = _Model(
+        self._model = _Model(
             *(getattr(shape, name) for name in _SIZES),
+            fitted,
             shape.norm_epsilon,
-            self._tails.ctypes.data,
+            *_addresses([self._tails, self._groups]),
             ctypes.addressof(self._matrices),
             *_addresses(buffers),
         )
@@ -81,8 +87,13 @@ class Int8Engine(TailEngine[tuple[Any, Prefix]]):
         library.narcp_instructions.restype = ctypes.c_char_p
         library.narcp_decide.restype = None
         self.instructions: str = library.narcp_instructions().decode()
+        if self.instructions == "portable C":
+            self.shortfall = (
+                "Engine int8 runs as plain C, several times slower than it could; use a CPU with "
+                "AVX2, or a 64-bit system on ARM."
+            )
         self._decide = library.narcp_decide
-        self._handle = c_void_p(library.narcp_create(ctypes.byref(model), threads))
+        self._handle = c_void_p(library.narcp_create(ctypes.byref(self._model), threads))
         # Not at exit, when another thread may still be deciding.
         weakref.finalize(self, library.narcp_destroy, self._handle).atexit = False
 
@@ -94,27 +105,43 @@ class Int8Engine(TailEngine[tuple[Any, Prefix]]):
         attention, qkv = (shape.head_width * (shape.heads + n * shape.kv_heads) for n in (0, 2))
         inputs = (shape.width, attention, shape.width, shape.inner)
         outputs = (qkv, shape.width, 2 * shape.inner, shape.width)
-        matrices = []
+        matrices, groups = [], int(self._groups.max()) + 1
         for layer in range(shape.layers):
             for name, inner, outer in zip(MATRICES, inputs, outputs, strict=True):
                 parts = [file.read(f"{layer}.{name}.{p}") for p in ("weights", "before", "after")]
-                expected = [(outer // TILE, inner // DEPTH, TILE, DEPTH), (2, inner), (3, outer)]
+                tiles = (outer // TILE, inner // DEPTH, TILE, DEPTH)
+                expected = [tiles, (1 + groups, inner), (2 + groups, outer)]
                 if [part.shape for part in parts] != expected:  # C would read past them
                     raise Unavailable(f"{file.path} does not fit its model; export it again.")
                 weights, block = block[: inner * outer], block[inner * outer :]
                 weights[:] = parts[0].ravel()
-                matrices.append([weights, *parts[1:]])
+                matrices.append([weights, *map(_aligned, parts[1:])])
         return matrices
 
-    def _context(self, prefixes: list[list[int]]) -> tuple[Any, Prefix]:
-        prefix = self._prefix(prefixes)
-        arrays = _addresses([prefix.lengths, prefix.keys, prefix.values, prefix.cos, prefix.sin])
-        return ctypes.pointer(_Prefix(*arrays)), prefix  # which owns the arrays
+    def _context(self, prefixes: list[list[int]]) -> Context:
+        shape, prefix = self.compiled.shape, self._prefix(prefixes)
+        span = -(-int((prefix.lengths + self._tails).max()) // 16) * 16
+        sizes = (2, shape.layers, shape.prompts, shape.kv_heads, span, shape.head_width)
+        both = np.zeros(sizes, np.float32)
+        cached = np.split(np.stack([prefix.keys, prefix.values]), prefix.lengths.cumsum()[:-1], 3)
+        for prompt, own in enumerate(cached):
+            both[:, :, prompt, :, : own.shape[3]] = own
+        parts = (prefix.lengths, both[0].swapaxes(3, 4), both[1], prefix.cos, prefix.sin)
+        arrays = [_aligned(part) for part in parts]
+        return ctypes.pointer(_Prefix(*_addresses(arrays), span)), arrays
 
-    def _run(self, tokens: list[int], context: tuple[Any, Prefix]) -> tuple[Singles, Singles]:
+    def _run(self, tokens: list[int], context: Context) -> tuple[Singles, Singles]:
         self._tokens[:] = tokens
         self._decide(self._handle, context[0])
         return self._logits, self._hidden
+
+
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts on a cache line."""
+    block = np.empty(array.nbytes + 64, np.int8)
+    copy = block[-block.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[:] = array
+    return copy
 
 
 def _addresses(arrays: Sequence[NDArray[Any]]) -> list[int]:

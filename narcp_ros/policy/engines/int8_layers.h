@@ -1,4 +1,6 @@
-// The arithmetic of a Llama-style layer, in pieces that threads can share out.
+// The products of a Llama-style layer, and what comes before and after each.
+//
+// Every sum has a fixed order, so that all CPUs with a fused multiply-add give the same bits.
 #include <math.h>
 
 #include "int8_product.h"
@@ -9,99 +11,57 @@ typedef struct {  // see quantise.py
   int32_t inner, outer;
 } Matrix;
 
-typedef struct {
-  int32_t layers, width, heads, kv_heads, head_width, inner, candidates, prompts;
-  float norm_epsilon;
-  const int32_t *tails;    // the tokens of each prompt after its prefix
-  const Matrix *matrices;  // qkv, out, gate_up and down of each layer
-  const float *embedding, *final_norm, *word_rows;
-  int32_t *tokens;         // in
-  float *logits, *hidden;  // out
-} Model;
-
-typedef struct {  // see prefix.py
-  const int32_t *lengths;
-  const float *keys, *values, *cos, *sin;
-} Prefix;
-
 typedef struct {  // a product's inputs in 8 bits, with a scale for each row
   int8_t *numbers;
   float *scales, *spare;
+  const int32_t *groups;  // whose mean each row loses; NULL for the first one's
 } Rows;
+
+INLINE float fused(float a, float b, float c) {
+#if defined(__FMA__) || defined(__aarch64__)
+  return __builtin_fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
 
 // Within 3e-7 of expf, and unlike it, the compiler can vectorise it.
 INLINE float quick_exp(float x) {
-  x = x < -80.f ? -80.f : x > 80.f ? 80.f : x;
-  int32_t power = (int32_t)(x * 1.44269504f + 127.5f);
-  float r = x - (power - 127) * 0.693147181f, two_to_power;
+  x = x < -80.f ? -80.f : x;
+  x = x > 80.f ? 80.f : x;
+  int32_t power = (int32_t)fused(x, 1.44269504f, 127.5f);
+  float r = fused(power - 127, -0.693147181f, x), two_to_power;
   power <<= 23;
   memcpy(&two_to_power, &power, sizeof power);
-  return two_to_power *
-         (1 + r * (1 + r * (.5f + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r / 720))))));
+  const float high = fused(r, fused(r, fused(r, 1.f / 720, 1.f / 120), 1.f / 24), 1.f / 6);
+  return two_to_power * fused(r, fused(r, fused(r, high, .5f), 1), 1);
 }
 
+#if defined(__AVX512F__)
+enum { LANES = 16 };
+#elif defined(__AVX__)
+enum { LANES = 8 };
+#else
+enum { LANES = 4 };
+#endif
+typedef float Lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+#define LANES_AT(floats) (*(Lanes *)(floats))
+
 INLINE float dot(const float *a, const float *b, int count) {
-  float sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (int i = 0; i < count; i++) sum += a[i] * b[i];
+  Lanes sixteen[16 / LANES] = {0};
+  int i = 0;
+  for (; i + 16 <= count; i += 16)
+    UNROLLED for (int part = 0; part < 16 / LANES; part++)
+      sixteen[part] += LANES_AT(a + i + part * LANES) * LANES_AT(b + i + part * LANES);
+  const Four *fours = (const Four *)sixteen, four = (fours[0] + fours[2]) + (fours[1] + fours[3]);
+  float sum = (four[0] + four[2]) + (four[1] + four[3]);
+  for (; i < count; i++) sum += a[i] * b[i];
   return sum;
 }
 
 INLINE float inverse_rms(const float *x, int count, float epsilon) {
   return 1 / sqrtf(dot(x, x, count) / count + epsilon);
-}
-
-static void quantise_row(const Matrix *matrix, const float *restrict x, float factor, Rows *rows,
-                         int row) {
-  const int inner = matrix->inner;
-  const float *restrict gain = matrix->before, *restrict offset = gain + inner;
-  float *restrict smooth = rows->spare, largest = 1e-20f;
-  int8_t *restrict numbers = rows->numbers + row * inner;
-#pragma omp simd reduction(max : largest)
-  for (int i = 0; i < inner; i++) {
-    smooth[i] = x[i] * factor * gain[i] + offset[i];
-    largest = fabsf(smooth[i]) > largest ? fabsf(smooth[i]) : largest;
-  }
-  const float per_unit = 127 / largest;
-  for (int i = 0; i < inner; i++)
-    numbers[i] = (int8_t)((int32_t)(smooth[i] * per_unit + 128.5f) - 128 + ZERO_POINT);
-  rows->scales[row] = largest / 127;
-}
-
-typedef enum { STORE, ADD, GATE } Finish;
-
-// One tile of outputs for `count` rows, which go to rows `places` of `out`. `ahead` is the
-// tile that this thread takes next.
-static void multiply(const Matrix *matrix, int tile, const Rows *rows, int count,
-                     const int *places, Finish finish, float *out, const int8_t *ahead) {
-  const int inner = matrix->inner, outer = matrix->outer;
-  const int8_t *weights = matrix->weights + (size_t)tile * TILE * inner;
-  const float *scale = matrix->after + tile * TILE, *bias = scale + outer, *total = bias + outer;
-  for (int first = 0, pass = 0, block; first < count; first += block, pass++) {
-    int32_t sums[MAX_BLOCK][TILE];
-    const int8_t *x = rows->numbers + first * inner, *half = ahead + (pass % 2) * 16 * inner;
-    block = count - first >= MAX_BLOCK ? MAX_BLOCK : count - first >= 3 ? 3 : 1;
-    if (block == MAX_BLOCK) product(MAX_BLOCK, x, inner, weights, half, sums);
-    else if (block == 3) product(3, x, inner, weights, half, sums);
-    else product(1, x, inner, weights, half, sums);
-    for (int row = 0; row < block; row++) {
-      float y[TILE];
-      const float row_scale = rows->scales[first + row];
-#pragma omp simd
-      for (int i = 0; i < TILE; i++)
-        y[i] = (sums[row][i] - ZERO_POINT * (int32_t)total[i]) * scale[i] * row_scale + bias[i];
-      float *to = out + (places[first + row] * outer + tile * TILE) / (finish == GATE ? 2 : 1);
-      if (finish == STORE) {
-        memcpy(to, y, sizeof y);
-      } else if (finish == ADD) {
-#pragma omp simd
-        for (int i = 0; i < TILE; i++) to[i] += y[i];
-      } else {
-#pragma omp simd
-        for (int i = 0; i < TILE / 2; i++) to[i] = y[i] / (1 + quick_exp(-y[i])) * y[i + TILE / 2];
-      }
-    }
-  }
 }
 
 INLINE void rotate(float *restrict x, const float *cos, const float *sin, int width) {
@@ -113,50 +73,102 @@ INLINE void rotate(float *restrict x, const float *cos, const float *sin, int wi
   }
 }
 
-// The attention of one prompt's tail, for the query heads that share one key head.
-INLINE void attend(const Model *model, const Prefix *prefix, int layer, int prompt, int kv_head,
-                   float *qkv, float *attended, const int width) {
-  const int group = model->heads / model->kv_heads, stride = model->matrices[0].outer;
-  int first_row = 0, first_cached = 0, all_cached = 0;
-  for (int other = 0; other < model->prompts; other++) {
-    if (other == prompt) first_cached = all_cached;
-    if (other < prompt) first_row += model->tails[other];
-    all_cached += prefix->lengths[other];
-  }
-  const int cached = prefix->lengths[prompt], tail = model->tails[prompt];
-  const size_t start = (((size_t)layer * model->kv_heads + kv_head) * all_cached + first_cached);
-  const float *keys[cached + tail], *values[cached + tail];
-  for (int i = 0; i < cached; i++) {
-    keys[i] = prefix->keys + (start + i) * width;
-    values[i] = prefix->values + (start + i) * width;
-  }
-  for (int i = 0; i < tail; i++) {
-    const int row = first_row + i, seen = cached + i + 1, padded = (seen + 15) / 16 * 16;
-    const float *cos = prefix->cos + row * width, *sin = prefix->sin + row * width;
-    float *key = qkv + row * stride + (model->heads + kv_head) * width;
-    rotate(key, cos, sin, width);
-    keys[seen - 1] = key;
-    values[seen - 1] = key + model->kv_heads * width;
-    if (layer == model->layers - 1 && i < tail - 1) continue;
-    for (int head = kv_head * group; head < (kv_head + 1) * group; head++) {
-      float *query = qkv + row * stride + head * width;
-      float odds[padded], mixed[width], largest = -1e30f, sum = 0;
-      rotate(query, cos, sin, width);
-      memset(odds + padded - 16, 0, 16 * sizeof *odds);
-      for (int j = 0; j < seen; j++) {
-        odds[j] = dot(query, keys[j], width) / sqrtf(width);
-        largest = odds[j] > largest ? odds[j] : largest;
-      }
+// The 4 x 4 Hadamard matrix, across the four quarters of x.
+INLINE void mix_quarters(float *x, int quarter) {
+  float *restrict a = x, *restrict b = a + quarter, *restrict c = b + quarter;
+  float *restrict d = c + quarter;
 #pragma omp simd
-      for (int j = 0; j < padded; j++) odds[j] = quick_exp(odds[j] - largest);
-      for (int k = 0; k < width; k++) mixed[k] = 0;
-      for (int j = 0; j < seen; j++) {
-        sum += odds[j];
+  for (int i = 0; i < quarter; i++) {
+    const float ab = a[i] + b[i], a_b = a[i] - b[i], cd = c[i] + d[i], c_d = c[i] - d[i];
+    a[i] = ab + cd, b[i] = a_b + c_d, c[i] = ab - cd, d[i] = a_b - c_d;
+  }
+}
+
+static void quantise_maybe_mixed(const Matrix *matrix, const float *restrict x, float factor,
+                                 Rows *rows, int row, int mixed) {
+  const int inner = matrix->inner, group = rows->groups ? rows->groups[row] : 0;
+  const float *restrict gain = matrix->before, *restrict offset = gain + (1 + group) * inner;
+  float *smooth = rows->spare, largest;
+  int8_t *restrict numbers = rows->numbers + row * inner;
 #pragma omp simd
-        for (int k = 0; k < width; k++) mixed[k] += odds[j] * values[j][k];
-      }
-      float *to = attended + (row * model->heads + head) * width;
-      for (int k = 0; k < width; k++) to[k] = mixed[k] * (1 / sum);
+  for (int i = 0; i < inner; i++) smooth[i] = fused(x[i] * factor, gain[i], offset[i]);
+  if (mixed) {
+    mix_quarters(smooth, inner / 4);
+    for (int first = 0; first < inner; first += inner / 4) mix_quarters(smooth + first, inner / 16);
+  }
+  int32_t most = 1 << 28;  // 2.5e-29. Sizes order as their bits do, and every compiler vectorises this
+  for (int i = 0; i < inner; i++) {
+    const int32_t size = four_bytes((const int8_t *)(smooth + i)) & INT32_MAX;
+    most = size > most ? size : most;
+  }
+  memcpy(&largest, &most, sizeof most);
+  const float per_unit = 127 / largest;
+#pragma omp simd
+  for (int i = 0; i < inner; i++)
+    numbers[i] = (int8_t)((int32_t)fused(smooth[i], per_unit, 128.5f) - 128 + ZERO_POINT);
+  rows->scales[row] = largest / 127;
+}
+
+INLINE void quantise_row(const Matrix *matrix, const float *x, float factor, Rows *rows, int row) {
+  quantise_maybe_mixed(matrix, x, factor, rows, row, 0);
+}
+
+// Each number of rows has its own copy of the product, with its sums in registers.
+static void product_of(int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
+                       int32_t (*sums)[TILE]) {
+#define ROWS(n) \
+  if (n <= MAX_BLOCK && rows == n) product(n <= MAX_BLOCK ? n : 1, x, inner, weights, ahead, sums);
+  ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6) ROWS(7) ROWS(8) ROWS(9)
+#undef ROWS
+}
+
+typedef enum { STORE, ADD, GATE } Finish;
+
+INLINE void finish_row(const int32_t *sums, const float *scale, const float *total,
+                       const float *bias, float row_scale, Finish finish, float *restrict to) {
+#define OUTPUT(i) fused((sums[i] - ZERO_POINT * (int32_t)total[i]) * scale[i], row_scale, bias[i])
+  if (finish == STORE) {
+#pragma omp simd
+    for (int i = 0; i < TILE; i++) to[i] = OUTPUT(i);
+  } else if (finish == ADD) {
+#pragma omp simd
+    for (int i = 0; i < TILE; i++) to[i] += OUTPUT(i);
+  } else {
+#pragma omp simd
+    for (int i = 0; i < TILE / 2; i++) {
+      const float gate = OUTPUT(i);
+      to[i] = gate * OUTPUT(i + TILE / 2) / (1 + quick_exp(-gate));
     }
+  }
+#undef OUTPUT
+}
+
+// One tile of outputs for `count` rows, which go to rows `places` of `out`. `next` is the
+// tile that this thread takes next.
+static void multiply(const Matrix *matrix, int tile, const Rows *rows, int count,
+                     const int *places, Finish finish, float *out, const int8_t *next) {
+  const int inner = matrix->inner, outer = matrix->outer, halved = finish == GATE;
+  const int8_t *weights = matrix->weights + (size_t)tile * TILE * inner;
+  const float *scale = matrix->after + tile * TILE, *total = scale + 2 * outer;
+  const int passes = (count + MAX_BLOCK - 1) / MAX_BLOCK;
+  const int stride = (STEP_BYTES / 4 + passes - 1) / passes * 4;
+  for (int i = 0; i < TILE; i += 16) __builtin_prefetch(scale + i), __builtin_prefetch(total + i);
+  for (int first = 0, pass = 0, block; pass < passes; first += block, pass++) {
+    _Alignas(64) int32_t sums[MAX_BLOCK][TILE];
+    const float *biases[MAX_BLOCK];
+    float *targets[MAX_BLOCK];
+    block = (count - first) / (passes - pass);
+    for (int row = 0; row < block; row++) {  // these arrive while the product runs
+      const int group = rows->groups ? rows->groups[first + row] : 0;
+      biases[row] = scale + (group ? 2 + group : 1) * outer;
+      targets[row] = out + ((places[first + row] * outer + tile * TILE) >> halved);
+      for (int i = 0; i < TILE; i += 16)
+        __builtin_prefetch(biases[row] + i), __builtin_prefetch(targets[row] + (i >> halved), 1);
+    }
+    const Ahead ahead = {next + pass * stride * (inner / DEPTH), stride};
+    product_of(block, rows->numbers + first * inner, inner, weights, ahead, sums);
+    for (int row = 0; row < block; row++)
+      finish_row(sums[row], scale, total, biases[row], rows->scales[first + row], finish,
+                 targets[row]);
   }
 }

@@ -35,6 +35,7 @@ class Reading:
 
 class Engine(Protocol):
     name: str
+    shortfall: str  # why it is slower than it should be here, as "cause; fix", or empty
 
     def prepare(self, prefixes: Prefixes) -> None:
         """Do, before a flight, whatever depends on the prompts' fixed starts alone."""

@@ -9,18 +9,31 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
 from narcp_ros.policy.bundle import sha256_of
 from narcp_ros.policy.engines.interface import Unavailable
-from narcp_ros.support.files import atomic_path, cache_dir, write_text
+from narcp_ros.policy.engines.store import cached
+from narcp_ros.support.files import atomic_path
 
-_FLAGS = ["-O3", "-std=gnu11", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math"]
-THIS_CPU = (
-    ("-march=native", "-mprefer-vector-width=512")
-    if platform.machine() == "x86_64"
-    else ("-mcpu=native",)
+# The kernel says where it wants a fused multiply-add, so that its results do not vary by compiler.
+FLAGS = (
+    *("-O3", "-std=gnu11", "-fopenmp-simd", "-ffp-contract=off"),
+    *("-fno-math-errno", "-fno-trapping-math"),
 )
+AVX2 = ("-mavx2", "-mfma", "-mtune=native")
+NEON, NEON_DOT = ("-march=armv8-a",), ("-march=armv8.2-a+dotprod",)
+_AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20
+
+
+def _options_for_this_cpu() -> tuple[str, ...]:
+    if platform.machine() == "x86_64":
+        return ("-march=native", "-mprefer-vector-width=512")
+    if platform.machine() == "aarch64":
+        # Ask Linux: a board's compiler may be older than its cores, and not know what they can do.
+        return NEON_DOT if ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP else NEON
+    return ()
+
+
+THIS_CPU = _options_for_this_cpu()
 
 
 def cpu_description() -> tuple[str, list[str]]:
@@ -38,26 +51,38 @@ def machine_digest(*more: object) -> str:
     return hashlib.sha256(repr((cpu_description(), more)).encode()).hexdigest()[:16]
 
 
+def build_digest(source: Path, options: Sequence[str] = THIS_CPU) -> str:
+    """Changes with this CPU, the options, `source` and our headers."""
+    paths = [source, *sorted(Path(__file__).parent.glob("*.h"))]
+    return machine_digest([path.read_text() for path in paths], FLAGS, tuple(options))
+
+
 def load_library(source: Path, options: Sequence[str] = THIS_CPU) -> ctypes.CDLL:
-    """Build `source`, with the headers beside it, unless a whole build is in the cache."""
-    texts = [path.read_text() for path in sorted(source.parent.glob("*.[ch]"))]
-    library = cache_dir() / "native" / f"{source.stem}-{machine_digest(texts, _FLAGS, options)}.so"
-    checksum = library.with_suffix(".sha256")
-    library.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(library.with_suffix(".lock")):
-        whole = library.exists() and checksum.exists()
-        if not (whole and checksum.read_bytes() == sha256_of(library).encode()):
-            with atomic_path(library) as draft:
-                _compile([*_FLAGS, "-shared", "-fPIC", "-o", str(draft), str(source), *options])
-            write_text(checksum, sha256_of(library))
+    """Build `source`, unless a whole build is in the cache."""
+    name = f"{source.stem}.so"
+
+    def whole(folder: Path) -> Path | None:
+        try:
+            sealed = (folder / "sha256").read_bytes() == sha256_of(folder / name).encode()
+        except OSError:
+            return None
+        return folder / name if sealed else None
+
+    def build(folder: Path) -> None:
+        with atomic_path(folder) as draft:
+            draft.mkdir()
+            _compile([*FLAGS, "-shared", "-fPIC", "-o", str(draft / name), str(source), *options])
+            (draft / "sha256").write_text(sha256_of(draft / name))
+
     try:
+        library = cached("native", f"{source.stem}-{build_digest(source, options)}", whole, build)
         return ctypes.CDLL(str(library))
     except OSError as error:
-        raise Unavailable(f"Cannot load {library} ({error}); use engine onnx.") from None
+        raise Unavailable(f"Cannot build and load {name} ({error}); use engine onnx.") from None
 
 
 def _compile(arguments: list[str]) -> None:
-    compiler = shlex.split(os.environ.get("CC") or "cc")
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
     try:
         subprocess.run(
             [*compiler, *arguments, "-pthread", "-lm"], capture_output=True, text=True, check=True

@@ -1,5 +1,7 @@
 """The merged model in fp32 on ONNX Runtime. It needs no compiler and no special CPU."""
 
+import os
+
 import numpy as np
 
 from narcp_ros.policy.engines.compiled import GRAPH, Compiled
@@ -11,10 +13,7 @@ from narcp_ros.policy.engines.tail_engine import TailEngine
 class GraphEngine(TailEngine[dict[str, Singles]]):
     """Prepares the inputs of the compiled ONNX graph."""
 
-    def __init__(
-        self,
-        compiled: Compiled,
-    ) -> None:
+    def __init__(self, compiled: Compiled) -> None:
         super().__init__(compiled)
         self._embedding = compiled.weights.mapped("embedding")
 
@@ -33,10 +32,12 @@ class OnnxEngine(GraphEngine):
     name = "onnx"
 
     def __init__(self, compiled: Compiled, threads: int) -> None:
+        # Before the import, which would already store a device id and queue a report.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
         super().__init__(compiled)
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # in case the program imported it before us
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

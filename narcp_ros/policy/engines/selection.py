@@ -1,57 +1,43 @@
 """Chooses a bundle's engine: the fastest of those that make PyTorch's choices."""
 
-import json
 import logging
-import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
+from importlib import metadata
 from pathlib import Path
 
-import numpy as np
-
 from narcp_ros.policy.bundle import Bundle
+from narcp_ros.policy.engines import int8
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
-from narcp_ros.policy.engines.int8 import Int8Engine
+from narcp_ros.policy.engines.contest import Contest
 from narcp_ros.policy.engines.interface import Engine, Unavailable
-from narcp_ros.policy.engines.native import machine_digest
+from narcp_ros.policy.engines.native import build_digest, machine_digest
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
-from narcp_ros.policy.engines.trials import agreement, median_ms
-from narcp_ros.support.errors import NarcpError, first_line, require
-from narcp_ros.support.files import cache_dir, write_json
-from narcp_ros.tasks.writer import Prefixes, Writer
+from narcp_ros.policy.engines.trials import Check, flown_check
+from narcp_ros.support.errors import NarcpError, require
+from narcp_ros.tasks.writer import Writer
 
-MIN_AGREEMENT = 0.95
+UNCOMPILED_CHECK_STATES = 128  # fewer than a compiled policy's: such a model may be huge
 PROBE_TOLERANCE = {"onnx": 0.01, "int8": 0.25}  # the probes lie where the policy is least sure
 COMPILED_ENGINES: dict[str, Callable[[Compiled, int], Engine]] = {
-    "int8": Int8Engine,
+    "int8": int8.Int8Engine,
     "onnx": OnnxEngine,
 }
 logger = logging.getLogger(__name__)
 
 
 def open_engine(bundle: Bundle, name: str, threads: int, composite: bool = False) -> Engine:
-    if name == "auto" and Path("/proc/driver/nvidia").exists():  # asking torch takes seconds
-        try:
-            return _checked_gpu(bundle, threads)
-        except (NarcpError, RuntimeError) as error:
-            logger.warning("Not using the GPU: %s", first_line(error))
-    if name == "cuda":
-        return _torch_engine("cuda", bundle, threads)
-    if name == "torch" or (composite and name == "auto"):
-        return _torch_engine("torch", bundle, threads)
+    if name == "auto":
+        return _choose(bundle, threads, composite)
+    if name in ("torch", "cuda"):
+        return _torch_engine(name, bundle, threads)
     if composite:
         raise Unavailable(
             f"Engine {name} reads one-token actions only; for the composite view use auto."
         )
-    try:
-        return _compiled_engine(bundle, compiled_policy(bundle, threads), name, threads)
-    except Unavailable as error:
-        if name != "auto":
-            raise
-        logger.warning("Running on PyTorch, which is slower. %s", error)
-        return _torch_engine("torch", bundle, threads)
+    return _compiled_engine(name, bundle, compiled_policy(bundle, threads), threads)
 
 
 def _torch_engine(name: str, bundle: Bundle, threads: int) -> Engine:
@@ -61,59 +47,58 @@ def _torch_engine(name: str, bundle: Bundle, threads: int) -> Engine:
     return engine
 
 
-def _checked_gpu(bundle: Bundle, threads: int) -> Engine:
-    engine = _torch_engine("cuda", bundle, threads)
-    prefixes = Writer(bundle.manifest.language).prefixes_for()
-    engine.prepare(prefixes)
-    with suppress(Unavailable):  # only a compiled policy has PyTorch's choices on record
-        if (share := agreement(engine, compiled_policy(bundle, threads), prefixes)) < MIN_AGREEMENT:
-            raise NarcpError(f"in bf16 it makes PyTorch's choice in only {share:.0%} of states")
+def _compiled_engine(name: str, bundle: Bundle, compiled: Compiled, threads: int) -> Engine:
+    engine, probes = COMPILED_ENGINES[name](compiled, threads), bundle.probe_states()
+    writer = Writer(bundle.manifest.language)
+    reading = engine.read(writer.prompts(probes), writer.prefixes(probes))
+    try:
+        bundle.check_probes(reading.probabilities, PROBE_TOLERANCE[name])
+    except NarcpError:
+        raise Unavailable(f"Engine {name} fails the bundle's probes; use engine torch.") from None
     return engine
 
 
-def _compiled_engine(bundle: Bundle, compiled: Compiled, name: str, threads: int) -> Engine:
-    writer = Writer(bundle.manifest.language)
-
-    def start(chosen: str) -> Engine:
-        engine, probes = COMPILED_ENGINES[chosen](compiled, threads), bundle.probe_states()
-        reading = engine.read(writer.prompts(probes), writer.prefixes(probes))
-        try:
-            bundle.check_probes(reading.probabilities, PROBE_TOLERANCE[chosen])
-        except NarcpError:
-            raise Unavailable(
-                f"Engine {chosen} fails the bundle's probes; use engine torch."
-            ) from None
-        return engine
-
-    if name != "auto":
-        return start(name)
-    has_compiler = shutil.which((os.environ.get("CC") or "cc").split()[0]) is not None
-    key = machine_digest(compiled.manifest.sha256, threads, has_compiler)
-    record = cache_dir() / "choices" / f"{key}.json"
-    with suppress(OSError, ValueError, LookupError, TypeError):  # Unavailable is a ValueError
-        return start(json.loads(record.read_text())["engine"])
-    best = _fastest_faithful(start, compiled, writer.prefixes_for())
-    with suppress(OSError):  # a read-only machine measures at each start
-        write_json(record, {"engine": best.name})
-    return best
+def _gpu() -> str:
+    """Names the GPUs and the PyTorch that could use them, if any. Asking torch takes seconds."""
+    with suppress(OSError, metadata.PackageNotFoundError):
+        places = sorted(path.name for path in Path("/proc/driver/nvidia/gpus").iterdir())
+        if not (version := metadata.version("torch")).endswith("+cpu"):
+            return f"{places} {version}"
+    return ""
 
 
-def _fastest_faithful(
-    start: Callable[[str], Engine], compiled: Compiled, prefixes: Prefixes
-) -> Engine:
-    best, best_ms = None, np.inf
-    for name in COMPILED_ENGINES:
-        try:
-            engine = start(name)
-        except (Unavailable, OSError) as error:
-            logger.warning("Leaving out engine %s: %s", name, error)
-            continue
-        if (took_ms := median_ms(engine, compiled, prefixes)) >= best_ms:
-            continue
-        if (share := agreement(engine, compiled, prefixes)) < MIN_AGREEMENT:
-            logger.warning("Leaving out engine %s: it agrees in only %.1f%%.", name, 100 * share)
-            continue
-        best, best_ms = engine, took_ms
-    if best is None:
-        raise Unavailable("No compiled engine is faithful to this policy.")
-    return best
+def _choose(bundle: Bundle, threads: int, composite: bool) -> Engine:
+    reference, compiled = cache(partial(_torch_engine, "torch", bundle, threads)), None
+    left_out: dict[str, str] = {}
+    try:
+        compiled = None if composite else compiled_policy(bundle, threads)
+    except Unavailable as error:
+        left_out["int8"] = str(error)
+    starts: dict[str, Callable[[], Engine]] = {"torch": reference}
+    if compiled:
+        starts = {
+            n: partial(_compiled_engine, n, bundle, compiled, threads) for n in COMPILED_ENGINES
+        }
+    if gpu := _gpu():
+        starts["cuda"] = partial(_torch_engine, "cuda", bundle, threads)
+
+    def check() -> Check:
+        if compiled:
+            return Check.of(compiled)
+        return flown_check(bundle, reference(), UNCOMPILED_CHECK_STATES)
+
+    engine = None
+    if compiled or gpu:
+        tried = compiled.manifest.sha256 if compiled else bundle.digest
+        key = machine_digest(tried, threads, gpu, build_digest(int8.SOURCE))
+        contest = Contest(starts, check, Writer(bundle.manifest.language).prefixes_for(), key)
+        engine = contest.winner()
+        left_out |= contest.left_out
+    for name, why in left_out.items():
+        logger.warning("Leaving out engine %s: %s", name, why)
+    engine = engine or reference()
+    if engine.name in ("onnx", "torch") and left_out:
+        name = "int8" if "int8" in left_out else next(iter(left_out))
+        why = left_out[name]
+        engine.shortfall = f"Running on engine {engine.name}, which is slower than {name}. {why}"
+    return engine

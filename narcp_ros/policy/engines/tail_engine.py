@@ -10,6 +10,7 @@ import numpy as np
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Reading, Singles
 from narcp_ros.policy.engines.prefix import Prefix, compute_prefix
+from narcp_ros.policy.engines.tail_tokens import TailTokeniser
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.writer import Prefixes
 
@@ -19,9 +20,11 @@ Context = TypeVar("Context")
 
 class TailEngine(ABC, Generic[Context]):
     name: str
+    shortfall = ""
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
+        self._tokeniser = TailTokeniser(compiled.tokenizer)
         self._prepared: dict[Prefixes, tuple[list[int], Context]] = {}
 
     @abstractmethod
@@ -44,7 +47,7 @@ class TailEngine(ABC, Generic[Context]):
         self._prepared[prefixes] = [len(text) for text in prefixes], context
 
     def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
-        shape, encode = self.compiled.shape, self.compiled.tokenizer.encode
+        shape, encode = self.compiled.shape, self._tokeniser.encode
         logits = np.empty((len(prompts), shape.prompts, shape.candidates), np.float32)
         hidden = np.empty((len(prompts), shape.prompts, shape.width), np.float32)
         tokens_s = 0.0
@@ -54,7 +57,7 @@ class TailEngine(ABC, Generic[Context]):
             started = time.perf_counter()
             tokens: list[int] = []
             for text, cut, length in zip(texts, cuts, shape.tails, strict=True):
-                tail = encode(text[cut:], add_special_tokens=False).ids
+                tail = encode(text[cut:])
                 if len(tail) != length:
                     raise NarcpError(
                         f"{text!r} has another number of tokens than the prompts that engine "

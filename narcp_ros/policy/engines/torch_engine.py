@@ -19,6 +19,7 @@ PROBE_TOLERANCE = 0.01  # fp32 differs between machines by far less
 
 class TorchEngine:
     name = "torch"
+    shortfall = ""
 
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
         if threads:

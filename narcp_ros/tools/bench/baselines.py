@@ -18,6 +18,8 @@ from narcp_ros.tasks.writer import Prefixes
 class Eager:
     """One row for each prompt, or with `per_action` one for each candidate with full logits."""
 
+    shortfall = ""
+
     def __init__(self, reference: TorchEngine, per_action: bool) -> None:
         self.name = "per_action" if per_action else "torch"
         self._reference, self._per_action = reference, per_action

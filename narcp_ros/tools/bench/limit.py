@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from narcp_ros.policy.engines.compiled import Shape
-from narcp_ros.policy.engines.native import load_library
+from narcp_ros.policy.engines.native import THIS_CPU, load_library
 
 STREAM_BYTES = 512 << 20  # far more than any cache
 TRIES = 5
@@ -26,17 +26,17 @@ def _best_rate(work: Callable[[], float]) -> float:
     return max(rates)
 
 
-def _torch_rate(multiply: Callable[[Any, Any], Any], dtype: torch.dtype, size: int = 1024) -> float:
-    matrix = torch.ones(size, size, dtype=dtype)
-    return _best_rate(lambda: 2.0 * size * multiply(matrix, matrix).numel())
+def _torch_rate(size: int = 1024) -> float:
+    matrix = torch.ones(size, size, dtype=torch.int8)
+    return _best_rate(lambda: 2.0 * size * torch._int_mm(matrix, matrix).numel())
 
 
-def _int8_rate(threads: int) -> float:
-    peak = load_library(Path(__file__).with_name("peak.c")).narcp_peak
+def _int8_rate(threads: int, options: Sequence[str]) -> float:
+    peak = load_library(Path(__file__).with_name("peak.c"), options).narcp_peak
     peak.restype = ctypes.c_double
     with ThreadPoolExecutor(threads) as pool:
         ours = _best_rate(lambda: float(sum(pool.map(peak, [50_000] * threads))))
-    return max(ours, _torch_rate(torch._int_mm, torch.int8))
+    return max(ours, _torch_rate()) if options == THIS_CPU else ours
 
 
 def _bandwidth(threads: int) -> float:
@@ -52,13 +52,11 @@ def _bandwidth(threads: int) -> float:
     return max(by_numpy, by_torch)
 
 
-def limit_terms(shape: Shape, engine: str, threads: int) -> dict[str, Any]:
-    """The terms of the limit for a compiled engine; `limit_ms` is the greater of the two times."""
-    eight_bits = engine == "int8"
-    rate = _int8_rate(threads) if eight_bits else _torch_rate(torch.mm, torch.float32)
-    weight_bytes, bandwidth = shape.weights * (1 if eight_bits else 4), _bandwidth(threads)
+def limit_terms(shape: Shape, threads: int, options: Sequence[str]) -> dict[str, Any]:
+    """In 8 bits, whichever engine was chosen. `limit_ms` is the greater of the two times."""
+    rate, weight_bytes, bandwidth = _int8_rate(threads, options), shape.weights, _bandwidth(threads)
     return {
-        "number_type": "int8" if eight_bits else "fp32",
+        "number_type": "int8",
         "operations": shape.operations,
         "operations_per_s": rate,
         "compute_ms": 1e3 * shape.operations / rate,

@@ -34,6 +34,12 @@ Peer *peer_open(const char *path, int prompts, int threads, int flash_attention)
   return peer;
 }
 
+const char *peer_features(void) {
+  llama_log_set(quiet, NULL);
+  llama_backend_init();
+  return llama_print_system_info();
+}
+
 // Keeps the first `kept` tokens of each prompt in the cache, and reads `counts` new ones.
 int peer_read(Peer *peer, const int *tokens, const int *kept, const int *counts, float *logits) {
   const int vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(peer->model));

@@ -14,7 +14,7 @@ from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Singles, Unavailable
 from narcp_ros.policy.engines.native import load_library
 from narcp_ros.policy.engines.tail_engine import TailEngine
-from narcp_ros.policy.engines.trials import median_ms
+from narcp_ros.policy.engines.trials import Check, best_ms
 from narcp_ros.support.errors import require
 from narcp_ros.tasks.writer import Prefixes
 
@@ -27,13 +27,21 @@ def _library() -> ctypes.CDLL:
     prefix = os.environ.get(PREFIX_VARIABLE) or (program and Path(program).resolve().parents[1])
     if not prefix or not Path(prefix, "include/llama.h").exists():
         raise Unavailable(
-            f"llama.cpp was not found; install it from conda-forge and set {PREFIX_VARIABLE} "
-            "to the environment's folder."
+            f"llama.cpp was not found; build it for this CPU, and set {PREFIX_VARIABLE} to the "
+            "folder that it is installed in."
         )
     options = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lllama"]
     library = load_library(Path(__file__).with_suffix(".c"), options)
     library.peer_open.restype = ctypes.c_void_p
+    library.peer_features.restype = ctypes.c_char_p
     return library
+
+
+def _instructions() -> str:
+    """The widest that this build uses."""
+    features = _library().peer_features().decode()
+    widest = ("AVX512_VNNI", "AVX512", "AVX_VNNI", "AVX2", "DOTPROD", "NEON")
+    return next((name for name in widest if f" {name} = 1" in features), "no AVX2")
 
 
 def _write_gguf(path: Path, compiled: Compiled, vocabulary: list[int], weight_type: str) -> None:
@@ -96,12 +104,12 @@ class LlamaPeer(TailEngine[list[int]]):
         flash: bool,
     ) -> None:
         super().__init__(compiled)
-        self.setting = f"{path.stem}, flash attention {'on' if flash else 'off'}"
+        self.setting = f"{_instructions()}, {path.stem}, flash attention {'on' if flash else 'off'}"
         self._library, self._place = _library(), {token: i for i, token in enumerate(vocabulary)}
         prompts = compiled.shape.prompts
         self._peer = ctypes.c_void_p(self._library.peer_open(bytes(path), prompts, threads, flash))
         if not self._peer:
-            raise Unavailable("llama.cpp could not load the weights; try build 9222.")
+            raise Unavailable("llama.cpp could not load the weights; try another build.")
         weakref.finalize(self, self._library.peer_close, self._peer)
         self._logits = np.zeros((prompts, len(vocabulary)), np.float32)
         self._words = np.arange(prompts * compiled.shape.candidates).reshape(prompts, -1)
@@ -124,20 +132,25 @@ class LlamaPeer(TailEngine[list[int]]):
         return np.take_along_axis(self._logits, self._words, axis=1), self._hidden
 
 
-def fastest_llama_peer(compiled: Compiled, threads: int, prefixes: Prefixes) -> LlamaPeer:
-    _library()  # before the slow part
+def fastest_llama_peer(
+    compiled: Compiled, threads: int, prefixes: Prefixes, avx2: bool
+) -> LlamaPeer:
+    if (instructions := _instructions()) != "AVX2" and avx2:
+        raise Unavailable(
+            f"This llama.cpp uses {instructions}; set {PREFIX_VARIABLE} to one built for AVX2."
+        )
     texts = [*compiled.manifest.check_prompts[0], *(f" +{n} -{n}" for n in range(10))]
     used = sorted({token for text in texts for token in compiled.tokenizer.encode(text).ids})
     rows = max(len(used), compiled.shape.prompts * compiled.shape.candidates)
     vocabulary = used + [0] * (rows + 32 - rows % 32 - len(used))
-    best, best_ms = None, np.inf
+    best, least_ms = None, np.inf
     with tempfile.TemporaryDirectory() as folder:
         for weight_type in WEIGHT_TYPES:
             path = Path(folder, f"{weight_type}.gguf")
             _write_gguf(path, compiled, vocabulary, weight_type)
             for flash in (False, True):
                 peer = LlamaPeer(compiled, path, vocabulary, threads, flash)
-                if (took_ms := median_ms(peer, compiled, prefixes)) < best_ms:
-                    best, best_ms = peer, took_ms
+                if (took_ms := best_ms(peer, Check.of(compiled), prefixes)) < least_ms:
+                    best, least_ms = peer, took_ms
     assert best is not None
     return best

@@ -10,7 +10,7 @@ double narcp_peak(int repeats) {
   memset(x, 3, sizeof x);
   memset(weights, 5, sizeof weights);
   for (int i = 0; i < repeats; i++) {
-    product(MAX_BLOCK, x, INNER, weights, weights, sums);
+    product(MAX_BLOCK, x, INNER, weights, (Ahead){weights, 0}, sums);
     __asm__ volatile("" : : "r"(sums), "r"(x), "r"(weights) : "memory");  // so none is left out
   }
   return 2.0 * repeats * MAX_BLOCK * INNER * TILE;

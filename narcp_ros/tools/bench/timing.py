@@ -1,8 +1,10 @@
 """Times whole decisions, state in to command out, with every way interleaved in one run."""
 
+import os
 import resource
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +13,10 @@ import numpy as np
 from narcp_ros.core.state import State
 from narcp_ros.evaluation import fly_episodes
 from narcp_ros.policy.engines.cache import compiled_policy
-from narcp_ros.policy.engines.native import cpu_description
+from narcp_ros.policy.engines.compiled import Compiled
+from narcp_ros.policy.engines.int8 import Int8Engine
+from narcp_ros.policy.engines.interface import Engine, Unavailable
+from narcp_ros.policy.engines.native import AVX2, THIS_CPU, cpu_description
 from narcp_ros.policy.engines.selection import COMPILED_ENGINES
 from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.model_pilot import ModelPilot
@@ -23,6 +28,8 @@ TURN_DECISIONS = 20  # that one way makes before the next has its turn
 SLOW_WAYS = {"per_action": 4, "generate": 4}  # these take one state in so many
 SETTLE_S = 0.02
 FLIGHT_STEPS = 100
+AGREEMENT_STATES = 500  # at least, however few are timed
+REFERENCE_BATCH = 20
 FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_int8", "asimddp")
 
 Encounter = tuple[State, State, float]
@@ -40,15 +47,46 @@ def _stream(pilot: Pilot, subtask: str | None, count: int) -> list[Encounter]:
     return [(own.one(i), target.one(i), float(seen["standoff_m"][i])) for i in rows]
 
 
+def _compiled(pilot: ModelPilot) -> Compiled:
+    runner = pilot.runner
+    return runner.compiled if isinstance(runner, TailEngine) else compiled_policy(pilot.bundle)
+
+
+def _held_to_avx2(pilot: ModelPilot, threads: int) -> ModelPilot:
+    """The pilot on our AVX2 kernel. Call it before PyTorch and OpenVINO load, to hold them too."""
+    if "avx2" not in cpu_description()[1]:
+        raise NarcpError("This CPU has no AVX2; leave out --avx2.")
+    os.environ.update(
+        ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2"
+    )
+    return ModelPilot(pilot.bundle, Int8Engine(_compiled(pilot), threads, AVX2), name=pilot.name)
+
+
+def _agreement(tuned: ModelPilot, reference: Engine, stream: list[Encounter]) -> float:
+    """The share of the states in which `tuned` makes all of PyTorch's choices."""
+    decisions = []
+    for encounter in stream:
+        tuned.decide(*encounter)
+        assert tuned.decision is not None
+        decisions.append(tuned.decision)
+    same = []
+    for first in range(0, len(stream), REFERENCE_BATCH):
+        some = decisions[first : first + REFERENCE_BATCH]
+        prefixes = [tuned.writer.prefixes_for()] * len(some)
+        expected = reference.read([each.prompts for each in some], prefixes).logits.argmax(axis=2)
+        same += (np.argmax([each.probabilities for each in some], 2) == expected).all(1).tolist()
+    return float(np.mean(same))
+
+
 def _ways(
-    tuned: ModelPilot, threads: int, peers: bool
+    tuned: ModelPilot, reference: Engine, threads: int, peers: bool, avx2: bool
 ) -> tuple[dict[str, ModelPilot], dict[str, str]]:
     """The pilots to time, and why any is left out."""
     baselines = require("narcp_ros.tools.bench.baselines", "torch")
     from narcp_ros.tools.bench.llama_peer import fastest_llama_peer
     from narcp_ros.tools.bench.openvino_peer import OpenVinoPeer
 
-    bundle, reference = tuned.bundle, baselines.TorchEngine(tuned.bundle, threads)
+    bundle = tuned.bundle
     ways = {
         "tuned": tuned,
         "torch": ModelPilot(bundle, baselines.Eager(reference, per_action=False)),
@@ -58,17 +96,15 @@ def _ways(
         ways["generate"] = baselines.Generating(bundle, reference)
     others: dict[str, Callable[..., Any]] = dict(COMPILED_ENGINES)
     others.pop(tuned.engine, None)
-    if peers:
-        llama_peer = partial(fastest_llama_peer, prefixes=tuned.writer.prefixes_for())
-        others |= {"llama_cpp": llama_peer, "openvino": OpenVinoPeer}
     left_out = {}
+    if avx2 and others.pop("onnx", None):
+        left_out["onnx"] = "ONNX Runtime cannot be held to AVX2."
+    if peers:
+        llama_peer = partial(fastest_llama_peer, prefixes=tuned.writer.prefixes_for(), avx2=avx2)
+        others |= {"llama_cpp": llama_peer, "openvino": OpenVinoPeer}
     for name, make in others.items():
         try:
-            runner = tuned.runner
-            compiled = (
-                runner.compiled if isinstance(runner, TailEngine) else compiled_policy(bundle)
-            )
-            ways[name] = ModelPilot(bundle, make(compiled, threads))
+            ways[name] = ModelPilot(bundle, make(_compiled(tuned), threads))
         except NarcpError as error:
             left_out[name] = str(error)
     return ways, left_out
@@ -114,31 +150,42 @@ def _summary(times_ms: list[float]) -> dict[str, float]:
 
 
 def bench(
-    tuned: ModelPilot, subtask: str | None, decisions: int, threads: int, peers: bool
+    tuned: ModelPilot,
+    subtask: str | None,
+    decisions: int,
+    threads: int,
+    peers: bool,
+    avx2: bool = False,
 ) -> dict[str, Any]:
-    stream = _stream(tuned, subtask, decisions)
+    tuned = _held_to_avx2(tuned, threads) if avx2 else tuned
+    stream = _stream(tuned, subtask, max(decisions, AGREEMENT_STATES))
     tuned_mb = _peak_mb()
-    ways, left_out = _ways(tuned, threads, peers)
-    timed = _time(ways, stream)
+    reference = require("narcp_ros.tools.bench.baselines", "torch").TorchEngine(
+        tuned.bundle, threads
+    )
+    ways, left_out = _ways(tuned, reference, threads, peers, avx2)
+    timed = _time(ways, stream[:decisions])
     agreements = {
         name: float(
             np.mean([d.indices == timed["torch"][i][1].indices for i, (_, d) in rows.items()])
         )
         for name, rows in timed.items()
     }
+    agreements["tuned"] = _agreement(tuned, reference, stream)
     stages = [decision.stage_ms for _, decision in timed["tuned"].values()]
     memory = {"tuned": tuned_mb, "all_ways": _peak_mb()}
     terms = None
-    if isinstance(tuned.runner, TailEngine):
+    with suppress(Unavailable):  # a model that cannot be compiled, or no C compiler
         from narcp_ros.tools.bench.limit import limit_terms
 
-        terms = limit_terms(tuned.runner.compiled.shape, tuned.engine, threads)
+        terms = limit_terms(_compiled(tuned).shape, threads, AVX2 if avx2 else THIS_CPU)
     model, features = cpu_description()
     return {
         "policy": tuned.name,
         "engine": tuned.engine,
         "task": subtask or tuned.task.label,
         "threads": threads,
+        "held_to_avx2": avx2,
         "latency_ms": {
             name: _summary([ms for ms, _ in rows.values()]) for name, rows in timed.items()
         },
@@ -146,6 +193,7 @@ def bench(
             name: float(np.median([stage[name] for stage in stages])) for name in stages[0]
         },
         "agreement": agreements["tuned"],
+        "agreement_states": len(stream),
         "agreements": agreements,
         "limit_ms": terms and max(terms["compute_ms"], terms["memory_ms"]),
         "limit": terms,

@@ -34,6 +34,8 @@ def unused_domain() -> int:
 def private_environment(domain: int, base: Mapping[str, str] = os.environ) -> dict[str, str]:
     """`base`, changed so that a node finds only nodes of this domain on this machine."""
     kept = {name: value for name, value in base.items() if name not in REMOTE_DISCOVERY}
+    if "a" <= base.get("ROS_DISTRO", "") < "iron":  # these know no discovery range
+        kept["ROS_LOCALHOST_ONLY"] = "1"
     return {**kept, "ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 

@@ -1,0 +1,66 @@
+"""Times some engines, and finds the fastest of those that make PyTorch's choices."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+
+from pydantic import FiniteFloat, TypeAdapter
+
+from narcp_ros.policy.engines.interface import Engine, Unavailable
+from narcp_ros.policy.engines.trials import Check, agreement, best_ms
+from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.support.files import cache_dir, write_json
+from narcp_ros.tasks.writer import Prefixes
+
+MIN_AGREEMENT = 0.95
+Trial = Callable[[Engine, Check, Prefixes], float]
+
+
+class Contest:
+    """Figures are kept in the cache under `key`. A failure to start is not: it may be mended."""
+
+    def __init__(
+        self,
+        starts: Mapping[str, Callable[[], Engine]],
+        check: Callable[[], Check],
+        prefixes: Prefixes,
+        key: str,
+    ) -> None:
+        self._starts = {name: cache(start) for name, start in starts.items()}
+        self._check, self._prefixes = cache(check), prefixes
+        self._path = cache_dir() / "choices" / f"{key}.json"
+        self._figures: dict[str, float] = {}
+        with suppress(OSError, ValueError):
+            written = self._path.read_bytes()
+            self._figures = TypeAdapter(dict[str, FiniteFloat]).validate_json(written)
+        self.left_out: dict[str, str] = {}  # and why
+
+    def winner(self) -> Engine | None:
+        times_ms = {}
+        for name in self._starts:
+            with self._trying(name):
+                times_ms[name] = self._figure(name, "ms", best_ms)
+        for name in sorted(times_ms, key=times_ms.__getitem__):
+            with self._trying(name):
+                share = 1.0 if name == "torch" else self._figure(name, "agreement", agreement)
+                if share < MIN_AGREEMENT:
+                    raise Unavailable(
+                        f"It agrees in only {share:.1%} of states with PyTorch; export the "
+                        "policy anew from its source, or train it until its choices are clearer."
+                    )
+                return self._starts[name]()
+        return None
+
+    def _figure(self, name: str, kind: str, trial: Trial) -> float:
+        if (label := f"{name} {kind}") not in self._figures:
+            self._figures[label] = trial(self._starts[name](), self._check(), self._prefixes)
+            with suppress(OSError):  # a read-only machine measures at each start
+                write_json(self._path, self._figures)
+        return self._figures[label]
+
+    @contextmanager
+    def _trying(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (NarcpError, RuntimeError, OSError) as error:  # PyTorch's are RuntimeErrors
+            self.left_out[name] = str(error) if isinstance(error, NarcpError) else first_line(error)

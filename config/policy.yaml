@@ -54,3 +54,4 @@
     # vehicle_vertical_lag: 0.0
     # vehicle_vertical_braking: 0.0
     # vehicle_jerk: 0.0
+    # vehicle_creep: 0.0

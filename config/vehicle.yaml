@@ -8,5 +8,5 @@
     min_separation: 5.0     # m; two GNSS receivers without RTK disagree by metres
     floor: 5.0              # m above the frame's zero, not above the terrain
     give_up_distance: 100.0 # m beyond the stand-off
-    # The slower of the two stock tunes, so it is safe on PX4 too. Or px4, or a file from `narcp fit`.
-    vehicle: ardupilot
+    # Safe on either firmware's stock tune. Name yours, ardupilot or px4, to follow more closely.
+    vehicle: any_stock

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Failure, Request
-from narcp_ros.core.doubt import CERTAIN
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.state import Command, Commands, State, States
@@ -144,10 +143,10 @@ class Controller:
         def now(state: State) -> States:
             return States.of(advanced(state, since_s))
 
-        target = now(situation.target) if situation.target else None
-        names = sorted(situation.targets, key=lambda name: name != situation.in_use)
-        others = [now(situation.targets[name]) for name in names if name != situation.in_use]
-        doubts = [situation.own_doubt, *(situation.doubts.get(name, CERTAIN) for name in names)]
+        obstacles = situation.obstacles
+        others = [now(state) for state, _ in obstacles]
+        target = others.pop(0) if situation.target else None
+        doubts = [situation.own_doubt, *(doubt for _, doubt in obstacles)]
         doubts = [replace(doubt, age_s=doubt.age_s + since_s) for doubt in doubts]
         own, commands = now(situation.own), Commands.of(command)
         return self._filter.apply(own, target, commands, self._period_s, others, doubts)

@@ -1,9 +1,9 @@
 """The drone's and its targets' states at a decision, from whichever topics there are."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from narcp_ros.core.doubt import CERTAIN, Doubt
@@ -19,6 +19,7 @@ __all__ = ["FIRST", "TARGET_SOURCES", "Estimator", "Situation", "Sources"]
 
 FIRST = ""  # in place of a name: the first target
 SUSPECT_HEIGHT_M = 20.0  # a greater difference may be one of datums
+LAST_SEEN_S = 10.0  # for which a lost target's last place is kept clear of
 MAX_LAG_S = 0.5  # counted for the drone's own velocity, where it comes from positions
 
 
@@ -37,6 +38,16 @@ class Situation:
     in_use: str | None = None
     own_doubt: Doubt = CERTAIN
     doubts: Mapping[str, Doubt] = field(default_factory=dict)  # of `targets`
+    last_seen: Mapping[str, tuple[State, Doubt]] = field(default_factory=dict)  # of those just lost
+
+    @property
+    def obstacles(self) -> list[tuple[State, Doubt]]:
+        """All that the safety filter keeps clear of. The target in use, if any, is the first."""
+        if self.target and not self.targets:
+            return [(self.target, CERTAIN)]
+        names = sorted(self.targets, key=lambda name: name != self.in_use)
+        known = [(self.targets[name], self.doubts.get(name, CERTAIN)) for name in names]
+        return [*known, *self.last_seen.values()]
 
 
 class Estimator:
@@ -54,6 +65,7 @@ class Estimator:
         self.standoff_m, self.floor_m = 5.0, 0.0
         self._anchor: Anchor | None = None
         self._flown_on: dict[str, Stream] = {}
+        self._seen: dict[str, tuple[float, State, Doubt]] = {}
         self._resuming = False
 
     @property
@@ -62,6 +74,7 @@ class Estimator:
 
     def clear(self) -> None:
         """Forget every state, as after a jump of the clock."""
+        self._seen.clear()
         for stream in self.streams:
             stream.clear()
 
@@ -123,6 +136,7 @@ class Estimator:
                 doubt.radius_m + stream.track.leaps.size_m,
                 doubt.height_m if self._trusts_height(stream, own, target) else math.inf,
             )
+            self._seen[name] = now_s, target, doubts[name]
             if name == in_use:
                 stamp_s = found.stamp_s
                 if fault := self._too_far(stream, math.dist(own.position, target.position)):
@@ -130,16 +144,33 @@ class Estimator:
         if in_use in lost:
             return lost[in_use]
         doubt = sample.doubt(now_s)
-        own_doubt = replace(
-            doubt,
+        own_doubt = Doubt(
             age_s=doubt.age_s + min(sample.lag_s, MAX_LAG_S),
             radius_m=doubt.radius_m + self.own.track.leaps.size_m,
+            height_m=doubt.height_m,
         )
-        used = targets[in_use] if in_use else None
-        stamps_s = (sample.stamp_s, stamp_s)
         return Situation(
-            own, used, now_s, sample.frame, *stamps_s, targets, lost, in_use, own_doubt, doubts
+            own=own,
+            target=targets[in_use] if in_use else None,
+            time_s=now_s,
+            frame=sample.frame,
+            own_stamp_s=sample.stamp_s,
+            target_stamp_s=stamp_s,
+            targets=targets,
+            lost=lost,
+            in_use=in_use,
+            own_doubt=own_doubt,
+            doubts=doubts,
+            last_seen=dict(self._last_seen(lost, now_s)),
         )
+
+    def _last_seen(
+        self, lost: Iterable[str], now_s: float
+    ) -> Iterator[tuple[str, tuple[State, Doubt]]]:
+        for name in lost:
+            if name in self._seen and now_s - self._seen[name][0] < LAST_SEEN_S:
+                _, state, doubt = self._seen[name]
+                yield name, (State(advanced(state, -float(doubt.age_s)).position), doubt)
 
     def _checked(self, stream: Stream, now_s: float) -> Sample | Fault:
         newest, leap = stream.newest(now_s), stream.track.leaps.fault(now_s, self.standoff_m)

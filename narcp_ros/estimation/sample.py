@@ -1,13 +1,12 @@
 """What one message says, and the state that is made of it."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from narcp_ros.core.doubt import Doubt
 from narcp_ros.core.state import State, Vector
 
 NOISES = 3.0  # standard deviations by which a position may be off
-STRAY_NOISES = 2.0  # an estimate further than this from its message adds the rest to its doubt
 ZERO = (0.0, 0.0, 0.0)
 
 
@@ -23,15 +22,13 @@ def added(a: Vector, b: Vector, times: float = 1.0) -> Vector:
     return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     state: State
     has_twist: bool
     noise_m: tuple[float, float]  # level and vertical, as declared; the second may be infinite
 
 
-@dataclass(frozen=True)
-class Easing:
+class Easing(NamedTuple):
     """The step from the last estimate to this one, which is spread over time."""
 
     position_m: Vector
@@ -40,8 +37,7 @@ class Easing:
     time_constant_s: float
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     state: State
     stamp_s: float
     frame: str
@@ -65,7 +61,7 @@ class Sample:
         if self.easing:
             x, y, z = added(self.stray_m, self.easing.position_m, self._left(time_s))
         level_m, vertical_m = (
-            NOISES * noise_m + max(stray_m - STRAY_NOISES * noise_m, 0.0)
+            max(NOISES * noise_m, stray_m)
             for noise_m, stray_m in zip(self.noise_m, (math.hypot(x, y), abs(z)), strict=True)
         )
         return Doubt(max(time_s - self.stamp_s, 0.0), level_m, max(vertical_m - level_m, 0.0))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.state import State, Vector
@@ -177,6 +176,6 @@ class Track:
         shown, new = last.at(now_s), sample.at(now_s)
         velocity_mps = ZERO if reading.has_twist else added(shown.velocity, new.velocity, -1)
         step_m = added(shown.position, new.position, -1)
-        return replace(
-            sample, easing=Easing(step_m, velocity_mps, now_s, min(noise_m, MAX_EASING_S))
+        return sample._replace(
+            easing=Easing(step_m, velocity_mps, now_s, min(noise_m, MAX_EASING_S))
         )

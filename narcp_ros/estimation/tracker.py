@@ -10,7 +10,7 @@ from narcp_ros.core.state import Vector
 
 MANOEUVRE_M2PS3 = 0.5  # power density of the target's acceleration: about 0.7 m/s in a second
 SHARP_M = 0.15  # noisier positions are taken for steady motion, until they show otherwise
-SURPRISE = 6.0  # the variances by which recent misses must lean one way to show it
+SURPRISE = 10.0  # the variances by which recent misses must lean one way to show it
 START_SPREAD_MPS = 5.0  # of an unknown velocity; tames two close, noisy first samples
 MEMORY = 20  # positions, for the noise
 FINEST_M = 0.02
@@ -50,7 +50,7 @@ class Kalman:
             weight = min(2 * dt_s, 0.6)
             self._lean_m += weight * (miss_m - self._lean_m)
             surprise = abs(self._lean_m) ** 2 * (2 - weight) / (weight * (pp + noise))
-            power *= (SHARP_M / noise_m) ** 2 + min(max(surprise - SURPRISE, 0.0) / 2, 10.0)
+            power *= (SHARP_M / noise_m) ** 2 + min(max(surprise - SURPRISE, 0.0) / 4, 10.0)
         pp, pv, vv = pp + power * dt_s**3 / 3, pv + power * dt_s**2 / 2, vv + power * dt_s
         position_gain, velocity_gain = pp / (pp + noise), pv / (pp + noise)
         self.position = predicted + position_gain * miss_m

@@ -30,7 +30,8 @@ class HostileWorld:
     """N vehicles, their hostile pilots, and up to `targets` targets each, shape (K, N, 3).
 
     Targets stand, run, turn and stop, but never move towards their pursuer.
-    The limits must have a fence, since the starts are drawn inside it.
+    The limits must have a fence, since the starts are drawn inside it. With `resting_m`, the
+    vehicles start at rest, and with at least that much room to their targets.
     """
 
     def __init__(
@@ -40,12 +41,12 @@ class HostileWorld:
         limits: Limits,
         vehicle: Vehicle,
         targets: int = 1,
-        at_rest: bool = False,
+        resting_m: float = 0.0,
     ) -> None:
         self._rng, self._limits = np.random.default_rng(seed), limits
         self._rows = np.arange(episodes)
         self.counts = 1 + self._rows % targets
-        self.own, self.targets = self._starts(targets, at_rest)
+        self.own, self.targets = self._starts(targets, resting_m)
         self.least_m = boundaries.room_m(self.own.position, self.targets, limits)
         self._simulator = BuiltinSimulator(vehicle)
         one = draw_episodes(SCENARIOS["straight"], seed, 1)
@@ -62,19 +63,19 @@ class HostileWorld:
         shape = self.targets.shape[:2]
         return self._rng.choice([0.0, 0.0, 1.0, 3.0], (*shape, 1)) * self._directions(*shape)
 
-    def _starts(self, most: int, at_rest: bool) -> tuple[States, Floats]:
+    def _starts(self, most: int, resting_m: float) -> tuple[States, Floats]:
         """Own states from which stopping is possible, and the targets' positions."""
         rng, limits, count = self._rng, self._limits, len(self._rows)
         position, velocity = np.zeros((2, count, 3))
         targets = np.zeros((most, count, 3))
-        top_mps = np.array([limits.max_speed, limits.max_speed, limits.max_climb]) * (not at_rest)
+        top_mps = np.array([limits.max_speed, limits.max_speed, limits.max_climb]) * (not resting_m)
         redraw = np.ones(count, dtype=bool)
         while drawn := int(redraw.sum()):
             level = limits.fence_center + limits.fence_radius * rng.uniform(-1, 1, (drawn, 2))
             height_m = rng.uniform(limits.floor, limits.ceiling, drawn)
             position[redraw] = np.column_stack([level, height_m])
             velocity[redraw] = self._directions(drawn) * top_mps * rng.uniform(0, 1, (drawn, 1))
-            range_m = limits.min_separation + rng.uniform(0, 15, (most, drawn, 1))
+            range_m = limits.min_separation + rng.uniform(resting_m, 15, (most, drawn, 1))
             targets[:, redraw] = position[redraw] + self._directions(most, drawn) * range_m
             targets[np.arange(most)[:, None] >= self.counts] = ABSENT_M
             stop = response_of(limits).stop(Motion(position, velocity, 0 * velocity))

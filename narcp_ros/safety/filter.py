@@ -13,6 +13,7 @@ from narcp_ros.safety import boundaries
 from narcp_ros.safety.boundaries import Flags, Sights
 from narcp_ros.safety.braking import Motion, length, response_of
 from narcp_ros.safety.limits import MARGIN_M, Limits
+from narcp_ros.safety.memory import LEVEL, Memory
 from narcp_ros.safety.slowness import SlownessWatch
 from narcp_ros.safety.steering import closing_time_s, curb, steer
 
@@ -23,7 +24,6 @@ _BOUNDARY_ROWS = [_ROW[reason] for reason in boundaries.REASONS]
 OVERHEAD_SLOPE = 0.1  # within this cone above or below, noise swings the bearing too far
 MAX_COMMAND = 1e9  # anything larger is garbage, like NaN
 ROUNDING = 1e-9
-MEMORY_S = 3.0  # of commands, beyond the vehicle's delay
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,17 @@ def filter_commands(
     own: States,
     target: States | None,
     wanted: Commands,
-    sent: Sequence[Floats],
+    memory: Memory,
     dt_s: float,
     limits: Limits,
     others: Sequence[States] = (),
     doubts: Sequence[Doubt] = (),
-    onsets: Sequence[Floats] = (),
 ) -> Filtered:
     """Filter N commands, each of which will be held for `dt_s`.
 
     Args:
-        sent: The velocities (N, 3) of the periods before, the newest first.
         others: More targets to keep clear of. Only `target` is faced.
         doubts: Of `own`, `target` if there is one, and `others`. Any left out are perfect states.
-        onsets: For each of `sent`, the acceleration in its `Filtered.onset`.
     """
     overridden = np.zeros((len(OVERRIDES), len(own)), dtype=bool)
     velocity, yaw_rate = wanted.velocity, wanted.yaw_rate
@@ -72,9 +69,8 @@ def filter_commands(
         beside = length(offset[:, :2]) >= np.maximum(OVERHEAD_SLOPE * offset[:, 2], OVERHEAD_M)
         overridden[_ROW[Reason.OVERHEAD]], yaw_rate = ~beside, yaw_rate * beside
 
-    sent = list(sent)
     velocity, overridden[_ROW[Reason.SPEED]] = _limit_speed(velocity, limits)
-    last = sent[0] if sent else np.zeros_like(velocity)
+    last = memory.sent[0] if memory.sent else np.zeros_like(velocity)
     ramped, too_sudden = _ramp(velocity, last, own, dt_s, limits)
     overridden[_ROW[Reason.ACCELERATION]] = too_sudden & sane
     velocity = ramped * sane[:, None]  # a fault's zero passes the ramp
@@ -87,12 +83,17 @@ def filter_commands(
 
     def after(delay_s: float) -> Motion:
         replay = response_of(limits).replay
-        return replay(measured, own.velocity, sent, onsets, age_s + delay_s, dt_s)
+        return replay(measured, own.velocity, memory.sent, memory.onsets, age_s + delay_s, dt_s)
 
     onset = after(limits.vehicle_delay)
     if _near_a_boundary(own, age_s, sights, velocity, dt_s, limits):
         # The command may act at once, or only when those still on their way have had their turn.
         cases = [after(0.0), onset] if limits.vehicle_delay else [onset]
+        if limits.vehicle_creep:
+            made = memory.made_of(velocity, limits)
+            allowed, steered = steer(onset, sights, made, dt_s, limits)
+            velocity = velocity + (allowed - made) / (1 - limits.vehicle_creep * LEVEL)
+            overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(steered)
         for case in cases:
             velocity, steered = steer(case, sights, velocity, dt_s, limits)
             overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(steered)
@@ -160,8 +161,7 @@ class SafetyFilter:
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self._slowness = SlownessWatch()
-        self._sent: list[Floats] = []
-        self._onsets: list[Floats] = []
+        self._memory = Memory()
         self._last: tuple[Motion, float] | None = None  # the newest onset, and the period
 
     def note_hover(self) -> None:
@@ -169,7 +169,7 @@ class SafetyFilter:
         self._slowness.interrupt()
         if self._last:
             last, dt_s = self._last
-            onset = response_of(self.limits).hold(last, self._sent[0], dt_s)
+            onset = response_of(self.limits).hold(last, self._memory.sent[0], dt_s)
             self._remember(np.zeros_like(onset.velocity), onset, dt_s)
 
     def apply(
@@ -187,15 +187,15 @@ class SafetyFilter:
         Args:
             hovering: `note_hover` for some rows of a batch. Their states are not read.
         """
-        limits, sent, onsets = self.limits, self._sent, self._onsets
+        limits, memory = self.limits, self._memory
         if len(own) == 1:
             age_s = float(np.max(doubts[0].age_s)) if doubts else 0.0
-            self._slowness.update(own.velocity, age_s, sent, onsets, dt_s, limits)
-        result = filter_commands(own, target, commands, sent, dt_s, limits, others, doubts, onsets)
+            self._slowness.update(own.velocity, age_s, memory, dt_s, limits)
+        result = filter_commands(own, target, commands, memory, dt_s, limits, others, doubts)
         if hovering is not None:
             result.commands.velocity[hovering], result.commands.yaw_rate[hovering] = 0.0, 0.0
             if self._last:
-                blind = vars(response_of(limits).hold(self._last[0], sent[0], dt_s))
+                blind = vars(response_of(limits).hold(self._last[0], memory.sent[0], dt_s))
                 seen = vars(result.onset)
                 onset = Motion(*(np.where(hovering[:, None], blind[k], seen[k]) for k in seen))
                 result = Filtered(result.commands, result.overridden, onset)
@@ -207,9 +207,7 @@ class SafetyFilter:
         return self._slowness.warnings()
 
     def _remember(self, velocity: Floats, onset: Motion, dt_s: float) -> None:
-        kept = math.ceil((MEMORY_S + self.limits.vehicle_delay) / dt_s)
-        self._sent = [velocity, *self._sent[:kept]]
-        self._onsets = [onset.acceleration, *self._onsets[:kept]]
+        self._memory = self._memory.then(velocity, onset, dt_s)
         self._last = onset, dt_s
 
     def __call__(

@@ -50,6 +50,9 @@ class Limits:
     vehicle_jerk: float = _limit(
         0.0, 0, 1000, "How fast it can change its acceleration (m/s^3); 0 for at once."
     )
+    vehicle_creep: float = _limit(
+        0.0, 0, 0.6, "The share of its level speed that it keeps for seconds after a zero command."
+    )
 
     @staticmethod
     def for_vehicle(vehicle: Vehicle) -> "Limits":

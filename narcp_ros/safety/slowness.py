@@ -3,19 +3,19 @@
 import math
 import statistics
 from collections import deque
-from collections.abc import Sequence
 
 import numpy as np
 
 from narcp_ros.core.state import Floats
-from narcp_ros.safety.braking import response_of
+from narcp_ros.safety.braking import length, response_of
 from narcp_ros.safety.limits import Limits
+from narcp_ros.safety.memory import LEVEL, Memory
 
 MIN_CHANGE_MPS = 0.4  # smaller changes drown in noise
 SLOW_SHARE = 0.75  # of the change that was due
 DEAF_SHARE = 0.05  # with less, the commands do not reach it: someone else flies, or it has landed
 VOTES, MIN_VOTES = 9, 4
-PARTS = {"level": np.array([1.0, 1.0, 0.0]), "vertical": np.array([0.0, 0.0, 1.0])}
+PARTS = {"level": LEVEL, "vertical": 1 - LEVEL}
 
 
 class SlownessWatch:
@@ -33,8 +33,7 @@ class SlownessWatch:
         self,
         velocity: Floats,
         age_s: float,
-        sent: Sequence[Floats],
-        onsets: Sequence[Floats],
+        memory: Memory,
         dt_s: float,
         limits: Limits,
     ) -> None:
@@ -50,12 +49,21 @@ class SlownessWatch:
         start = self._velocities[-1 - periods]
         for _ in range(max(periods // 2, 1)):
             self._velocities.popleft()
-        due = response_of(limits).replay(
-            start * 0, start, sent[waiting:], onsets[waiting:], periods * dt_s, dt_s
+        sent = memory.sent[: waiting + periods]
+        # Whether the vehicle creeps as much as it may is not known, so both count.
+        readings = [sent, [memory.made_of(command, limits) for command in sent]]
+        readings = readings[: 1 + bool(limits.vehicle_creep)]
+        replay, onsets = response_of(limits).replay, memory.onsets[waiting:]
+        due = np.concatenate(
+            [
+                replay(start, start, commands[waiting:], onsets, periods * dt_s, dt_s).velocity
+                for commands in readings
+            ]
         )
-        asked = np.concatenate(sent[: waiting + periods]) - due.velocity
+        asked = np.array(readings)[:, :, 0] - due[:, None]
         for part, axes in PARTS.items():
-            change = (due.velocity - start)[0] * axes
+            changes = (due - start) * axes
+            change = changes[length(changes).argmin()]
             size = float(change @ change)
             # Only a steady demand tells: a quicker vehicle turns back sooner, too.
             if size > MIN_CHANGE_MPS**2 and (asked @ change).min() > -0.1 * size:

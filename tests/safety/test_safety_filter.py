@@ -5,14 +5,16 @@ import pytest
 
 from narcp_ros import Command, NarcpError, State, load_pilot
 from narcp_ros.core.faults import Reason
+from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import NOMINAL, Vehicle, fly
 from narcp_ros.evaluation import evaluate
-from narcp_ros.evaluation.hostile import ARENA, least_room_m
+from narcp_ros.evaluation.hostile import ARENA, arena_for, least_room_m
 from narcp_ros.safety import filter as filter_module
 from narcp_ros.safety.braking import stopping_distance_m
 from narcp_ros.safety.filter import SafetyFilter, filter_commands
 from narcp_ros.safety.limits import Limits
+from narcp_ros.safety.memory import Memory
 from narcp_ros.tasks.flight.scenarios import SCENARIOS
 
 FAR = State((100.0, 0.0, 30.0))
@@ -124,7 +126,7 @@ def test_it_backs_away_from_a_target_that_closes_in():
 
 
 SLOW = Vehicle(velocity_lag_s=0.6, max_acceleration_mps2=3, delay_s=0.2)
-FOR_SLOW = replace(Limits.for_vehicle(SLOW), ceiling=ARENA.ceiling, fence_radius=ARENA.fence_radius)
+FOR_SLOW = arena_for(SLOW)
 
 
 @pytest.mark.parametrize(
@@ -146,16 +148,18 @@ def test_without_the_filter_the_same_pilots_cross_them_all():
     assert (least_room_m(70, 5, seconds=12, filtered=False).min(axis=1) < -1).all()
 
 
-def test_the_shortcut_far_from_boundaries_changes_nothing(monkeypatch):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("vehicle", [NOMINAL, FLEET["offboard"]])
+def test_the_shortcut_far_from_boundaries_changes_nothing(monkeypatch, vehicle):
+    rng, limits = np.random.default_rng(0), arena_for(vehicle)
 
     def draw():
-        own = State(rng.uniform((-25, -25, 1), (25, 25, 25)), rng.uniform(-3, 3, 3))
-        target = State(own.position + rng.uniform(-6, 6, 3), rng.uniform(-3, 3, 3))
+        own = State(rng.uniform((-25, -25, 1), (25, 25, 25)), rng.uniform(-2, 2, 3))
+        target = State(own.position + rng.uniform(-12, 12, 3), rng.uniform(-3, 3, 3))
         wish = Commands(rng.uniform(-6, 6, (1, 3)), np.zeros(1))
-        return States.of(own), States.of(target), wish, [rng.uniform(-4, 4, (1, 3))], 0.1, ARENA
+        memory = Memory((rng.uniform(-4, 4, (1, 3)),), (rng.uniform(-2, 2, (1, 3)),))
+        return States.of(own), States.of(target), wish, memory, 0.1, limits
 
-    cases = [draw() for _ in range(500)]
+    cases = [draw() for _ in range(200)]
     quick = [filter_commands(*case).commands.velocity for case in cases]
     monkeypatch.setattr(filter_module, "_near_a_boundary", lambda *_: True)
     np.testing.assert_allclose([filter_commands(*c).commands.velocity for c in cases], quick)

@@ -10,7 +10,7 @@ from typing import Any
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.safety.limits import Limits
-from narcp_ros.safety.vehicles import VEHICLE_NAMES, assumed_vehicle
+from narcp_ros.safety.vehicles import VEHICLE_NAMES, limits_for
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.yaml_file import read_yaml
 
@@ -24,7 +24,7 @@ class LimitParameters:
         self._node, self._log, params = node, log, node.params
         about = f"What the filter assumes: {', '.join(VEHICLE_NAMES)}, or a file from `narcp fit`."
         vehicle = params.text("vehicle", "nominal", about)
-        usual = Limits.for_vehicle(assumed_vehicle(vehicle))
+        usual = limits_for(vehicle)
         for limit in fields(Limits):
             if limit.metadata:
                 default = getattr(usual, limit.name)

@@ -1,4 +1,4 @@
-"""The figures in docs/recordings.md. Each row runs alone and prints one JSON object.
+"""The figures on recordings in the docs. Each row runs alone and prints one JSON object.
 
 python benchmarks/recordings.py ROW [--policy P] [--keep DIR]
 """
@@ -18,14 +18,18 @@ from pathlib import Path
 import numpy as np
 
 from narcp_ros import load_pilot
+from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.state import States
 from narcp_ros.core.vehicle import Vehicle
 from narcp_ros.core.vehicle_file import write_vehicle
 from narcp_ros.policy.pilot import Choice
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.writer import BagWriter, typestore
+from narcp_ros.sim.builtin import BuiltinSimulator
+from narcp_ros.tasks.flight.scenarios import Scenario, Sensing
 from narcp_ros.tasks.pursuit.observation import observe
-from narcp_ros.tools.record import ChosenStep, FlightWriter
+from narcp_ros.tools.fit import fit_vehicle
+from narcp_ros.tools.record import ChosenStep, FlightWriter, Plan, record_flights
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests" / "recordings"))
@@ -99,6 +103,18 @@ def vehicle(args, folder):
         "before": score(args, args.policy, "--vehicle", true),
         "after": score(args, policy, "--vehicle", true),
     }
+
+
+def fleet(args, folder):
+    """Fit each vehicle of the fleet from a minute of flight, through noisy sensors."""
+    noisy, results = Scenario("noisy", sensing=Sensing(0.05, 0.1)), {}
+    for name, true in FLEET.items():
+        plan = Plan(noisy, episodes=2, steps=300, noise=0.4)
+        record_flights(load_pilot("classical"), BuiltinSimulator(true), plan, folder / name)
+        fit = fit_vehicle(read_recording(folder / name))
+        found = {key: [round(v, 3), true.given()[key]] for key, v in fit.vehicle.given().items()}
+        results[name] = {"found_and_true": found, "warnings": fit.warnings}
+    return results
 
 
 def replay(args, folder):
@@ -215,7 +231,9 @@ def hour(args, folder):
     return {**results, "cpu_ratio": long["cpu_seconds"] / short["cpu_seconds"]}
 
 
-ROWS = {row.__name__: row for row in (from_nothing, ppo, vehicle, replay, formats, kill, hour)}
+ROWS = {
+    row.__name__: row for row in (from_nothing, ppo, vehicle, fleet, replay, formats, kill, hour)
+}
 
 
 def main():

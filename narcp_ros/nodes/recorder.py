@@ -13,6 +13,7 @@ from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.ros_messages import generated_messages
+from narcp_ros.estimation.sources import Sources
 from narcp_ros.nodes.distros import SubscriptionEventCallbacks, steady_clock
 from narcp_ros.nodes.onlooker import named_targets
 from narcp_ros.nodes.qos import LATCHED
@@ -51,6 +52,9 @@ class Recorder(NarcpNode):
         self._folder = Path(directory).expanduser()
         self._bag = BagWriter(self._folder, "choose another directory")
         topics: dict[str, Any] = dict(TOPICS)
+        names = self.params.texts("targets", "The policy node's targets, on targets/NAME/.")
+        for prefix in Sources(targets=tuple(names)).prefixes().values():
+            topics |= {f"{prefix}/{source}": kind for source, kind in TARGET_TYPES.items()}
         if messages := generated_messages():
             ours = {"Latency": "narcp/latency", "Status": "narcp/status", **DECISION_TOPICS}
             topics |= {

@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.core.state import Bools, Commands, Floats, States
 from narcp_ros.core.vehicle import NOMINAL, SUBSTEP_S, Vehicle, Vehicles, fly, fly_shaped
 from narcp_ros.recordings.log import Series
 from narcp_ros.recordings.recording import Recording
@@ -25,6 +25,7 @@ MAX_DELAY_S = 0.8
 MIN_WINDOWS, MAX_WINDOWS = 5, 400
 MIN_CHANGE_MPS, MIN_CHANGE_RADPS = 0.05, 0.03  # root mean square, within the windows
 MIN_EXPLAINED, GOOD_EXPLAINED = 0.3, 0.8
+MAX_STRAY_SHARE = 0.3  # of windows; more are a poor fit, not a few mishaps
 BETTER = 0.98  # a parameter must bring the error down to this share to be believed
 # In the order of Vehicle's fields. A vehicle that is not shaped has the first four.
 _LOW = np.array([SUBSTEP_S, SUBSTEP_S, 0.1, 0.0, SUBSTEP_S, 0.1, 0.1])
@@ -54,6 +55,14 @@ class _Windows:
     measured: Floats  # (W, samples, 4): velocity and yaw rate
     command_time_s: Floats
     command_integral: Floats
+
+    def take(self, rows: Bools) -> "_Windows":
+        kept = {
+            name: value.take(rows) if isinstance(value, States) else value[rows]
+            for name, value in vars(self).items()
+            if not name.startswith("command")
+        }
+        return replace(self, **kept)  # type: ignore[arg-type]
 
     def residuals(self, vehicle: Vehicle) -> Floats:
         """Simulated less measured, shape (W, samples, 4)."""
@@ -97,6 +106,17 @@ def fit_vehicle(recording: Recording) -> Fit:
         return np.ravel(windows.residuals(Vehicle(*parameters.tolist())) * weights)
 
     vehicle, warnings = _best_vehicle(residuals, windows)
+    # A pilot's takeover, a safety stop or a gust would otherwise outweigh all the other windows.
+    missed_mps = np.array([_rms(each) for each in windows.residuals(vehicle)[..., :3]])
+    changed_mps = np.array([_rms(each) for each in change[..., :3]])
+    stray = missed_mps > np.maximum(0.5 * changed_mps, 5 * np.median(missed_mps) + MIN_CHANGE_MPS)
+    # Those that overlap one are spoilt too.
+    stray = (np.abs(windows.start_s[:, None] - windows.start_s[stray]) < WINDOW_S).any(axis=1)
+    if 0 < stray.mean() <= MAX_STRAY_SHARE and (~stray).sum() >= MIN_WINDOWS:
+        windows = windows.take(~stray)
+        change_mps = _rms(change[~stray, :, :3]) or change_mps
+        vehicle, warnings = _best_vehicle(residuals, windows)
+        warnings.append(f"left out {stray.sum()} window(s) that did not follow their commands")
     if vehicle.shaped and _rms(change[..., 2:3]) < MIN_CHANGE_MPS:
         vehicle = replace(vehicle, vertical_lag_s=vehicle.velocity_lag_s)
         warnings.append("the flight hardly climbs, so the vertical lag is the level one")

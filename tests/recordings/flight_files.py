@@ -55,6 +55,7 @@ def write_bag(path, t, vehicles, kind="mcap", pose_only=False, frames=None, comp
         writer.set_compression(*compression)
     type_name = "geometry_msgs/msg/PoseStamped" if pose_only else "nav_msgs/msg/Odometry"
     serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
+    latest_s = np.maximum.accumulate(t)
     with writer:
         links = {v: writer.add_connection(v, type_name, typestore=store) for v in vehicles}
         for i, time_s in enumerate(t):
@@ -76,7 +77,7 @@ def write_bag(path, t, vehicles, kind="mcap", pose_only=False, frames=None, comp
                         make["PoseWithCovariance"](pose, np.zeros(36)),
                         make["TwistWithCovariance"](twist, np.zeros(36)),
                     )
-                logged_ns = START_S * 10**9 + round((max(t[: i + 1]) + 0.03) * 1e9)
+                logged_ns = START_S * 10**9 + round((latest_s[i] + 0.03) * 1e9)
                 writer.write(links[topic], logged_ns, serialize(message, type_name))
     return path
 

@@ -25,10 +25,12 @@ def flown(tmp_path_factory):
     return bag
 
 
-def test_jerk_and_vertical_limits_are_found(flown):
-    fit = fit_vehicle(read_recording(flown))
-    assert fit.vehicle.given() == pytest.approx(FLEET["heavy"].given(), rel=0.02)
-    assert not fit.warnings
+def test_jerk_and_vertical_limits_are_found_despite_a_command_that_was_not_flown(flown):
+    recording = read_recording(flown)
+    recording.commands.values[150:156, 0] += 4
+    fit = fit_vehicle(recording)
+    assert fit.vehicle.given() == pytest.approx(FLEET["heavy"].given(), rel=0.05)
+    assert len(fit.warnings) == 1 and "did not follow their commands" in fit.warnings[0]
 
 
 @pytest.mark.parametrize("told_by", ["diagnostics", "bridge/cmd_vel"])

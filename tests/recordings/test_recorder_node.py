@@ -71,6 +71,16 @@ def test_a_setting_that_is_not_latched_is_recorded_without_a_warning(ros, tmp_pa
     assert recorder.stop(signal.SIGINT) == 0 and "incompatible" not in recorder.output
 
 
+def test_named_targets_are_recorded(ros, tmp_path):
+    from nav_msgs.msg import Odometry
+
+    publisher = ros.publisher(Odometry, "targets/red_drone/odom")
+    ros.repeat(lambda: publisher.publish(Odometry()), 10)
+    ros.start("recorder", directory=str(tmp_path / "bag"), targets=["red drone", "van"])
+    metadata = tmp_path / "bag" / "metadata.yaml"
+    wait_for(lambda: metadata.exists() and "/targets/red_drone/odom" in metadata.read_text())
+
+
 def test_a_killed_recorder_leaves_a_readable_bag(ros, tmp_path):
     bag = tmp_path / "bag"
     ros.start("sim")

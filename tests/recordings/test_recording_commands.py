@@ -186,6 +186,20 @@ def test_report_holds_every_step_and_keeps_text_as_text(tmp_path, capsys):
     episode = page_data(page)["episodes"][1]
     assert episode["prompts"] == [choice.prompts[1] for choice in pilot.chosen]
     assert episode["candidates"][0][4] == "</script><b>"
+    assert "rewards" not in episode and "not shown" in episode["basis"]  # nobody knows its words
+
+
+def test_report_has_each_candidates_reward_and_the_errors_to_map(tmp_path):
+    pilot = Talker(False)
+    pilot.candidates = tuple(axis.words for axis in pilot.task.language.axes.values())
+    recording = read_recording(record(tmp_path / "a", pilot, episodes=1))
+    (episode,), seen = page_data(report_page(recording))["episodes"], recording.episodes[0].seen
+    assert episode["mapped"][2] == ["gap", "gap_rate"]
+    np.testing.assert_allclose(episode["points"][2], [seen["gap"], seen["gap_rate"]], atol=1e-3)
+    # The oracle chooses by reward, and on this axis it looks as far ahead as training does.
+    best = np.array(episode["rewards"])[:, 1].argmax(axis=1)
+    assert best.tolist() == [choice.indices[0, 1] for choice in pilot.chosen]
+    assert len(set(best)) > 1
 
 
 def test_report_of_part_of_a_single_vehicles_log(tmp_path):

@@ -17,13 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{option}", dest=f"{option}_s", type=float, default=default, help=about
         )
+    parser.add_argument("--task", help="module:Class of a task of your own, for its rewards")
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from narcp_ros.tasks.registry import make_task
     from narcp_ros.tools.report.page import report_page
 
     check_output(args)
     recording = read_recording(args.recording, timing=True)
-    write_text(args.out, report_page(recording, args.from_s, args.to_s))
+    task = make_task(args.task) if args.task else None
+    write_text(args.out, report_page(recording, args.from_s, args.to_s, task))
     emit(args, {"report": str(args.out)}, f"Wrote {args.out}; open it in a browser.")

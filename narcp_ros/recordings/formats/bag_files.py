@@ -13,7 +13,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,6 +30,8 @@ MAX_CHUNK_BYTES = 256 << 20
 FORMAT_VERSION = 1  # of our own recordings, kept in an MCAP metadata record
 METADATA_NAME = "narcp"
 
+_MCAP_RECORD = struct.Struct("<BQ")  # opcode, length
+_MCAP_MESSAGE = struct.Struct("<H4xQ8x")  # channel, log time
 _ROS1_MESSAGE, _ROS1_BAG, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x03", b"\x05", b"\x07"
 
 
@@ -129,58 +131,72 @@ def _ros2_name(type_name: str) -> str:
 
 class _Mcap(_Records):
     def __iter__(self) -> Iterator[Message]:
-        self._mcap = require("mcap.stream_reader", "logs")
+        mcap = self._mcap = require("mcap.stream_reader", "logs")
+        problems = require("mcap.exceptions", "logs").McapError, struct.error
         self._schemas = {0: ("", "")}
-        self._errors = require("mcap.exceptions", "logs")
-        problems = self._errors.McapError, struct.error
         self.file.seek(0)
+        reader = mcap.StreamReader(self.file, emit_chunks=True, record_size_limit=MAX_CHUNK_BYTES)
         try:
-            yield from self._messages(self.file, skip_magic=False)
+            for record in reader.records:
+                if isinstance(record, mcap.Message):
+                    yield self.channels[record.channel_id], record.log_time, record.data
+                elif isinstance(record, mcap.Chunk):
+                    yield from self._chunk(record, record.uncompressed_crc)
+                else:
+                    self._declare(record)
+                self.whole_bytes = self.file.tell()
         except problems:
             # The library drops a cut chunk whole, and that may be most of a short flight.
             self.file.seek(self.whole_bytes)
-            if self.file.read(9).startswith(bytes([self._mcap.Opcode.CHUNK])):
-                rest = io.BytesIO(self.read(MAX_CHUNK_BYTES))
+            head = self.file.read(_MCAP_RECORD.size)
+            opcode, length = _MCAP_RECORD.unpack(head)
+            if opcode == mcap.Opcode.CHUNK and self.file.tell() + length > self.size:
                 with suppress(*problems):
-                    chunk = self._mcap.Chunk.read(self._mcap.ReadDataStream(rest))
+                    rest = mcap.ReadDataStream(io.BytesIO(self.read(MAX_CHUNK_BYTES)))
+                    chunk = mcap.Chunk.read(rest)
                     self.whole_bytes += len(chunk.data) * (not chunk.compression)
-                    yield from self._chunk(replace(chunk, uncompressed_crc=0))
+                    yield from self._chunk(chunk, checksum=0)
             raise DamagedError from None
 
-    def _chunk(self, chunk: Any) -> Iterator[Message]:
-        data = _expand(chunk.data, chunk.compression)
-        if chunk.uncompressed_crc not in (0, zlib.crc32(data)):
+    def _chunk(self, chunk: Any, checksum: int) -> Iterator[Message]:
+        """Messages are cut out here, because the library takes five times as long over each."""
+        data, end, message = (
+            _expand(chunk.data, chunk.compression),
+            0,
+            int(self._mcap.Opcode.MESSAGE),
+        )
+        if checksum and zlib.crc32(data) != checksum:
             raise DamagedError
-        try:
-            yield from self._messages(io.BytesIO(data), skip_magic=True)
-        except self._errors.EndOfFile:
-            return  # a chunk has no footer
-        except (self._errors.McapError, struct.error) as error:
-            raise DamagedError from error
+        kinds = {
+            self._mcap.Opcode.SCHEMA: self._mcap.Schema,
+            self._mcap.Opcode.CHANNEL: self._mcap.Channel,
+        }
+        while end < len(data):
+            opcode, length = _MCAP_RECORD.unpack_from(data, end)
+            start = end + _MCAP_RECORD.size
+            if (end := start + length) > len(data):
+                raise DamagedError
+            if opcode == message:
+                channel, log_time_ns = _MCAP_MESSAGE.unpack_from(data, start)
+                yield self.channels[channel], log_time_ns, data[start + _MCAP_MESSAGE.size : end]
+            elif opcode in kinds:
+                body = self._mcap.ReadDataStream(io.BytesIO(data[start:end]))
+                self._declare(kinds[opcode].read(body))
 
-    def _messages(self, stream: BinaryIO, skip_magic: bool) -> Iterator[Message]:
-        mcap = self._mcap
-        reader = mcap.StreamReader(stream, skip_magic, True, record_size_limit=MAX_CHUNK_BYTES)
-        for record in reader.records:
-            if isinstance(record, mcap.Message):
-                yield self.channels[record.channel_id], record.log_time, record.data
-            elif isinstance(record, mcap.Chunk) and stream is self.file:
-                yield from self._chunk(record)
-            elif isinstance(record, mcap.Schema):
-                definition = record.data.decode(errors="replace")
-                self._schemas[record.id] = (_ros2_name(record.name), definition)
-            elif isinstance(record, mcap.Channel):
-                about = *self._schemas[record.schema_id], record.message_encoding
-                self.channels[record.id] = Channel(record.topic, *about)
-            elif isinstance(record, mcap.Metadata) and record.name == METADATA_NAME:
-                version = record.metadata["format_version"]
-                if version != str(FORMAT_VERSION):
-                    raise self.log.error(
-                        f"it has format version {version[:20]!r} and this release reads "
-                        f"{FORMAT_VERSION}; upgrade narcp_ros."
-                    )
-            if stream is self.file:
-                self.whole_bytes = stream.tell()
+    def _declare(self, record: Any) -> None:
+        if isinstance(record, self._mcap.Schema):
+            definition = record.data.decode(errors="replace")
+            self._schemas[record.id] = (_ros2_name(record.name), definition)
+        elif isinstance(record, self._mcap.Channel):
+            about = *self._schemas[record.schema_id], record.message_encoding
+            self.channels[record.id] = Channel(record.topic, *about)
+        elif isinstance(record, self._mcap.Metadata) and record.name == METADATA_NAME:
+            version = record.metadata["format_version"]
+            if version != str(FORMAT_VERSION):
+                raise self.log.error(
+                    f"it has format version {version[:20]!r} and this release reads "
+                    f"{FORMAT_VERSION}; upgrade narcp_ros."
+                )
 
 
 def _ros1_fields(header: bytes) -> dict[bytes, bytes]:

@@ -1,22 +1,31 @@
 """A recording as one HTML page that needs nothing else."""
 
 import json
+from collections.abc import Callable
+from functools import cache
 from importlib import resources
 from typing import Any
 
 import numpy as np
 
 from narcp_ros.core.state import Floats
+from narcp_ros.recordings.decisions import Flyer
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.pursuit.actions import AXES
+from narcp_ros.tasks import Task
 from narcp_ros.tasks.pursuit.scores import SUBTASKS, rates
+from narcp_ros.tools.report.choices import Judge, judge_of
 
-MAX_STEPS = 50_000  # about 20 MB of page
+MAX_STEPS = 50_000  # about 35 MB of page
 
 
-def report_page(recording: Recording, from_s: float = 0.0, to_s: float = np.inf) -> str:
-    """The page for the steps between two times, counted from the recording's start."""
+def report_page(
+    recording: Recording, from_s: float = 0.0, to_s: float = np.inf, task: Task | None = None
+) -> str:
+    """The page for the steps between two times, counted from the recording's start.
+
+    `task` gives the rewards of a task that is neither built in nor installed.
+    """
     start_s = recording.episodes[0].time_s[0] if recording.episodes else recording.own[0].start_s
     if recording.episodes:
         times = [episode.time_s - start_s for episode in recording.episodes]
@@ -28,19 +37,18 @@ def report_page(recording: Recording, from_s: float = 0.0, to_s: float = np.inf)
             f"{recording.name} has {count:,} steps in that time, and a page holds 1 to "
             f"{MAX_STEPS:,}; choose a part of its {times[-1][-1]:.0f} s with --from and --to."
         )
-    episodes = []
+    episodes, judge = [], cache(lambda flyer: judge_of(flyer, task))
     for index, (time_s, rows) in enumerate(zip(times, shown, strict=True)):
         if not len(rows):
             continue
         if recording.episodes:
-            episode = _pursuit(recording.episodes[index], rows)
+            episode = _pursuit(recording.episodes[index], rows, judge)
         else:
             episode = {"own": _rounded(recording.own[index].at(time_s[rows] + start_s).position)}
         episodes.append({"time": _rounded(time_s[rows]), **episode})
     data = {
         "name": recording.name,
         "summary": recording.summary(),
-        "axes": AXES,
         "precise": [
             SUBTASKS["direction"].precise,
             SUBTASKS["direction"].precise,
@@ -59,7 +67,7 @@ def _rounded(values: Floats) -> Any:
     return np.round(values, 3).tolist()
 
 
-def _pursuit(episode: Episode, rows: Any) -> dict[str, Any]:
+def _pursuit(episode: Episode, rows: Any, judge: Callable[[Flyer], Judge | None]) -> dict[str, Any]:
     seen, run, errors = episode.seen, episode.decisions, episode.errors[rows]
     shown = {
         "own": _rounded(seen.own.position[rows]),
@@ -72,6 +80,8 @@ def _pursuit(episode: Episode, rows: Any) -> dict[str, Any]:
     if run:
         shown |= {
             "pilot": run.flyer.policy,
+            "axes": run.flyer.axes,
+            "order": run.flyer.order,
             "candidates": run.flyer.candidates,
             "actions": _rounded(run.actions[rows]),
             "prompts": [run.prompts(row) for row in rows],
@@ -80,6 +90,8 @@ def _pursuit(episode: Episode, rows: Any) -> dict[str, Any]:
             if run.probabilities is None
             else _rounded(run.probabilities[rows]),
         }
+        unknown = {"basis": f"The task {run.flyer.task} is not installed; add --task for rewards."}
+        shown |= known.describe(run, rows) if (known := judge(run.flyer)) else unknown
     return shown
 
 

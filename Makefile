@@ -1,11 +1,15 @@
-# `make fly ARGS="--scenario circle"` and `make test ARGS="-k safety"` pass options on.
+# `make fly` is the tour. `make fly ARGS="--scenario circle"` flies as those options say, and
+# `make test ARGS="-k safety"` passes its options on.
 SHELL := bash
 IN_WORKSPACE := . .venv/bin/activate && . install/setup.bash &&
 
-.PHONY: fly setup whole test lint
+.PHONY: fly animation setup whole test lint
 
 fly: setup
-	@$(IN_WORKSPACE) exec narcp fly $(ARGS)
+	@$(IN_WORKSPACE) exec narcp fly $(or $(ARGS),--tour)
+
+animation: setup
+	$(IN_WORKSPACE) python benchmarks/tour_animation.py docs/images/tour.gif
 
 setup:
 	@scripts/setup.sh

@@ -81,6 +81,14 @@ def test_noise_near_the_threshold_does_not_swap_the_side(speed_mps, offset):
         assert np.linalg.norm(offsets - offset, axis=1).max() < 2
 
 
+def test_far_from_an_oncoming_target_the_drone_goes_to_meet_it():
+    rig = Rig([order("follow side=left")], OWN, van=State((0, 80, 10), (0, -3, 0))).fly(8)
+    assert rig.position[1] > 15
+    assert rig.fly(20).position - rig.targets["van"].position[0] == pytest.approx(
+        (5, 0, 0), abs=0.1
+    )
+
+
 def test_a_target_that_stops_keeps_its_sides():
     rig = Rig([Order("follow", side="front")], OWN, van=State((0, 12, 8), (2, 0, 0))).fly(15)
     rig.targets["van"] = States.of(State((30, 12, 8)))

@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(policy=FLYING_POLICY)
     add("--sample", action="store_true", help="draw actions from the probabilities, for PPO")
     add("--scenario", help=f"{', '.join(SCENARIOS)} (default: straight)")
-    add("--seed", type=whole_number(0), default=0, help="picks the episode (default: 0)")
+    add("--seed", type=whole_number(0), help="picks the episode (default: 0)")
     add("--standoff", type=positive_number, help="in metres (default: the scenario's)")
     add("--seconds", type=positive_number, help="to fly (default: an episode, 30)")
     add("--rate-hz", type=positive_number, default=10.0, help="of the commands (default: 10)")
@@ -71,6 +71,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = {name: getattr(args, name) for name in ("engine", "view", "actions", "sample")}
+    if args.seed is None:
+        args.seed = script.TOUR_SEED if args.tour else 0
     if args.tour:
         args.scenario = args.scenario or script.TOUR_SCENARIO
         args.targets, args.order = (

@@ -117,7 +117,8 @@ class Itinerary:
     def _ease(self, own: Body, way: Body, dt_s: float) -> Body:
         level, up = capped(way.at - own.at, MAX_ERROR_M), way.z - own.z
         up, turn = clipped(up, -MAX_ERROR_M, MAX_ERROR_M), wrapped(way.yaw - own.yaw)
-        shown = Body(level, up, turn, way.velocity, way.climb, way.yaw_rate)
+        velocity = _from_afar(way.velocity, way.at - own.at) if self._order else way.velocity
+        shown = Body(level, up, turn, velocity, way.climb, way.yaw_rate)
         self._eased_s += dt_s
         if self._eased_from and self._eased_s < EASE_S:
             share = self._eased_s / EASE_S
@@ -148,3 +149,15 @@ class Itinerary:
         if step.ends_at_rest:
             self._step, self._resting = Step(step.order, place, place), True
             self._eased_from, self._eased_s = self._shown, 0.0
+
+
+def _from_afar(velocity: complex, offset: complex) -> complex:
+    """A place too far off to be shown lends only its speed away from the drone.
+
+    Matching the rest of its motion from there would lead the drone aside, or backwards.
+    """
+    if (range_m := abs(offset)) <= MAX_ERROR_M:
+        return velocity
+    towards = offset / range_m
+    receding = max(0.0, (velocity / towards).real) * towards
+    return velocity + min(1.0, 2 * (range_m / MAX_ERROR_M - 1)) * (receding - velocity)

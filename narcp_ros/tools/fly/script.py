@@ -12,13 +12,13 @@ MAX_ORDERS = 100
 _TIMED = re.compile(r"(\d+(?:\.\d*)?) ?s? ?:(.*)", re.ASCII)
 
 TOUR_TARGETS = ("red drone", "blue drone", "weather balloon")
-TOUR_SCENARIO = "circle"
+TOUR_SCENARIO, TOUR_SEED = "circle", 145  # a small, slow, level circle
 TOUR_ORDERS = (
-    "0: follow the red drone on its left, 4 m out",
-    "12: now circle the balloon",
-    "26: make it 3 m and go the other way",
+    "0: follow the red drone on its right, 4 m out",
+    "11: now circle the balloon",
+    "27: make it 3 m",
     "36: hover 3 m above the blue one",
-    "48: back off 6 m, then turn around",
+    "47: fly forward 5 m, then turn around",
 )
 
 

@@ -1,12 +1,12 @@
 """Packaging for pip. The metadata is in pyproject.toml; colcon builds with CMakeLists.txt."""
 
-from setuptools import find_namespace_packages, find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 setup(
     packages=[
         *find_namespace_packages(include=["narcp_ros", "narcp_ros.*"]),  # bundles too
         "narcp_ros.config",
-        *find_packages("training", include=["narcp_training*"]),
+        *find_namespace_packages("training", include=["narcp_training*"]),  # phrases too
         "narcp_training.configs",
         "narcp_training.configs.methods",
     ],

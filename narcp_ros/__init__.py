@@ -10,11 +10,12 @@ from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.state import Command, State
 from narcp_ros.orders.pilots import load_pilot
 from narcp_ros.policy.pilot import Decision, Pilot
+from narcp_ros.support import VERSION
 from narcp_ros.support.errors import NarcpError
 
 former_paths.install()
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Command",
     "Decision",

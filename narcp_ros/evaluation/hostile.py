@@ -61,7 +61,8 @@ class HostileWorld:
 
     def _courses(self) -> Floats:
         shape = self.targets.shape[:2]
-        return self._rng.choice([0.0, 0.0, 1.0, 3.0], (*shape, 1)) * self._directions(*shape)
+        speeds_mps: Floats = self._rng.choice([0.0, 0.0, 1.0, 3.0], (*shape, 1))
+        return speeds_mps * self._directions(*shape)
 
     def _starts(self, most: int, resting_m: float) -> tuple[States, Floats]:
         """Own states from which stopping is possible, and the targets' positions."""

@@ -91,7 +91,7 @@ def compile_reader(bundle: ReaderBundle, base: Path, folder: Path) -> None:
         for path in sorted(base.glob("model*.safetensors")):
             with safe_open(path, "np") as file:
                 if f"model.{name}.weight" in list(file.keys()):
-                    return file.get_tensor(f"model.{name}.weight")
+                    return np.asarray(file.get_tensor(f"model.{name}.weight"))
         raise KeyError(name)
 
     try:
@@ -101,7 +101,7 @@ def compile_reader(bundle: ReaderBundle, base: Path, folder: Path) -> None:
             shutil.copyfile(base / TOKENIZER, draft / TOKENIZER)
             np.save(draft / EMBEDDING, read("embed_tokens").astype(np.float16))
             for number in range(bundle.manifest.shape.layers):
-                arrays = {}
+                arrays: dict[str, NDArray[Any]] = {}
                 for name, (linears, norm) in PARTS.items():
                     matrix = np.vstack([read(f"layers.{number}.{part}") for part in linears]).T
                     down, up, typical = (

@@ -53,7 +53,11 @@ def read_layer(folder: Path, number: int, shape: Shape) -> dict[str, list[NDArra
     for name, (inner, outer) in shape.products.items():
         products[name] = [arrays[f"{name}.{part}"] for part in ("weights", "before", "after")]
         tiles = (outer // TILE, inner // DEPTH, TILE, DEPTH)
-        expected = [(tiles, np.int8), ((2, inner), np.float32), ((3, outer), np.float32)]
+        expected: list[object] = [
+            (tiles, np.int8),
+            ((2, inner), np.float32),
+            ((3, outer), np.float32),
+        ]
         if [(part.shape, part.dtype) for part in products[name]] != expected:  # C would overrun
             raise Unavailable(f"{folder} does not fit its reader; export it again.")
     return products

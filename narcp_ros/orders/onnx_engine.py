@@ -78,7 +78,7 @@ class _Layer:
         )
         graph = helper.make_graph(self._nodes, "layer", ins, outs, self._constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        return model.SerializeToString()
+        return bytes(model.SerializeToString())
 
 
 class OnnxEngine:

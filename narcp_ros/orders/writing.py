@@ -27,7 +27,8 @@ class Reading:
 
 def chances(scores: Singles) -> Singles:
     odds: Singles = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
 
 
 def next_chances(prompt: Prompt, out: Singles) -> Singles:

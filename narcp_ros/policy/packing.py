@@ -53,7 +53,7 @@ def pack(sequences: Iterable[Tokens], multiple: int = 1, row_tokens: int = ROW_T
     size = len(starts) * width
     tokens, positions, origins = np.zeros((3, size), dtype=np.int64)
     subtree_end = np.arange(size) + 1
-    paths = {}
+    paths: dict[tuple[int, ...], list[int]] = {}
     for row, (first, last) in enumerate(pairwise([*starts, len(ordered)])):
         path: list[int] = []
         free = row * width

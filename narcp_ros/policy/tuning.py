@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def _precise_rates(vehicle: Vehicle, tried: list[Gains]) -> Floats:
 
 def _repeated(episodes: Episodes, times: int) -> Episodes:
     rows = np.tile(np.arange(len(episodes)), times)
-    changes = {
+    changes: dict[str, Any] = {
         name: value.take(rows) if isinstance(value, States) else value[rows]
         for name, value in vars(episodes).items()
         if isinstance(value, States | np.ndarray)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.tasks.observation import Observation
@@ -42,7 +43,7 @@ class Decisions:
     observed: Observation | None  # what another task than the paper's measured
 
     def part(self, steps: slice) -> Decisions:
-        cut = {
+        cut: dict[str, Any] = {
             name: value.take(steps) if isinstance(value, Observation) else value[steps]
             for name, value in vars(self).items()
             if name != "flyer" and value is not None

@@ -13,6 +13,7 @@ import numpy as np
 from narcp_ros.core.geodesy import MAX_ALTITUDE_M, geodetic_to_enu
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
+from narcp_ros.support.console import printable
 from narcp_ros.support.errors import NarcpError
 
 MAX_SAMPLES = 5_000_000  # in one stream: nearly 14 hours at 100 Hz
@@ -148,7 +149,3 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     shown = [printable(name)[:80] for name in names]
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
     return (", ".join(shown[:most]) or "nothing") + more
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)

@@ -10,11 +10,12 @@ import numpy as np
 from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.core.state import Floats, States, wrap
 from narcp_ros.recordings.formats import read_log
-from narcp_ros.recordings.log import Log, Series, Track, printable
+from narcp_ros.recordings.log import Log, Series, Track
 from narcp_ros.recordings.paths import RecordedPath
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.recordings.source import Source, parse_source
 from narcp_ros.recordings.tracks import Stretch, clean_series, runs, split_track
+from narcp_ros.support.console import printable
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.pursuit.observation import observe
 from narcp_ros.tasks.pursuit.standoff import StandoffRate

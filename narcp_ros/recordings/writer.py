@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from narcp_ros import __version__
 from narcp_ros.recordings.formats.bag_files import FORMAT_VERSION, METADATA_NAME
+from narcp_ros.support import VERSION
 from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.support.files import check_unused, write_text
 
@@ -45,7 +45,7 @@ class BagWriter:
             raise NarcpError(f"Another recorder is writing to {folder}; {fix}.") from error
         self._mcap = mcap.Writer(self._file)
         self._mcap.start(profile="ros2")
-        about = {"format_version": str(FORMAT_VERSION), "written_by": f"narcp_ros {__version__}"}
+        about = {"format_version": str(FORMAT_VERSION), "written_by": f"narcp_ros {VERSION}"}
         self._mcap.add_metadata(METADATA_NAME, about)
         self._schemas: dict[str, int] = {}
         self._channels: dict[str, int] = {}

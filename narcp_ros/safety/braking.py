@@ -64,7 +64,8 @@ class Response:
 
     def total(self, by_part: Floats) -> Floats:
         """The sum over the parts."""
-        return by_part @ (1 / self._axes_in_part)
+        summed: Floats = by_part @ (1 / self._axes_in_part)
+        return summed
 
     def size(self, vectors: Floats) -> Floats:
         return np.sqrt(self.by_part(vectors * vectors))

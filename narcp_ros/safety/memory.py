@@ -32,4 +32,5 @@ class Memory:
 
     def made_of(self, velocity: Floats, limits: Limits) -> Floats:
         """What a creeping vehicle flies for this command: its integrator adds past ones."""
-        return velocity + limits.vehicle_creep * LEVEL * (self.habit_mps - velocity)
+        crept: Floats = limits.vehicle_creep * LEVEL * (self.habit_mps - velocity)
+        return velocity + crept

@@ -1,1 +1,3 @@
 """What any part needs: errors, atomic files, settings and the console."""
+
+VERSION = "0.1.0"

@@ -271,6 +271,7 @@ def test_bench_times_every_way(narcp):
     assert result["agreements"]["per_action"] == 1
     assert all(share >= 0.7 for name, share in result["agreements"].items() if name != "generate")
     assert result["agreement_states"] >= 500 and result["agreement"] >= 0.97
+    assert {"tuned", "onnx", "generate"} <= set(result["reading"]["latency_ms"])
     terms = result["limit"]
     assert result["limit_ms"] == max(terms["compute_ms"], terms["memory_ms"]) > 0
     assert "no model to time" in narcp("bench", "--policy", "hold", fails=True)

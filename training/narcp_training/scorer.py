@@ -64,7 +64,8 @@ class TrainingScorer(Scorer):
         weight, bias = self.vocabulary
         if not 0 < size <= len(weight) / 2:
             return self.vocabulary
-        self._surveyed = surveyed = []
+        surveyed: list[Tensor] = []
+        self._surveyed = surveyed
         try:
             self.score(prompts, [phrases] * len(prompts))
         finally:

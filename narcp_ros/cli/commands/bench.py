@@ -9,6 +9,7 @@ from narcp_ros.support.console import add_json_argument, emit, whole_number
 from narcp_ros.support.errors import NarcpError
 
 MAX_DECISIONS = 100_000
+ORDERS = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_task_argument(parser, TASK_OR_SUBTASK)
     add("--threads", type=whole_number(1), default=2, help="for every way (default: 2)")
     add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
+    add("--no-reader", action="store_true", help="leave out the reading of orders")
     add("--avx2", action="store_true", help="hold every way to AVX2, with `tuned` on int8")
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.policy.model_pilot import ModelPilot, allowed_threads
+    from narcp_ros.tasks.registry import BUILT_IN
+    from narcp_ros.tools.bench import reading
     from narcp_ros.tools.bench.timing import bench
 
     subtask, threads = take_subtask(args), allowed_threads(args.threads)
@@ -36,7 +40,11 @@ def run(args: argparse.Namespace) -> None:
     if not isinstance(pilot, ModelPilot):
         raise NarcpError(f"{args.policy} has no model to time; name a bundle, such as fast.")
     result = bench(pilot, subtask, args.decisions, threads, not args.no_peers, args.avx2)
-    emit(args, result, _describe(result))
+    text = _describe(result)
+    if not (args.no_reader or args.avx2) and pilot.task.name in BUILT_IN:
+        result["reading"] = reading.bench_reading(args.policy, min(args.decisions, ORDERS), threads)
+        text += "\n\n" + reading.describe(result["reading"])
+    emit(args, result, text)
 
 
 def _describe(result: dict[str, Any]) -> str:

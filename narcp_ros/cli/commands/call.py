@@ -7,8 +7,7 @@ node refuses.
 import argparse
 
 from narcp_ros import nodes
-from narcp_ros.support.console import add_json_argument, emit
-from narcp_ros.tools.monitor.survey import printable
+from narcp_ros.support.console import add_json_argument, emit, printable
 
 VALUES = {"true": True, "on": True, "false": False, "off": False}
 

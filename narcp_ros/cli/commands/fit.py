@@ -6,8 +6,7 @@ from dataclasses import asdict
 
 from narcp_ros.cli.recordings import add_output_arguments, add_recording_argument, check_output
 from narcp_ros.recordings import read_recording
-from narcp_ros.recordings.log import printable
-from narcp_ros.support.console import add_json_argument, emit
+from narcp_ros.support.console import add_json_argument, emit, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

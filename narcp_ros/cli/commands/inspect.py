@@ -6,9 +6,8 @@ from typing import Any
 
 from narcp_ros.cli.recordings import add_recording_argument
 from narcp_ros.recordings import read_recording
-from narcp_ros.recordings.log import printable
 from narcp_ros.recordings.reading import warn
-from narcp_ros.support.console import add_json_argument, emit
+from narcp_ros.support.console import add_json_argument, emit, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -49,7 +49,7 @@ class Orders:
         self.lost: str | None = None  # the target in use, while the control thread misses it
         self._reader = pilot.read = ReaderProcess(pilot.name)
         self._unsaid: deque[str] = deque(maxlen=MAX_UNSAID)
-        self._unanswered: deque[tuple[Future[Reply], Reply]] = deque()
+        self._unanswered: deque[tuple[Future, Reply]] = deque()
         self._twins: deque[tuple[float, int, str]] = deque(maxlen=4 * DEPTH)
         self._shown: object = None
         self.desk = OrderDesk(pilot, targets, self._unsaid.append, on_order, confirming)
@@ -97,7 +97,7 @@ class Orders:
     async def _on_request(self, request: Any, response: Any) -> Any:
         if not request.check_only:
             self._tell_heard(request.words or request.typed)
-        answered: Future[Reply] = Future(executor=self._node.executor)
+        answered: Future = Future(executor=self._node.executor)
         try:
             if request.words and request.typed:
                 raise OrderRefused("Give the order in `words` or in `typed`, not in both.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 from rclpy.node import Node
 from std_msgs.msg import Header
@@ -37,7 +38,7 @@ class Telemetry:
         self._messages, self._period_s, self._seed = messages, period_s, seed
         self._status = node.create_publisher(messages.Status, "narcp/status", qos.LATCHED)
         self._latency = node.create_publisher(messages.Latency, "narcp/latency", qos.RELIABLE)
-        self._decisions = {
+        self._decisions: dict[str, Any] = {
             kind: node.create_publisher(getattr(messages, kind), topic, qos.RELIABLE)
             for kind, topic in TOPICS.items()
             if hasattr(messages, kind)  # a workspace that was built before an upgrade lacks one

@@ -37,7 +37,8 @@ class Pursuit(FlightTask):
     language = LANGUAGE
     terminates = False
     typical_scenario = "circle"
-    errors, rates = ERRORS, RATES
+    errors: ClassVar[tuple[str, ...]] = ERRORS
+    rates: ClassVar[tuple[str, ...]] = RATES
     score_units: ClassVar[Mapping[str, str]] = dict.fromkeys(
         ("general", "precise", "both_precise"), "%"
     )

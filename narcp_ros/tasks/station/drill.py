@@ -54,7 +54,8 @@ class Drill:
         errors = ERROR_SPREAD * share * rng.normal(size=(count, 4))
         rates = RATE_SPREAD * share**0.6 * rng.normal(size=(count, 4))
         speeds = PLACE_SPEED_SPREAD * rng.normal(size=(count, 4))
-        spread_mps2 = np.exp(rng.uniform(*np.log(MANOEUVRE_MPS2), (count, 1)))
+        least, most = np.log(MANOEUVRE_MPS2)
+        spread_mps2 = np.exp(rng.uniform(least, most, (count, 1)))
         self._pull = spread_mps2 * rng.normal(size=(count, 3)) * [1, 1, 0]
         cruise = speeds - rates
         own = replace(episodes.own, velocity=cruise[:, :3], yaw_rate=cruise[:, 3])

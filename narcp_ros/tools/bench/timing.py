@@ -97,7 +97,8 @@ def _ways(
     others: dict[str, Callable[..., Any]] = dict(COMPILED_ENGINES)
     others.pop(tuned.engine, None)
     left_out = {}
-    if avx2 and others.pop("onnx", None):
+    if avx2 and "onnx" in others:
+        del others["onnx"]
         left_out["onnx"] = "ONNX Runtime cannot be held to AVX2."
     if peers:
         llama_peer = partial(fastest_llama_peer, prefixes=tuned.writer.prefixes_for(), avx2=avx2)

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -45,7 +46,9 @@ def plot_scene(rows: Sequence[Row], legs: Sequence[Leg], title: str, path: Path)
             axes["words"].text(0, top, text, color=colour, va="top", size=9, parse_math=False)
         if leg.rows:
             axes["map"].plot(own[leg.rows, 0], own[leg.rows, 1], color=colour, linewidth=2)
-            axes["map"].annotate(str(index + 1), own[leg.rows[0], :2], weight="bold", size=12)
+            axes["map"].annotate(
+                str(index + 1), tuple(own[leg.rows[0], :2]), weight="bold", size=12
+            )
             axes["error"].plot(time_s[leg.rows], leg.off_m, color=colour)
             axes["height"].plot(time_s[leg.rows], own[leg.rows, 2], color=colour, linewidth=2)
     axes["words"].axis("off")
@@ -67,7 +70,8 @@ def plot_scene(rows: Sequence[Row], legs: Sequence[Leg], title: str, path: Path)
 def animate(rows: Sequence[Row], legs: Sequence[Leg], path: Path) -> None:
     """A GIF of the flight from above, sped up, under the order in force and its read-back."""
     figure = Figure(figsize=(7.2, 4.6), dpi=100)
-    canvas, top = FigureCanvasAgg(figure), figure.add_axes((0, 0, 1, 0.84))
+    canvas: Any = FigureCanvasAgg(figure)
+    top = figure.add_axes((0, 0, 1, 0.84))
     own, tracks = np.array([row.own for row in rows]), _tracks(rows)
     _frame(top, np.concatenate([own[:, :2], *(track[:1, :2] for track in tracks.values())]))
     words = figure.text(0.02, 0.93, "", size=14, weight="bold", color=INK, parse_math=False)
@@ -87,7 +91,7 @@ def animate(rows: Sequence[Row], legs: Sequence[Leg], path: Path) -> None:
             readback.set_text(_short(leg.order.readback, 84))
         for name, track in tracks.items():
             dots[name].set_data(track[row : row + 1, :2].T)
-            labels[name].xy = track[row, :2]
+            labels[name].xy = tuple(track[row, :2])
         trail.set_data(own[max(0, row - TRAIL_ROWS) : row + 1, :2].T)
         corners = complex(*own[row, :2]) + outline * np.exp(1j * own[row, 6])
         drone.set_xy(np.column_stack([corners.real, corners.imag]))
@@ -108,8 +112,8 @@ def _frame(top: Axes, points: Floats) -> None:
     centre, shape = (points.max(axis=0) + points.min(axis=0)) / 2, top.bbox.size
     half_m = shape * ((np.ptp(points, axis=0) + 9) / shape).max() / 2
     east, north = np.column_stack([centre - half_m, centre + half_m])
-    top.vlines(np.arange(*east, 5.0), *north, color="#e8e8e8", linewidth=0.8, zorder=0)
-    top.hlines(np.arange(*north, 5.0), *east, color="#e8e8e8", linewidth=0.8, zorder=0)
+    top.vlines(np.arange(east[0], east[1], 5.0), *north, color="#e8e8e8", linewidth=0.8, zorder=0)
+    top.hlines(np.arange(north[0], north[1], 5.0), *east, color="#e8e8e8", linewidth=0.8, zorder=0)
     top.set(xlim=east, ylim=north)
     top.axis("off")
 

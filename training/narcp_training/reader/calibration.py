@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from narcp_ros.evaluation.order_sets import Case, read_cases
 
 from narcp_ros.core.meaning import parse_meaning
 from narcp_ros.core.order import Order, OrderRefused
+from narcp_ros.evaluation.order_sets import Case, read_cases
 from narcp_ros.orders.reader import Reader, log_odds
 
 TUNING = Path(__file__).with_name("tuning.tsv")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from narcp_ros.evaluation.order_sets import read_cases
-
 from narcp_ros.orders.bundle import CHOSEN, SUBFOLDER
 from narcp_ros.support.console import Parser, add_json_argument, emit, run_guarded
 from narcp_ros.support.errors import NarcpError, require

@@ -1,5 +1,6 @@
 """Makes examples from the phrasebook: fills slots, adds clauses, joins steps, makes slips."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -153,7 +154,7 @@ class Examples:
 
 def _weight_as_step(phrase: Phrase) -> float:
     verb = phrase.meaning.split()[0]
-    return phrase.weight**1.5 * {"refuse": 0.12, "move": 1.5, "turn": 1.5}.get(verb, 1)
+    return math.pow(phrase.weight, 1.5) * {"refuse": 0.12, "move": 1.5, "turn": 1.5}.get(verb, 1)
 
 
 def _standing(phrase: Phrase, words: str, rng: Random) -> str | None:

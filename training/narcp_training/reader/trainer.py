@@ -79,7 +79,7 @@ class Trainer:
         # A few directions dominate these inputs. Muon evens them out, and learns far sooner.
         plain = [self.network.marks, self.network.bias]
         matrices = [p for p in self.network.parameters() if all(p is not q for q in plain)]
-        self.optimisers = (
+        self.optimisers: tuple[torch.optim.Optimizer, ...] = (
             torch.optim.Muon(
                 matrices, momentum=0.9, weight_decay=0, adjust_lr_fn="match_rms_adamw"
             ),

@@ -1,0 +1,92 @@
+"""The shipped `wingman`, on vehicles that it is not told and in every mode."""
+
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+
+from narcp_ros import State, load_pilot
+from narcp_ros.core.fleet import FLEET
+from narcp_ros.core.state import Commands, States
+from narcp_ros.core.vehicle import fly
+from narcp_ros.evaluation import evaluate
+from narcp_ros.policy.base_model import fetch
+from narcp_ros.sim.builtin import BuiltinSimulator
+
+OWN, TARGET = State((0, 0, 30)), State((8, 3, 33), (2, 0, 0))
+
+
+@pytest.fixture(scope="module")
+def wingman():
+    return load_pilot("wingman")
+
+
+def settled(pilot, vehicle, scenario="circle"):
+    """The share of precise steps, and the change of command, from 8 s to 14 s."""
+    flown = []
+    simulator = BuiltinSimulator(vehicle)
+    evaluate(pilot, scenario, None, 2, 5, simulator, on_batch=flown.append, steps=140)
+    changes = np.linalg.norm(np.diff(flown[0].commands[80:], axis=0), axis=2)
+    return flown[0].outcomes.reward[80:].mean(), changes.mean()
+
+
+@pytest.mark.parametrize("name", FLEET)
+def test_it_settles_on_each_vehicle(wingman, name):
+    precise, change = settled(wingman, FLEET[name])
+    assert precise == 1 and change < 0.07
+
+
+def test_it_holds_a_side_on_a_slow_vehicle(wingman):
+    scores = evaluate(wingman, "beside", episodes=2, simulator=BuiltinSimulator(FLEET["guided"]))
+    assert scores["precise"] >= 90
+
+
+@pytest.mark.parametrize("rate_hz", [5, 100])
+def test_it_does_not_back_into_a_target_astern_at_any_rate(wingman, rate_hz):
+    wingman.reset()
+    own, target, dt_s = States.of(OWN), State((-2, 0.1, 30)), 1 / rate_hz
+    for _ in range(5 * rate_hz):
+        own = fly(own, Commands.of(wingman.decide(own.one(), target, dt_s=dt_s)), dt_s)
+        assert np.linalg.norm(own.position[0] - target.position) > 1.95
+    assert np.abs(wingman.decision.errors).max() < 0.15
+
+
+@pytest.mark.parametrize(
+    "options", [{"actions": "discrete"}, {"sample": True}, {"view": "composite"}]
+)
+def test_its_other_modes_make_for_the_place(options):
+    pilot = load_pilot("wingman", **options)
+    command = pilot.decide(OWN, State((12, 8, 36)))
+    assert min(command.velocity) > 0 and command.yaw_rate > 0
+    assert pilot.actions == "discrete" and len(pilot.decision.choices) == 4
+
+
+def test_stock_transformers_and_peft_make_its_choices(wingman):
+    """As docs/method.md does it: nothing of ours but the prompts and the bundle's files."""
+    import torch
+    from peft import PeftModel
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    folder = wingman.bundle.folder
+    manifest = json.loads((folder / "policy.json").read_text())
+    layers = manifest["base"]["layers"]
+    base = AutoModelForCausalLM.from_pretrained(
+        fetch(), num_hidden_layers=layers, dtype=torch.float32
+    )
+    model = PeftModel.from_pretrained(base, folder)
+    encode = partial(AutoTokenizer.from_pretrained(fetch()).encode, add_special_tokens=False)
+    rng, same = np.random.default_rng(0), []
+    wingman.reset()
+    for _ in range(10):
+        wingman.decide(OWN, State(rng.normal((5, 0, 30), 0.7), rng.normal(0, 0.3, 3)))
+        decision = wingman.decision
+        for axis, name in enumerate(("turn", "climb", "forward", "sideways")):
+            words, values = (manifest["language"][name][key] for key in ("words", "values"))
+            with torch.no_grad():
+                logits = model(torch.tensor([encode(decision.prompts[axis])])).logits[0, -1]
+            shares = logits[[encode(f" {word}")[0] for word in words]].softmax(0).numpy()
+            assert decision.probabilities[axis] == pytest.approx(shares, abs=0.05)
+            assert decision.actions[axis] == pytest.approx(shares @ values, abs=0.08)
+            same.append(words[shares.argmax()] == decision.choices[axis])
+    assert np.mean(same) >= 0.9  # an 8-bit engine may break a near tie the other way

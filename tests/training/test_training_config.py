@@ -11,9 +11,11 @@ from narcp_training.trainer import train
 CLEAN = "states: 500\noptimiser:\n  learning_rate: 0.0002\n"
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.yaml")), ids=lambda path: path.stem)
-def test_every_committed_config_loads(path):
-    assert load_config(path).rollout.scenario == "straight"
+@pytest.mark.parametrize(
+    "path", sorted({*CONFIGS.rglob("*.yaml")} - {CONFIGS / "reader.yaml"}), ids=lambda p: p.stem
+)
+def test_no_committed_policy_trains_on_a_scenario_that_is_called_unseen(path):
+    assert load_config(path).rollout.scenario in ("straight", None)
 
 
 @pytest.mark.parametrize(

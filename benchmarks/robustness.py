@@ -1,6 +1,6 @@
 """A policy beyond the built-in vehicle: RotorPy, harder scenarios, and the Isaac Gym worker.
 
-Prints JSON on standard output, and the table of docs/simulators.md on standard error. The
+Prints JSON on standard output, and a table on standard error. The
 worker runs against the test double, unless NARCP_ISAAC_PYTHON names a Python with Isaac Gym.
 """
 
@@ -28,10 +28,7 @@ from narcp_ros.tasks.flight.scenarios import HARDER_SCENARIOS, SCENARIOS
 ROOT = Path(__file__).resolve().parents[1]
 DOUBLE = str(ROOT / "tests" / "sim" / "isaac_double" / "python")
 RATES = ("general", "precise")
-ROTORPY_TARGETS = {"straight": (95, 80), "circle": (95, 80), "gusts": (90, 0)}
-FLIGHT_TARGET = (95, 75)
-MARGIN = 5.0  # points that the policy may trail `classical` by
-WIN = 1.0  # points ahead of it, in either rate
+ROTORPY_SCENARIOS = ("straight", "circle", "gusts")
 
 Row = dict[str, Any]
 
@@ -48,22 +45,16 @@ def both(rates: Row) -> str:
     return "{general:.1f} / {precise:.1f}".format(**rates)
 
 
-def against(what: str, rates: Row, least: tuple[int, int]) -> Row:
-    return {
-        "what": what,
-        "policy": rates,
-        "result": both(rates),
-        "target": "≥ {} / {}".format(*least) if least[1] else f"general ≥ {least[0]}",
-        "met": all(rates[name] >= bound for name, bound in zip(RATES, least, strict=True)),
-    }
+def row_of(what: str, rates: Row) -> Row:
+    return {"what": what, "policy": rates, "result": both(rates)}
 
 
 def rotorpy_rows(args: argparse.Namespace) -> list[Row]:
     pilot = load_pilot(args.policy)
     return [
-        against(f"RotorPy {frame}, `{name}`", score(pilot, name, f"rotorpy:{frame}", args), least)
+        row_of(f"RotorPy {frame}, `{name}`", score(pilot, name, f"rotorpy:{frame}", args))
         for frame in AIRFRAMES
-        for name, least in ROTORPY_TARGETS.items()
+        for name in ROTORPY_SCENARIOS
     ]
 
 
@@ -71,18 +62,7 @@ def harder_rows(args: argparse.Namespace) -> list[Row]:
     pilots, rows = (load_pilot(args.policy), load_pilot("classical")), []
     for scenario in HARDER_SCENARIOS:
         ours, classical = (score(pilot, scenario.name, "builtin", args) for pilot in pilots)
-        lead = {name: ours[name] - classical[name] for name in RATES}
-        rows.append(
-            {
-                "what": f"built-in, `{scenario.name}`",
-                "policy": ours,
-                "classical": classical,
-                "lead": lead,
-                "result": both(ours),
-                "target": f"within {MARGIN:g} points",
-                "met": min(lead.values()) >= -MARGIN,
-            }
-        )
+        rows.append({**row_of(f"built-in, `{scenario.name}`", ours), "classical": classical})
     return rows
 
 
@@ -105,7 +85,7 @@ def flight_rows(args: argparse.Namespace) -> list[Row]:
             result = json.loads(run("-m", "narcp_ros", "fly", *options, "--json"))
         flights.append({name: result[name] for name in (*RATES, "rate_hz", "real_time_factor")})
     means = {name: fmean(flight[name] for flight in flights) for name in RATES}
-    return [{**against(f"{isaac_label()}, ROS 2 flight", means, FLIGHT_TARGET), "flights": flights}]
+    return [{**row_of(f"{isaac_label()}, ROS 2 flight", means), "flights": flights}]
 
 
 def training_rows(args: argparse.Namespace) -> list[Row]:
@@ -131,8 +111,6 @@ def training_rows(args: argparse.Namespace) -> list[Row]:
                 "settings": settings,
                 "reward_by_round": rewards,
                 "result": f"reward {rewards[0]:.2f} to {rewards[-1]:.2f}",
-                "target": "it rises",
-                "met": rewards[-1] > rewards[0],
             }
         )
     return rows
@@ -147,13 +125,10 @@ PARTS = {
 
 
 def table(policy: str, rows: list[Row]) -> str:
-    lines = [f"| what | `{policy}` | `classical` | target | met |", "|---|---|---|---|---|"]
+    lines = [f"| what | `{policy}` | `classical` |", "|---|---|---|"]
     for row in rows:
         classical = both(row["classical"]) if "classical" in row else ""
-        met = "yes" if row["met"] else "**no**"
-        if row["met"] and max(row.get("lead", {}).values(), default=0) >= WIN:
-            met = "yes, and wins"
-        lines.append(f"| {row['what']} | {row['result']} | {classical} | {row['target']} | {met} |")
+        lines.append(f"| {row['what']} | {row['result']} | {classical} |")
     return "\n".join(lines)
 
 

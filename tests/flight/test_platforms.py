@@ -40,7 +40,7 @@ def narcp310(tmp_path):
 
 
 def test_an_exported_bundle_flies_through_ros_on_python_310(narcp310, tmp_path):
-    done = narcp310("fly", "--policy", EXPORTED, "--engine", "int8", "--seconds", 2, "--out", "out")
+    done = narcp310("fly", "--policy", EXPORTED, "--engine", "int8", "--seconds", 4, "--out", "out")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["complete"] and result["fresh_share"] > 0

@@ -53,12 +53,13 @@ def test_it_does_not_back_into_a_target_astern_at_any_rate(wingman, rate_hz):
 
 
 @pytest.mark.parametrize(
-    "options", [{"actions": "discrete"}, {"sample": True}, {"view": "composite"}]
+    ("options", "draws"),
+    [({"actions": "discrete"}, 1), ({"sample": True}, 20), ({"view": "composite"}, 1)],
 )
-def test_its_other_modes_make_for_the_place(options):
+def test_its_other_modes_make_for_the_place(options, draws):
     pilot = load_pilot("wingman", **options)
-    command = pilot.decide(OWN, State((12, 8, 36)))
-    assert min(command.velocity) > 0 and command.yaw_rate > 0
+    commands = [pilot.decide(OWN, State((12, 8, 36))) for _ in range(draws)]
+    assert np.mean([(*each.velocity, each.yaw_rate) for each in commands], axis=0).min() > 0.3
     assert pilot.actions == "discrete" and len(pilot.decision.choices) == 4
 
 

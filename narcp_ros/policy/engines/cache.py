@@ -2,6 +2,7 @@
 
 import logging
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from narcp_ros.policy.base_model import OVERRIDE
@@ -25,7 +26,8 @@ def compiled_policy(bundle: Bundle, threads: int = 2) -> Compiled:
         )
 
     def build(folder: Path) -> None:
-        logger.info("Compiling %s for this machine, once.", bundle.folder)
+        if find_spec("torch"):  # without it, the refusal is all that there is to say
+            logger.info("Compiling %s for this machine, once.", bundle.folder)
         compile_apart(bundle, folder, threads)
 
     other_base = f"-{machine_digest(os.environ[OVERRIDE])}" if os.environ.get(OVERRIDE) else ""

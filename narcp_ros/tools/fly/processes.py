@@ -61,6 +61,7 @@ class Child:
         prctl = getattr(ctypes.CDLL(None), "prctl", None)  # Linux only
 
         def follow_parent() -> None:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
             if prctl:
                 prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM))
             if os.getppid() != parent:  # it died before the request was made

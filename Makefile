@@ -22,7 +22,7 @@ test: whole
 	@scripts/install_python38.sh
 	@scripts/install_python310.sh
 	@scripts/fetch_test_models.sh
-	@$(IN_WORKSPACE) exec pytest $(ARGS)
+	@$(IN_WORKSPACE) exec scripts/run_tests.sh $(ARGS)
 
 lint: whole
 	$(IN_WORKSPACE) ruff check . && ruff format --check . && lint-imports && mypy

@@ -18,7 +18,7 @@ uint32 seed
 # What the pilot was given: pilot.decide(own, target, standoff_m, dt_s) after reset(colour)
 float64[8] own           # position x y z, velocity x y z, yaw, yaw rate
 float64[8] target
-float64 standoff_m
+float64 standoff_m       # under an order, the range that it asks for
 float64 dt_s
 string colour
 

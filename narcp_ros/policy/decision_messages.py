@@ -1,5 +1,6 @@
 """The fields of Decision.msg and TaskDecision.msg, for the node and for simulated bags."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,12 @@ class Decided:
         return messages
 
     def _pursuit(self) -> dict[str, Any]:
-        seen = self.seen if self.task.name == PAPERS_TASK else measure(scene_of(self.seen))
+        seen = self.seen
+        if self.task.name != PAPERS_TASK:
+            if step := self.step:  # the gap that people watch is from the range that was ordered
+                range_m = math.hypot(step.distance_m or 0, step.height_m or 0)
+                seen = seen.with_columns(standoff_m=np.array([range_m]))
+            seen = measure(scene_of(seen))
         bearing_rad, elevation_rad, gap_m = seen.table(ERRORS)[0].tolist()
         return {
             "own": seen["own"][0].copy(),

@@ -7,6 +7,7 @@ from narcp_ros import Command, NarcpError, Order, OrderRefused, State, load_pilo
 from narcp_ros.core.state import Commands, States, wrap
 from narcp_ros.core.vehicle import fly
 from narcp_ros.evaluation import evaluate
+from narcp_ros.policy.decision_messages import Decided
 from narcp_ros.safety.limits import Limits
 
 OWN = State((0, 0, 10))
@@ -130,3 +131,12 @@ def test_stations_need_a_pilot(classical, fast, scenario):
     assert evaluate(load_pilot("hold"), scenario, episodes=4)["precise"] < 5
     with pytest.raises(NarcpError, match="sideways"):
         evaluate(fast, scenario)
+
+
+def test_the_published_gap_is_from_the_range_that_was_ordered():
+    pilot = load_pilot("classical")
+    step = pilot.order(Order("follow", distance_m=8, height_m=6), ["van"])
+    pilot.decide(State((0, 0, 30)), {"van": State((12, 0, 30))}, standoff=5.0)
+    decided = Decided(pilot, pilot.flight_task, pilot.seen, pilot.decision, np.zeros(4), 0.1, step)
+    fields = decided.messages()["Decision"]
+    assert (fields["standoff_m"], fields["gap_m"]) == (10, 2)

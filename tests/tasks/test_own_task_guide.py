@@ -109,6 +109,11 @@ def test_acrobot_trains_into_a_bundle(narcp):
 
 
 def test_the_package_does_not_name_the_examples():
-    command = ["grep", "-rilE", r"acrobot|examples[./]landing|(from|import) examples", "--include=*.py"]
+    command = [
+        "grep",
+        "-rilE",
+        r"acrobot|examples[./]landing|(from|import) examples",
+        "--include=*.py",
+    ]
     found = subprocess.run([*command, "narcp_ros", "training"], cwd=ROOT, capture_output=True)
     assert (found.returncode, found.stdout) == (1, b"")

@@ -34,7 +34,7 @@ def read_cases(source: str | Path) -> list[Case]:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise NarcpError(f"{path} is not UTF-8 text; save it as that.") from None
-    heading = text.lstrip().partition("\n")[0]
+    heading = next((line for line in text.lower().splitlines() if "meaning" in line), "")
     separator = max(SEPARATORS, key=heading.count)
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
     header: list[str] = []
@@ -43,10 +43,12 @@ def read_cases(source: str | Path) -> list[Case]:
         for cells in ([cell.strip() for cell in row] for row in rows):
             if any(cells) and header:
                 cases.append(_case(rows.line_num, header, cells))
-            elif any(cells):
+            elif {"words", "meaning"} <= {cell.lower() for cell in cells}:  # titles come before it
                 header = _header(cells)
     except (csv.Error, NarcpError) as error:
         raise NarcpError(f"{path}, line {rows.line_num}: {first_line(error)}") from None
+    if not header and text.strip():
+        raise NarcpError(f"{path} has no header; add a row with the columns {', '.join(COLUMNS)}.")
     if not cases:
         raise NarcpError(f"{path} holds no orders; give it the columns {', '.join(COLUMNS)}.")
     return cases
@@ -54,14 +56,14 @@ def read_cases(source: str | Path) -> list[Case]:
 
 def _header(cells: list[str]) -> list[str]:
     names = [cell.lower() for cell in cells]
-    if not {"words", "meaning"} <= set(names) or any(names.count(name) > 1 for name in COLUMNS):
-        raise NarcpError(f"The first row must name the columns {', '.join(COLUMNS)}, once each.")
+    if any(names.count(name) > 1 for name in COLUMNS):
+        raise NarcpError(f"The header must name the columns {', '.join(COLUMNS)}, once each.")
     return names
 
 
 def _case(line: int, header: list[str], cells: list[str]) -> Case:
     if any(cells[len(header) :]):
-        raise NarcpError("It has more cells than the first row; put quotes round the words.")
+        raise NarcpError("It has more cells than the header; put quotes round the words.")
     row = {**dict.fromkeys(COLUMNS, ""), **dict(zip(header, cells, strict=False))}
     targets = check_names([name.strip() for name in row["targets"].split("|") if name.strip()])
     standing = parse_meaning(row["standing"], targets).filled() if row["standing"] else None
@@ -70,6 +72,8 @@ def _case(line: int, header: list[str], cells: list[str]) -> Case:
             raise NarcpError("It has no meaning; write one, or `refuse`.")
         case ["refuse", *reason] if len(reason) < 2 and set(reason) <= set(REFUSALS):
             meaning = None
+        case _ if not row["words"]:
+            raise NarcpError("It has a meaning but no words; write what is said.")
         case _:
             meaning = parse_meaning(row["meaning"], targets, standing)
     return Case(line, row["words"], tuple(targets), standing, meaning)

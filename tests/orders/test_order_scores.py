@@ -80,7 +80,8 @@ def test_a_spreadsheets_file_is_scored_by_the_command(tmp_path, capsys):
     ("text", "cause"),
     [
         ("", "no orders"),
-        ("words\ngo", "first row"),
+        ("words\ngo", "no header"),
+        ("My orders\n\nwords,meaning\n,stop", "line 4: It has a meaning but no words"),
         ("words,meaning\ngo,", "line 2: It has no meaning"),
         ("words,meaning\ngo, now,stop", "more cells"),
         ("words,targets,meaning\ngo,a|b,follow target=c", "No target is called"),

@@ -2,6 +2,7 @@
 
 python benchmarks/flight.py                               # 10 Hz, 30 s
 python benchmarks/flight.py --rate-hz 100 --seconds 60
+python benchmarks/flight.py --policy wingman --seconds 60 --orders   # one in words each second
 python benchmarks/flight.py --seconds 600 --scenario circle --seed 1   # memory over 10 minutes
 """
 
@@ -18,9 +19,23 @@ import psutil
 from narcp_ros import load_pilot
 from narcp_ros.tools.fly.plan import FlightPlan
 from narcp_ros.tools.fly.run import Flight
+from narcp_ros.tools.fly.script import Cue
 from narcp_ros.tools.fly.summary import summarise
 
 SETTLED_SHARE = 0.2  # of the flight, after which buffers should have reached their size
+ORDERS = (
+    "could you follow it from {} metres behind and about 2 metres higher up please",
+    "please circle it clockwise at {} metres and stay about 1 metre above it",
+)
+
+
+def each_second(seconds: float) -> tuple[Cue, ...]:
+    return tuple(Cue(t, ORDERS[t % 2].format(4 + t % 7)) for t in range(int(seconds)))
+
+
+def with_children_mb(node: psutil.Process) -> float:
+    """The reader has a process of its own."""
+    return sum(each.memory_info().rss for each in (node, *node.children())) / 1e6
 
 
 def measure(plan: FlightPlan) -> dict:
@@ -37,7 +52,7 @@ def measure(plan: FlightPlan) -> dict:
             started_s = log.stat().st_mtime - rows[-1].wall_s
             start_to_flying_s = started_s - flight.children["policy"].started_s
         cpu_s = {name: sum(node.cpu_times()[:2]) for name, node in nodes.items()}
-        samples.append((time.monotonic(), nodes["policy"].memory_info().rss / 1e6, cpu_s))
+        samples.append((time.monotonic(), with_children_mb(nodes["policy"]), cpu_s))
 
     with tempfile.TemporaryDirectory() as folder, Flight(plan, Path(folder)) as flight:
         log = Path(folder) / "flight.jsonl"
@@ -47,6 +62,7 @@ def measure(plan: FlightPlan) -> dict:
     return {
         "seed": plan.seed,
         **summarise(flight.log.rows),
+        "readbacks": sum(len(row.readbacks) for row in flight.log.rows),
         "start_to_flying_s": start_to_flying_s,
         "policy_peak_mb": memory_mb.max(),
         "policy_growth_mb": memory_mb[-1] - memory_mb[int(SETTLED_SHARE * len(memory_mb))],
@@ -66,13 +82,15 @@ def main() -> None:
     parser.add_argument("--rate-hz", type=float, default=10.0)
     parser.add_argument("--seconds", type=float, default=30.0, help="3 or more")
     parser.add_argument("--seed", type=int, nargs="+", default=[0], help="one flight for each")
+    parser.add_argument("--orders", action="store_true", help="give one in words each second")
     args = parser.parse_args()
     if args.seconds < 3:
         parser.error("--seconds must be 3 or more")
     engine = load_pilot(args.policy).engine  # the start is timed with the engine cached
     load = os.getloadavg()[0]
     settings = {name: value for name, value in vars(args).items() if name != "seed"}
-    flights = [measure(FlightPlan(seed=seed, **settings)) for seed in args.seed]
+    plan = {**settings, "orders": each_second(args.seconds) if args.orders else ()}
+    flights = [measure(FlightPlan(seed=seed, **plan)) for seed in args.seed]
     print(
         json.dumps(
             {**settings, "engine": engine, "load_before": load, "flights": flights}, indent=2

@@ -16,6 +16,7 @@ from narcp_training.reader.cli import main
 from narcp_training.reader.config import load_config
 from narcp_training.reader.examples import Example
 from narcp_training.reader.labels import label
+from narcp_training.reader.muon import Muon
 
 SMALL = {"base": {"layers": 2}, "causal_layers": 1, "rank": 2, "rows": 1, "updates": 4}
 SMALL |= {"checkpoint_updates": 2, "precision": "fp32", "threads": 1}
@@ -102,3 +103,17 @@ def test_calibration_finds_a_known_curve():
     odds = [rng.uniform(-6, 10) for _ in range(5000)]
     right = [rng.random() < 1 / (1 + math.exp(1 - 0.5 * x)) for x in odds]
     assert fit_logistic(odds, right) == pytest.approx((0.5, -1), abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
+def test_muon_steps_as_pytorchs_does_but_for_its_rounding(shape):
+    torch.manual_seed(0)
+    ours, theirs = (torch.zeros(shape, requires_grad=True) for _ in range(2))
+    settings = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    optimisers = Muon([ours]), torch.optim.Muon([theirs], **settings)
+    for _ in range(3):
+        ours.grad = torch.randn(shape)
+        theirs.grad = ours.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.03 * theirs.norm()

@@ -28,6 +28,7 @@ from narcp_training.reader.config import ReaderConfig, load_config
 from narcp_training.reader.examples import Examples
 from narcp_training.reader.labels import loss
 from narcp_training.reader.likeness import learn_likeness, word_pairs
+from narcp_training.reader.muon import Muon
 from narcp_training.reader.network import Network
 from narcp_training.reader.scenes import Scenes
 
@@ -80,9 +81,7 @@ class Trainer:
         plain = [self.network.marks, self.network.bias]
         matrices = [p for p in self.network.parameters() if all(p is not q for q in plain)]
         self.optimisers: tuple[torch.optim.Optimizer, ...] = (
-            torch.optim.Muon(
-                matrices, momentum=0.9, weight_decay=0, adjust_lr_fn="match_rms_adamw"
-            ),
+            Muon(matrices),
             torch.optim.AdamW(plain, betas=(0.9, 0.98), weight_decay=0),
         )
 

@@ -142,7 +142,8 @@ def _make_bundle(args: argparse.Namespace) -> None:
 def _train(args: argparse.Namespace, out: Path) -> None:
     config = _config(args, out)
     trainer = require("narcp_training.trainer", "train")
-    with progress_bar(config.update) as on_round:
+    title = f"warm start and {config.update}" if config.warm_start_states else config.update
+    with progress_bar(title) as on_round:
         position = trainer.train(config, out, args.resume, on_round)
     policy = out / "policy" if config.model.kind == "language" else None
     result = {

@@ -14,7 +14,7 @@ def evened(matrix: Tensor) -> Tensor:
     """The matrix with the same directions, and all of them about equally strong."""
     if matrix.shape[0] > matrix.shape[1]:
         return evened(matrix.T).T
-    x = matrix / matrix.norm().clamp(min=1e-7)
+    x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
     linear, cubic, fifth = QUINTIC
     for _ in range(5):
         square = x @ x.T

@@ -20,7 +20,7 @@ from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import FlightTask, Observer
 from narcp_ros.tasks.interface import Task
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.navigator import NO_TARGET, Navigating
+from narcp_ros.tasks.places.navigator import NO_TARGET, navigates
 from narcp_ros.tasks.places.progress import Progress
 from narcp_ros.tasks.places.room import Bounds
 from narcp_ros.tasks.places.three_axes import StandInObserver, needs_sideways
@@ -153,7 +153,7 @@ class Pilot(ABC):
     @property
     def holds_places(self) -> bool:
         """Whether it can fly every order."""
-        return isinstance(self.flight_task.observer(), Navigating)
+        return navigates(self.flight_task.observer())
 
     def for_places(self) -> Pilot:
         """This pilot, ready to `choose` from observations of places."""
@@ -239,12 +239,12 @@ class Pilot(ABC):
         standing = self._standing
         usable = standing.begin_period(given, self.limits)
         targets = {name: _checked(name, state) for name, state in usable.items()}
-        ordered = standing.navigator.progress().order is not None
+        ordered = standing.navigator.ordered()
         self._prepare_for(ordered)
         observer = self._observer = self._observer or self.flight_task.observer()
         # A task's observation always holds a target. Under no name, no order can use this one.
         scene = Scene(own, targets or {NO_TARGET: own}, np.array([standoff_m]), self.colours)
-        if isinstance(observer, Navigating):
+        if navigates(observer):
             observer.navigator = standing.navigator
             seen: Observation | None = observer.observe(scene, dt_s)
         elif self.task.name == PAPERS_TASK:

@@ -50,6 +50,10 @@ class Itinerary:
         self._eased_from, self._eased_s = self._shown, 0.0
 
     @property
+    def ordered(self) -> bool:
+        return self._order is not None
+
+    @property
     def place(self) -> Body | None:
         """Where the step being flown puts the drone, however far off that is."""
         return self._place

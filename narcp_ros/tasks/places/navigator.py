@@ -1,7 +1,7 @@
 """Scenes in, places out, for a batch of flights that each have their own order."""
 
 from collections.abc import Iterable
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from narcp_ros.core.order import Order
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import States
+from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.places.body import Body
 from narcp_ros.tasks.places.itinerary import Itinerary
 from narcp_ros.tasks.places.progress import Progress
@@ -33,6 +34,9 @@ class Navigator:
 
     def give(self, order: Order | None, row: int = 0) -> None:
         self._flights[row].give(order)
+
+    def ordered(self, row: int = 0) -> bool:
+        return self._flights[row].ordered
 
     def progress(self, row: int = 0) -> Progress:
         return self._flights[row].progress
@@ -61,11 +65,17 @@ class Navigator:
         return Place(table[:, :3], table[:, 3:6], table[:, 6], table[:, 7])
 
 
-@runtime_checkable
 class Navigating(Protocol):
     """An observer that measures from places. A task that has one can fly every order."""
 
     navigator: Navigator | None
+
+    def observe(self, scene: Scene, dt_s: float) -> Observation: ...
+
+
+def navigates(observer: object) -> TypeGuard[Navigating]:
+    # isinstance on a protocol would take a twentieth of a decision.
+    return hasattr(observer, "navigator")
 
 
 def bodies(states: States) -> list[Body]:

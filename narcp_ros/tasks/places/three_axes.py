@@ -35,7 +35,7 @@ class StandInObserver(Observer):
 
     def observe(self, scene: Scene, dt_s: float) -> Observation:
         place = self.navigator.place(scene, dt_s)
-        if self.navigator.progress().order:
+        if self.navigator.ordered():
             return self._pursuit.measure(_stand_in(scene, place))
         return self._pursuit.observe(self._at_a_reachable_height(scene), dt_s)
 

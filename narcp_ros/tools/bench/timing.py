@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.support.errors import NarcpError, require
-from narcp_ros.tasks.observation import concatenate
+from narcp_ros.tasks.observation import Observation, concatenate
 
 TURN_DECISIONS = 20  # that one way makes before the next has its turn
 SLOW_WAYS = {"per_action": 4, "generate": 4}  # these take one state in so many
@@ -33,6 +33,12 @@ REFERENCE_BATCH = 20
 FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_int8", "asimddp")
 
 Encounter = tuple[State, State, float]
+
+
+class Timed(NamedTuple):
+    ms: float
+    decision: Decision
+    seen: Observation
 
 
 def _stream(pilot: Pilot, subtask: str | None, count: int) -> list[Encounter]:
@@ -120,11 +126,9 @@ def _settle() -> None:
             return
 
 
-def _time(
-    ways: dict[str, ModelPilot], stream: list[Encounter]
-) -> dict[str, dict[int, tuple[float, Decision]]]:
-    """For each way and state, the milliseconds and the decision."""
-    timed: dict[str, dict[int, tuple[float, Decision]]] = {name: {} for name in ways}
+def _time(ways: dict[str, ModelPilot], stream: list[Encounter]) -> dict[str, dict[int, Timed]]:
+    """For each way, by the state's place in the stream."""
+    timed: dict[str, dict[int, Timed]] = {name: {} for name in ways}
     for pilot in ways.values():
         pilot.decide(State((0, 0, 30)), State((7, 2, 31)))  # a first call compiles kernels
     for first in range(0, len(stream), TURN_DECISIONS):
@@ -135,9 +139,19 @@ def _time(
                 started = time.perf_counter()
                 pilot.decide(*stream[index])
                 took_ms = 1e3 * (time.perf_counter() - started)
-                assert pilot.decision is not None
-                timed[name][index] = took_ms, pilot.decision
+                assert pilot.decision is not None and pilot.seen is not None
+                timed[name][index] = Timed(took_ms, pilot.decision, pilot.seen)
     return timed
+
+
+def _same_choices(name: str, timed: dict[str, dict[int, Timed]], eager: ModelPilot) -> float:
+    same = []
+    for index, row in timed[name].items():
+        expected = timed["torch"][index].decision
+        if name in SLOW_WAYS:  # it skipped states, so a task with a memory showed it other numbers
+            expected = eager.describe(row.seen, eager.choose(row.seen))
+        same.append(row.decision.indices == expected.indices)
+    return float(np.mean(same))
 
 
 def _peak_mb() -> float:
@@ -166,14 +180,9 @@ def bench(
     )
     ways, left_out = _ways(tuned, reference, threads, peers, avx2)
     timed = _time(ways, stream[:decisions])
-    agreements = {
-        name: float(
-            np.mean([d.indices == timed["torch"][i][1].indices for i, (_, d) in rows.items()])
-        )
-        for name, rows in timed.items()
-    }
+    agreements = {name: _same_choices(name, timed, ways["torch"]) for name in timed}
     agreements["tuned"] = _agreement(tuned, reference, stream)
-    stages = [decision.stage_ms for _, decision in timed["tuned"].values()]
+    stages = [row.decision.stage_ms for row in timed["tuned"].values()]
     memory = {"tuned": tuned_mb, "all_ways": _peak_mb()}
     terms = None
     with suppress(Unavailable):  # a model that cannot be compiled, or no C compiler
@@ -188,7 +197,7 @@ def bench(
         "threads": threads,
         "held_to_avx2": avx2,
         "latency_ms": {
-            name: _summary([ms for ms, _ in rows.values()]) for name, rows in timed.items()
+            name: _summary([row.ms for row in rows.values()]) for name, rows in timed.items()
         },
         "stage_ms": {
             name: float(np.median([stage[name] for stage in stages])) for name in stages[0]

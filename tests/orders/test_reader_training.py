@@ -84,6 +84,21 @@ def test_a_faulty_phrase_is_named_before_training(few_phrases, tmp_path, line, p
         trainer.Trainer(load_config("reader", [{"phrases": [str(tmp_path / "mine.tsv")]}]))
 
 
+def test_a_spreadsheets_phrases_and_names_read_like_plain_ones(tmp_path):
+    file = tmp_path / "mine.tsv"
+    file.write_text('"say ""land"""\t"land"\ta remark\n"up" you go\tmove direction=up\n')
+    assert [(each.words, each.meaning) for each in phrasebook.read_phrases([file]).orders] == [
+        ('say "land"', "land"),
+        ('"up" you go', "move direction=up"),
+    ]
+    file.write_text('"Van"\t"lorry|truck"\ta remark\n')
+    (name,) = phrasebook.read_names([file])
+    assert (name.text, name.synonyms) == ("van", ("lorry", "truck"))
+    file.write_text("van;lorry|truck\n")
+    with pytest.raises(NarcpError, match=r"line 1.*put a tab"):
+        phrasebook.read_names([file])
+
+
 def test_the_shipped_reader_is_of_the_committed_config_and_text():
     record = open_reader().manifest.training
     free = trainer.FREE_KEYS

@@ -48,7 +48,8 @@ def choose_alternatives(text: str, rng: Random) -> str:
     return " ".join(text.split())
 
 
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
+def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
+    """The first two cells of each line, and where it is."""
     if path.stat().st_size > MAX_BYTES:
         raise NarcpError(f"{path} is over 10 MB; split it, or check the path.")
     try:
@@ -57,7 +58,13 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
         raise NarcpError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("#"):
-            yield line.strip(), f"{path}, line {number}"
+            first, second, *_ = map(_unquoted, f"{line.strip()}\t".split("\t"))
+            yield first, second, f"{path}, line {number}"
+
+
+def _unquoted(cell: str) -> str:
+    """A phrase may begin with a quoted word, whose quotes `csv` would drop."""
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell
 
 
 def phrase_files(more: Sequence[str]) -> list[Path]:
@@ -79,11 +86,10 @@ def read_phrases(paths: Sequence[Path]) -> Phrasebook:
     book = Phrasebook()
     for path in paths:
         heading = ""
-        for line, place in _lines(path):
-            if line.startswith("="):
-                heading = line[1:].strip()
+        for words, own, place in _lines(path):
+            if words.startswith("="):
+                heading = words[1:].strip()
                 continue
-            words, _, own = line.partition("\t")
             parts = _HEADING.fullmatch((own.strip() or heading).lower())
             if not parts or not (parts["meaning"] or parts["when"]):
                 raise NarcpError(
@@ -108,11 +114,12 @@ def read_names(paths: Sequence[Path]) -> list[Name]:
     for path in paths:
         general: tuple[str, ...] = ()
         group += 1
-        for line, _ in _lines(path):
-            if line.startswith("="):
-                group, general = group + 1, _options(line[1:])
+        for text, synonyms, place in _lines(path):
+            if text.startswith("="):
+                group, general = group + 1, _options(text[1:])
+            elif set(text) & set(",;|"):
+                raise NarcpError(f"{place} is not one name; put a tab before its synonyms.")
             else:
-                text, _, synonyms = line.partition("\t")
                 names.append(Name(text.strip().lower(), _options(synonyms), group, general))
     return names
 

@@ -18,8 +18,10 @@ def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
 
     plan = flight.plan
     print(
-        f"Flying {plan.policy} for {plan.seconds:g} s. To watch from another terminal:\n"
-        f"  ROS_DOMAIN_ID={flight.domain} narcp monitor --namespace {flight.namespace}",
+        f"Flying {plan.policy} for {plan.seconds:g} s. To watch, or give orders, from another "
+        "terminal:\n"
+        f"  ROS_DOMAIN_ID={flight.domain} narcp monitor --namespace {flight.namespace}\n"
+        f"  ROS_DOMAIN_ID={flight.domain} narcp say --namespace {flight.namespace}",
         file=sys.stderr,
     )
     if program_of(plan.sim):

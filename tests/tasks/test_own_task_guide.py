@@ -111,8 +111,8 @@ def test_acrobot_trains_into_a_bundle(narcp):
 def test_the_package_does_not_name_the_examples():
     command = [
         "grep",
-        "-rlE",
-        r"[Aa]crobot|examples[./]landing|(from|import) examples",
+        "-rlP",
+        r"(?i:acrobot|examples[./]landing)|(from|import) examples",
         "--include=*.py",
     ]
     found = subprocess.run([*command, "narcp_ros", "training"], cwd=ROOT, capture_output=True)

@@ -94,6 +94,8 @@ def test_a_spreadsheets_phrases_and_names_read_like_plain_ones(tmp_path):
     file.write_text('"Van"\t"lorry|truck"\ta remark\n')
     (name,) = phrasebook.read_names([file])
     assert (name.text, name.synonyms) == ("van", ("lorry", "truck"))
+    file.write_text("van\t\tlorry|truck\n")  # aligned with tabs
+    assert phrasebook.read_names([file]) == [name]
     file.write_text("van;lorry|truck\n")
     with pytest.raises(NarcpError, match=r"line 1.*put a tab"):
         phrasebook.read_names([file])

@@ -58,7 +58,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
         raise NarcpError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("#"):
-            first, second, *_ = map(_unquoted, f"{line.strip()}\t".split("\t"))
+            first, second, *_ = map(_unquoted, re.split(r"\t+", f"{line.strip()}\t"))
             yield first, second, f"{path}, line {number}"
 
 

@@ -4,12 +4,12 @@ project(narcp_ros C CXX)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
-set(message_dependencies builtin_interfaces geometry_msgs std_msgs)
+set(message_dependencies action_msgs builtin_interfaces geometry_msgs std_msgs)
 foreach(dependency IN LISTS message_dependencies)
   find_package(${dependency} REQUIRED)
 endforeach()
 
-file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv action/*.action)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES ${message_dependencies})
 
 # ROS 2's community wheels export include folders that they do not ship, which CMake refuses.

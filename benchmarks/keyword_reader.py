@@ -6,8 +6,8 @@ It shares the reader's numbers and units, and the synonyms of its training text.
 import difflib
 import re
 
-from narcp_ros.core.meaning import parse_meaning, refusal
-from narcp_ros.core.order import HOLDING_VERBS, name_token
+from narcp_ros.orders.meaning import parse_meaning, refusal
+from narcp_ros.orders.order import HOLDING_VERBS, name_token
 from narcp_ros.orders.words import split
 from narcp_training.reader.phrasebook import HERE, read_names
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import keyword_reader
 import torch
 
-from narcp_ros.core.meaning import parse_meaning, write_meaning
 from narcp_ros.evaluation.order_sets import read_cases
+from narcp_ros.orders.meaning import parse_meaning, write_meaning
 from narcp_ros.orders.reader import load_reader
 from narcp_ros.policy.base_model import Base
 from narcp_ros.policy.network import load_base

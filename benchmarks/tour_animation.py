@@ -10,15 +10,15 @@ import json
 from pathlib import Path
 
 from narcp_ros import Pilot, load_pilot
-from narcp_ros.core.order import Order
 from narcp_ros.core.state import Commands, States
+from narcp_ros.orders.order import Order
 from narcp_ros.safety.filter import SafetyFilter
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.world import World
 from narcp_ros.tools.fly import script
-from narcp_ros.tools.fly.bystanders import place_bystanders
 from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.fly.extra_targets import place_extra_targets
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.ordered import follow_legs, summarise_legs
 from narcp_ros.tools.fly.scene_plot import animate
@@ -30,7 +30,7 @@ def fly_tour(pilot: Pilot, guard: SafetyFilter) -> tuple[list[Row], list[Order]]
     episode = draw_episode(script.TOUR_SCENARIO, script.TOUR_SEED)
     world, bystanders = (
         World(BuiltinSimulator(), episode),
-        place_bystanders(episode, len(NAMES) - 1),
+        place_extra_targets(episode, len(NAMES) - 1),
     )
     others = [States.of(state) for state in bystanders]
     pilot.limits = guard.limits

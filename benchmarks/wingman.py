@@ -29,9 +29,9 @@ from narcp_ros.support.files import write_json, write_text
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
 from narcp_ros.tasks.flight.task import FlightBatch
 from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.places.stations import STATIONS
 from narcp_ros.tasks.station.actions import classical_actions
 from narcp_ros.tasks.station.observation import ACCELERATIONS
+from narcp_ros.tasks.station.scenarios import STATIONS
 from narcp_ros.tasks.station.task import Station
 from narcp_training.experiments.tables import fill_page
 

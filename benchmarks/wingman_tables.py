@@ -4,7 +4,7 @@ from statistics import fmean
 
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.tasks.flight.scenarios import SCENARIOS
-from narcp_ros.tasks.places.stations import STATIONS
+from narcp_ros.tasks.station.scenarios import STATIONS
 
 HEADS = {
     "wingman": "`wingman`",

@@ -5,15 +5,12 @@ from pkgutil import extend_path
 # colcon generates narcp_ros.msg in another folder, which a source checkout would hide.
 __path__ = extend_path(__path__, __name__)
 
-from narcp_ros import former_paths
-from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.state import Command, State
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.orders.pilots import load_pilot
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.support import VERSION
 from narcp_ros.support.errors import NarcpError
-
-former_paths.install()
 
 __version__ = VERSION
 __all__ = [

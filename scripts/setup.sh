@@ -86,7 +86,7 @@ install_packages() {
 
 build_messages() {
   local stamp=install/.narcp-build inputs
-  inputs="$PWD $({ cat CMakeLists.txt package.xml msg/* srv/* scripts/cmake/* narcp_ros/nodes/names.py; ls launch/*.py config/*; } | cksum)"
+  inputs="$PWD $({ cat CMakeLists.txt package.xml msg/* srv/* action/* scripts/cmake/* narcp_ros/nodes/names.py; ls launch/*.py config/*; } | cksum)"
   unchanged $stamp "$inputs" && return
   mkdir -p install log
   # So that the same two lines give the environment with or without a build.

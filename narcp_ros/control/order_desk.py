@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from narcp_ros.core.meaning import MAX_LINE_LENGTH, is_meaning, read_without_model
-from narcp_ros.core.order import HOLDING_VERBS, Order, OrderRefused
+from narcp_ros.orders.meaning import MAX_LINE_LENGTH, is_meaning, read_without_model
+from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import NarcpError, first_line
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from narcp_ros.core.doubt import CERTAIN, Doubt
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.state import State
+from narcp_ros.core.uncertainty import CERTAIN, Uncertainty
 from narcp_ros.estimation.fixes import Anchor, FixStream, read_fix
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
 from narcp_ros.estimation.sample import ZERO, Sample, advanced
@@ -36,12 +36,12 @@ class Situation:
     targets: Mapping[str, State] = field(default_factory=dict)  # all that are known, in order
     lost: Mapping[str, Fault] = field(default_factory=dict)  # the rest, and why
     in_use: str | None = None
-    own_doubt: Doubt = CERTAIN
-    doubts: Mapping[str, Doubt] = field(default_factory=dict)  # of `targets`
-    last_seen: Mapping[str, tuple[State, Doubt]] = field(default_factory=dict)  # of those just lost
+    own_doubt: Uncertainty = CERTAIN
+    doubts: Mapping[str, Uncertainty] = field(default_factory=dict)  # of `targets`
+    last_seen: Mapping[str, tuple[State, Uncertainty]] = field(default_factory=dict)  # just lost
 
     @property
-    def obstacles(self) -> list[tuple[State, Doubt]]:
+    def obstacles(self) -> list[tuple[State, Uncertainty]]:
         """All that the safety filter keeps clear of. The target in use, if any, is the first."""
         if self.target and not self.targets:
             return [(self.target, CERTAIN)]
@@ -65,7 +65,7 @@ class Estimator:
         self.standoff_m, self.floor_m = 5.0, 0.0
         self._anchor: Anchor | None = None
         self._flown_on: dict[str, Stream] = {}
-        self._seen: dict[str, tuple[float, State, Doubt]] = {}
+        self._seen: dict[str, tuple[float, State, Uncertainty]] = {}
         self._resuming = False
 
     @property
@@ -131,7 +131,7 @@ class Estimator:
                 continue
             targets[name] = target = found.at(now_s)
             doubt = found.doubt(now_s)
-            doubts[name] = Doubt(
+            doubts[name] = Uncertainty(
                 max(doubt.age_s, stream.oldest_s),  # which does not rise and fall with each message
                 doubt.radius_m + stream.track.leaps.size_m,
                 doubt.height_m if self._trusts_height(stream, own, target) else math.inf,
@@ -144,7 +144,7 @@ class Estimator:
         if in_use in lost:
             return lost[in_use]
         doubt = sample.doubt(now_s)
-        own_doubt = Doubt(
+        own_doubt = Uncertainty(
             age_s=doubt.age_s + min(sample.lag_s, MAX_LAG_S),
             radius_m=doubt.radius_m + self.own.track.leaps.size_m,
             height_m=doubt.height_m,
@@ -166,7 +166,7 @@ class Estimator:
 
     def _last_seen(
         self, lost: Iterable[str], now_s: float
-    ) -> Iterator[tuple[str, tuple[State, Doubt]]]:
+    ) -> Iterator[tuple[str, tuple[State, Uncertainty]]]:
         for name in lost:
             if name in self._seen and now_s - self._seen[name][0] < LAST_SEEN_S:
                 _, state, doubt = self._seen[name]

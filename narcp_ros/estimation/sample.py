@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from narcp_ros.core.doubt import Doubt
 from narcp_ros.core.state import State, Vector
+from narcp_ros.core.uncertainty import Uncertainty
 
 NOISES = 3.0  # standard deviations by which a position may be off
 ZERO = (0.0, 0.0, 0.0)
@@ -56,7 +56,7 @@ class Sample(NamedTuple):
         velocity = added(state.velocity, easing.velocity_mps, left)
         return State(position, velocity, state.yaw, state.yaw_rate)
 
-    def doubt(self, time_s: float) -> Doubt:
+    def doubt(self, time_s: float) -> Uncertainty:
         x, y, z = self.stray_m
         if self.easing:
             x, y, z = added(self.stray_m, self.easing.position_m, self._left(time_s))
@@ -64,7 +64,7 @@ class Sample(NamedTuple):
             max(NOISES * noise_m, stray_m)
             for noise_m, stray_m in zip(self.noise_m, (math.hypot(x, y), abs(z)), strict=True)
         )
-        return Doubt(max(time_s - self.stamp_s, 0.0), level_m, max(vertical_m - level_m, 0.0))
+        return Uncertainty(max(time_s - self.stamp_s, 0.0), level_m, max(vertical_m - level_m, 0.0))
 
     def _left(self, time_s: float) -> float:
         easing = self.easing

@@ -48,4 +48,4 @@ class Sources:
         return prefixes or {ONLY_TARGET: ONLY_TARGET}
 
 
-ONLOOKER = Sources(accept_leaps="all")  # for a node that only watches, which nobody would resume
+WATCHING = Sources(accept_leaps="all")  # for a node that only watches, which nobody would resume

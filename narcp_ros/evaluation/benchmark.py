@@ -15,9 +15,9 @@ from narcp_ros.tasks.flight.scenarios import Episodes, Scenario
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.interface import Outcome
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.holding import Holding
 from narcp_ros.tasks.pursuit.scores import Subtask
 from narcp_ros.tasks.pursuit.task import Pursuit
+from narcp_ros.tasks.station.holding import Holding
 
 BATCH_EPISODES = 50  # flown together; bounds the memory
 MAX_EPISODES = 100_000

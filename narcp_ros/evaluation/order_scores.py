@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.meaning import write_meaning
-from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.state import Commands, Floats, State, States
 from narcp_ros.evaluation.order_sets import Case
 from narcp_ros.evaluation.order_truth import Flown, obeys
+from narcp_ros.orders.meaning import write_meaning
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, direction, draw_episodes

@@ -5,8 +5,8 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from narcp_ros.core.meaning import REFUSALS, parse_meaning
-from narcp_ros.core.order import Order, check_names
+from narcp_ros.orders.meaning import REFUSALS, parse_meaning
+from narcp_ros.orders.order import Order, check_names
 from narcp_ros.support.errors import NarcpError, first_line
 
 SHIPPED = {"test": Path(__file__).with_name("orders") / "test.tsv"}

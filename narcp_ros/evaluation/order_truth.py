@@ -11,8 +11,8 @@ from itertools import product
 
 import numpy as np
 
-from narcp_ros.core.order import HOLDING_VERBS, Order
 from narcp_ros.core.state import Floats, States, wrap
+from narcp_ros.orders.order import HOLDING_VERBS, Order
 
 END_M, END_RAD = 0.5, 0.2
 PASSED_M, PASSED_RAD = 1.0, 0.4  # for a step before the last, which the drone does not wait at

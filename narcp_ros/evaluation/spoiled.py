@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from narcp_ros.core.doubt import Doubt
 from narcp_ros.core.faults import Fault
 from narcp_ros.core.state import Commands, Floats, State, States, Vector
+from narcp_ros.core.uncertainty import Uncertainty
 from narcp_ros.core.vehicle import SUBSTEP_S, Vehicle, substeps
 from narcp_ros.evaluation.feeds import Feed, Sensed
 from narcp_ros.evaluation.hostile import HostileWorld, arena_for
@@ -86,7 +86,7 @@ def hostile_room_m(
                     for state, doubt in [(situation.own, situation.own_doubt), *situation.obstacles]
                 ]
         own, target = (States.from_array(rows.copy()) for rows in seen)
-        doubts = [Doubt(*rows[:, 8:].T) for rows in seen]
+        doubts = [Uncertainty(*rows[:, 8:].T) for rows in seen]
         filtered = guard.apply(own, target, world.wishes(STEP_S), STEP_S, (), doubts, hovering)
         flown += ~hovering
         for substep in range(substeps(STEP_S)[0]):

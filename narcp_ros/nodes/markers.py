@@ -18,8 +18,8 @@ from narcp_ros.core.state import State, Vector
 from narcp_ros.estimation.estimator import Situation
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
-from narcp_ros.nodes.onlooker import Onlooker
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.watched_states import WatchedStates
 
 BLUE, ORANGE, GREEN, GREY = (0, 0.45, 0.7), (0.84, 0.37, 0), (0, 0.62, 0.45), (0.7, 0.7, 0.7)
 LIFETIME_S = 1.0  # so that a lost state does not look like a hovering drone
@@ -30,7 +30,7 @@ class MarkersNode(NarcpNode):
         super().__init__("markers")
         rate_hz = self.params.number("rate_hz", 5.0, "Updates a second.", 2, 60)
         path_s = self.params.number("path_seconds", 60.0, "How much path to keep.", 1, 600)
-        self._states, self._inputs = Onlooker(self), PolledInputs(self)
+        self._states, self._inputs = WatchedStates(self), PolledInputs(self)
         self._order = ""
         self._inputs.add(String, "narcp/standing_order", qos.LATCHED, self._on_order)
         self._command: tuple[float, Vector] = (-math.inf, (0, 0, 0))

@@ -15,10 +15,10 @@ from std_msgs.msg import Bool, Float64, String
 from narcp_ros.bridges.ros_messages import generated_messages
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.nodes.distros import SubscriptionEventCallbacks, steady_clock
-from narcp_ros.nodes.onlooker import named_targets
 from narcp_ros.nodes.qos import LATCHED
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import TARGET_TYPES
+from narcp_ros.nodes.watched_states import named_targets
 from narcp_ros.policy.decision_messages import TOPICS as DECISION_TOPICS
 from narcp_ros.recordings.writer import BagWriter
 from narcp_ros.support.errors import NarcpError

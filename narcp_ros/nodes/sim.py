@@ -24,8 +24,8 @@ from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.registry import TASK_HELP
 from narcp_ros.tools.fly.autopilots import check_flight, start_simulator
-from narcp_ros.tools.fly.bystanders import place_bystanders, target_prefixes
 from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode, flight_task
+from narcp_ros.tools.fly.extra_targets import place_extra_targets, target_prefixes
 from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP
 
 ENGAGE_S = 60.0
@@ -61,7 +61,7 @@ class SimNode(NarcpNode):
         prefixes, cues = target_prefixes(names, name), scripted_orders(self)
 
         drawn = draw_episode(scenario, seed, standoff_m or None, task)
-        self._bystanders = place_bystanders(drawn, len(prefixes) - 1)
+        self._bystanders = place_extra_targets(drawn, len(prefixes) - 1)
         flown = read_vehicle(Path(vehicle)) if vehicle else None
         check_flight(name, flown, drawn.scenario)
         simulator = resources.enter_context(closing(start_simulator(name, flown, port)))

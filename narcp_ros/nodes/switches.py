@@ -4,7 +4,7 @@ from rclpy.exceptions import InvalidServiceNameException
 from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import SetBool
 
-from narcp_ros.nodes.visitor import visiting
+from narcp_ros.nodes.command_node import command_node
 from narcp_ros.support.errors import NarcpError
 
 WAIT_S = 10.0
@@ -13,7 +13,7 @@ KIND = "std_srvs/srv/SetBool"
 
 def switch(namespace: str, service: str, value: bool) -> tuple[bool, str]:
     """Whether the node agreed, and what it said."""
-    with visiting(namespace) as node:
+    with command_node(namespace) as node:
         try:
             client = node.create_client(SetBool, service)
         except (InvalidServiceNameException, ValueError):

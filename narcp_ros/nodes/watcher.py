@@ -16,9 +16,9 @@ from std_msgs.msg import Float64
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_seconds
 from narcp_ros.core.faults import Fault
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.command_node import NAME_PREFIX, command_node
 from narcp_ros.nodes.control.inputs import Handler, PolledInputs
-from narcp_ros.nodes.onlooker import Onlooker
-from narcp_ros.nodes.visitor import NAME_PREFIX, visiting
+from narcp_ros.nodes.watched_states import WatchedStates
 from narcp_ros.policy.decision_messages import TOPICS
 from narcp_ros.tools.monitor.survey import (
     COMMAND_TOPIC,
@@ -35,7 +35,7 @@ MAX_DIAGNOSTICS = 50
 
 @contextlib.contextmanager
 def watching(namespace: str) -> Iterator["Watcher"]:
-    with visiting(namespace) as node:
+    with command_node(namespace) as node:
         yield Watcher(node)
 
 
@@ -56,7 +56,7 @@ class Watcher:
         ]
         for kind, name in topics:
             self._watch(self._inputs, kind, name, qos.SENSOR, None)
-        self._states = Onlooker(node, self._watch)
+        self._states = WatchedStates(node, self._watch)
         self._inputs.add(DiagnosticArray, "/diagnostics", _deep(qos.SENSOR), self._on_diagnostics)
 
     def _watch(

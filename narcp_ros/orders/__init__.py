@@ -1,1 +1,1 @@
-"""The reader: a language model that turns words into a typed Order."""
+"""The typed order, its meaning and its read-back; and the reader, which makes one from words."""

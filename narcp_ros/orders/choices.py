@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from narcp_ros.core.order import DIRECTIONS, SIDES, VERBS
+from narcp_ros.orders.order import DIRECTIONS, SIDES, VERBS
 from narcp_ros.orders.prompt import LEVELS, MAX_STEPS
 from narcp_ros.orders.words import Kind
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import ParamSpec
 
-from narcp_ros.core.order import Order
+from narcp_ros.orders.order import Order
 from narcp_ros.policy import loading
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import require

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from narcp_ros.core.order import HOLDING_VERBS, MAX_TARGETS
+from narcp_ros.orders.order import HOLDING_VERBS, MAX_TARGETS
 from narcp_ros.orders.words import SPELLED, Word, split
 
 Ints = NDArray[np.int64]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from narcp_ros.core.order import DIRECTIONS, SIDES, VERBS, name_token
 from narcp_ros.orders import choices
 from narcp_ros.orders.choices import AT, FIELD_WORDS, FIRST_TARGET, ROLES, UNKNOWN, UNNAMED
+from narcp_ros.orders.order import DIRECTIONS, SIDES, VERBS, name_token
 from narcp_ros.orders.prompt import Prompt, Singles
 from narcp_ros.orders.words import measured
 

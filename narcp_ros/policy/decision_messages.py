@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.state import Floats
+from narcp_ros.orders.order import Order
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.tasks import FlightTask, Observation
 from narcp_ros.tasks.flight.task import scene_of

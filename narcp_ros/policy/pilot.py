@@ -11,20 +11,20 @@ from functools import cached_property
 
 import numpy as np
 
-from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.scene import DEFAULT_COLOUR, ONLY_TARGET, Scene
 from narcp_ros.core.state import Command, Commands, Floats, Ints, State, States
+from narcp_ros.guidance.bounds import Bounds
+from narcp_ros.guidance.navigator import NO_TARGET, navigates
+from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.standoff import check_standoff
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.standing import Read, StandingOrder, Targets
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import FlightTask, Observer
 from narcp_ros.tasks.interface import Task
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.navigator import NO_TARGET, navigates
-from narcp_ros.tasks.places.progress import Progress
-from narcp_ros.tasks.places.room import Bounds
-from narcp_ros.tasks.places.three_axes import StandInObserver, needs_sideways
-from narcp_ros.tasks.pursuit.standoff import check_standoff
+from narcp_ros.tasks.pursuit.virtual_target import StandInObserver, needs_sideways
 from narcp_ros.tasks.registry import PAPERS_TASK, make_task
 
 MAX_MAGNITUDE = 1e12  # far beyond any flight, and far below where squares overflow

@@ -4,15 +4,15 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from narcp_ros.core.meaning import read_without_model
-from narcp_ros.core.order import MAX_DISTANCE_M, TOUCHING_M, Order, OrderRefused, check_names
 from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.state import State, States
+from narcp_ros.guidance.body import clipped
+from narcp_ros.guidance.bounds import UNBOUNDED, Bounds, fit_order
+from narcp_ros.guidance.navigator import Navigator, bodies
+from narcp_ros.guidance.progress import Progress
+from narcp_ros.orders.meaning import read_without_model
+from narcp_ros.orders.order import MAX_DISTANCE_M, TOUCHING_M, Order, OrderRefused, check_names
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.places.body import clipped
-from narcp_ros.tasks.places.navigator import Navigator, bodies
-from narcp_ros.tasks.places.progress import Progress
-from narcp_ros.tasks.places.room import UNBOUNDED, Bounds, fit_order
 
 Read = Callable[[str, Sequence[str], Order | None], Order]  # words, targets, the standing order
 Targets = State | Mapping[str, State | None]

@@ -9,6 +9,7 @@ import numpy as np
 
 from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.core.state import Floats, States, wrap
+from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.recordings.formats import read_log
 from narcp_ros.recordings.log import Log, Series, Track
 from narcp_ros.recordings.paths import RecordedPath
@@ -18,7 +19,6 @@ from narcp_ros.recordings.tracks import Stretch, clean_series, runs, split_track
 from narcp_ros.support.console import printable
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.pursuit.observation import observe
-from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
 MIN_EPISODE_STEPS = 5
 MAX_YAW_STEP_RAD = 1.0  # in one step; no multirotor turns so fast, so the estimator has reset

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from narcp_ros.guidance.standoff import check_standoff
 from narcp_ros.support.errors import NarcpError, check_choice
-from narcp_ros.tasks.pursuit.standoff import check_standoff
 
 SECONDS_PER = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}

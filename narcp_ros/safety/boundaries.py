@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.core.doubt import Doubt
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.state import Floats, Rows, States
+from narcp_ros.core.uncertainty import Uncertainty
 from narcp_ros.safety.braking import Motion, Stop, dot, length, response_of
 from narcp_ros.safety.limits import Limits
 
@@ -57,9 +57,9 @@ class Sights:
     @staticmethod
     def of(
         own: States,
-        own_doubt: Doubt,
+        own_doubt: Uncertainty,
         targets: Sequence[States],
-        doubts: Sequence[Doubt],
+        doubts: Sequence[Uncertainty],
         limits: Limits,
     ) -> Sights:
         count = len(targets) if limits.min_separation else 0

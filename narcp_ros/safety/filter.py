@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from narcp_ros.core.doubt import CERTAIN, Doubt
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.state import OVERHEAD_M, Commands, Floats, States, cap_norm
+from narcp_ros.core.uncertainty import CERTAIN, Uncertainty
 from narcp_ros.safety import boundaries
 from narcp_ros.safety.boundaries import Flags, Sights
 from narcp_ros.safety.braking import Motion, length, response_of
@@ -46,7 +46,7 @@ def filter_commands(
     dt_s: float,
     limits: Limits,
     others: Sequence[States] = (),
-    doubts: Sequence[Doubt] = (),
+    doubts: Sequence[Uncertainty] = (),
 ) -> Filtered:
     """Filter N commands, each of which will be held for `dt_s`.
 
@@ -179,7 +179,7 @@ class SafetyFilter:
         commands: Commands,
         dt_s: float,
         others: Sequence[States] = (),
-        doubts: Sequence[Doubt] = (),
+        doubts: Sequence[Uncertainty] = (),
         hovering: Flags | None = None,
     ) -> Filtered:
         """All states must be finite, and `dt_s`, the control period, positive.

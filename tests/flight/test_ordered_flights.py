@@ -9,8 +9,8 @@ import pytest
 from narcp_ros import NarcpError, Order
 from narcp_ros.recordings import read_recording
 from narcp_ros.safety.limits import Limits
-from narcp_ros.tools.fly.bystanders import place_bystanders
 from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.fly.extra_targets import place_extra_targets
 from narcp_ros.tools.fly.log import LogReader, Row
 from narcp_ros.tools.fly.ordered import follow_legs, summarise_legs
 from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, plan_from_launch
@@ -38,7 +38,7 @@ def test_launch_arguments_name_the_targets_and_give_an_order():
 
 
 def test_bystanders_keep_apart():
-    places = np.array([s.position for s in place_bystanders(draw_episode("circle", 0), 15)])
+    places = np.array([s.position for s in place_extra_targets(draw_episode("circle", 0), 15)])
     apart_m = np.linalg.norm(places[:, None] - places, axis=2) + 99 * np.eye(15)
     assert apart_m.min() >= 11
 

@@ -7,8 +7,8 @@ import pytest
 
 from narcp_ros import Order, State
 from narcp_ros.control.order_desk import CONFIRM_S, MAX_WAITING, OrderDesk, typed_order
-from narcp_ros.core.meaning import parse_meaning
-from narcp_ros.core.order import OrderRefused
+from narcp_ros.orders.meaning import parse_meaning
+from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.safety.limits import Limits
 

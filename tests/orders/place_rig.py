@@ -5,7 +5,7 @@ import numpy as np
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Commands, States, wrap
 from narcp_ros.core.vehicle import fly
-from narcp_ros.tasks.places.navigator import Navigator
+from narcp_ros.guidance.navigator import Navigator
 
 DT_S = 0.1
 

@@ -8,11 +8,11 @@ from test_places import ENDS, OWN, VAN, order
 
 from narcp_ros import NarcpError, State, load_pilot
 from narcp_ros.cli.main import main
-from narcp_ros.core.meaning import parse_meaning
 from narcp_ros.core.state import States
 from narcp_ros.evaluation.order_scores import score_orders
 from narcp_ros.evaluation.order_sets import Case, read_cases
 from narcp_ros.evaluation.order_truth import Flown, obeys
+from narcp_ros.orders.meaning import parse_meaning
 
 ONE_STEP = [end for end in ENDS if ";" not in end[0]]
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from place_rig import Rig
 
-from narcp_ros.core.meaning import parse_meaning
-from narcp_ros.core.order import SIDES, Order, OrderRefused
 from narcp_ros.core.state import State, States, wrap
+from narcp_ros.guidance.body import Body
+from narcp_ros.guidance.bounds import fit_order
+from narcp_ros.orders.meaning import parse_meaning
+from narcp_ros.orders.order import SIDES, Order, OrderRefused
 from narcp_ros.safety.limits import Limits
-from narcp_ros.tasks.places.body import Body
-from narcp_ros.tasks.places.room import fit_order
-from narcp_ros.tasks.places.stations import station_errors, station_orders, station_rates
+from narcp_ros.tasks.station.scenarios import station_errors, station_orders, station_rates
 
 NORTH = np.pi / 2
 OWN = State((0, 0, 10), yaw=NORTH)

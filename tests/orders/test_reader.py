@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from narcp_ros.core.meaning import parse_meaning
-from narcp_ros.core.order import OrderRefused
 from narcp_ros.orders import choices
 from narcp_ros.orders.bundle import ADAPTER, MANIFEST, SHIPPED, open_reader
+from narcp_ros.orders.meaning import parse_meaning
+from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.reader import Reader, load_reader
 from narcp_ros.orders.words import split
 from narcp_ros.orders.writing import write

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from narcp_ros.core.meaning import parse_meaning, read_without_model, write_meaning
-from narcp_ros.core.order import Order, OrderRefused
+from narcp_ros.orders.meaning import parse_meaning, read_without_model, write_meaning
+from narcp_ros.orders.order import Order, OrderRefused
 
 TARGETS = ["red drone", "blue drone", "Ana"]
 READBACKS = {

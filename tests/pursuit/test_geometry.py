@@ -6,10 +6,10 @@ import pytest
 from narcp_ros import State
 from narcp_ros.core.state import Commands, States, wrap
 from narcp_ros.core.vehicle import limit
+from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.pursuit.actions import decode
 from narcp_ros.tasks.pursuit.observation import observe
-from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
 
 def look(own, target, standoff_m=5.0, standoff_rate_mps=0.0):

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import released_program
 import torch
+from narcp_ros.policy.language import Language, Writer
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from narcp_ros import load_pilot
 from narcp_ros.cli.main import main as narcp
-from narcp_ros.policy.language import Language, Writer
 from narcp_training.config import load_config
 from narcp_training.trainer import train
 

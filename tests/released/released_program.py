@@ -12,8 +12,8 @@ import numpy as np
 
 from narcp_ros import Command, Decision, NarcpError, Pilot, State, load_pilot
 from narcp_ros.cli.main import main as narcp
+from narcp_ros.core.state import States
 from narcp_ros.evaluation import evaluate
-from narcp_ros.pursuit.state import States
 from narcp_ros.recordings import Episode, Recording, read_recording, target_path
 from narcp_ros.safety.limits import Limits
 from narcp_ros.sim.registry import make_simulator

@@ -1,4 +1,3 @@
-import importlib
 import json
 import shutil
 import sys
@@ -12,7 +11,6 @@ from toy_tasks import Line
 from narcp_ros import NarcpError, State, load_pilot
 from narcp_ros.env import Environment
 from narcp_ros.evaluation import evaluate
-from narcp_ros.former_paths import MOVED
 from narcp_ros.policy.bundle import SHIPPED, open_bundle
 from narcp_ros.policy.manifest_v1 import lost_a_minus
 from narcp_ros.sim.builtin import BuiltinSimulator
@@ -149,12 +147,3 @@ def test_prompts_need_no_labels():
     writer, seen = Writer(Line.language), Observation({"x0": np.array([-3.0])})
     assert writer.prompts(seen) == [["Axis 0 is at -3"]]
     assert writer.prefixes(seen) == [("Axis 0 is at",)]
-
-
-@pytest.mark.parametrize("former", MOVED)
-def test_a_former_import_path_gives_todays_objects(former):
-    module = importlib.import_module(f"narcp_ros.{former}")
-    for home in MOVED[former][:1]:
-        today = vars(importlib.import_module(f"narcp_ros.{home}"))
-        assert all(getattr(module, k) is v for k, v in today.items() if not k.startswith("_"))
-    assert MOVED[former] or module.__path__ == []

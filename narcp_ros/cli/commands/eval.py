@@ -20,9 +20,9 @@ from narcp_ros.support.console import add_json_argument, emit, positive_number, 
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Task
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, Scenario
-from narcp_ros.tasks.places.holding import Holding
-from narcp_ros.tasks.places.stations import STATIONS
 from narcp_ros.tasks.pursuit.task import Pursuit
+from narcp_ros.tasks.station.holding import Holding
+from narcp_ros.tasks.station.scenarios import STATIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

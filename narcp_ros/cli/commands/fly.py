@@ -31,9 +31,9 @@ from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.registry import BUILT_IN
 from narcp_ros.tools.fly import script
-from narcp_ros.tools.fly.bystanders import target_prefixes
 from narcp_ros.tools.fly.display import describe, fly_with_progress, title
 from narcp_ros.tools.fly.episode import flight_task
+from narcp_ros.tools.fly.extra_targets import target_prefixes
 from narcp_ros.tools.fly.ordered import Leg, follow_legs, rehearse, summarise_legs
 from narcp_ros.tools.fly.plan import SIM_HELP, FlightPlan, split_names
 from narcp_ros.tools.fly.run import Flight

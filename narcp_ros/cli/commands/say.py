@@ -40,10 +40,10 @@ def run(args: argparse.Namespace) -> None:
     if not once and (args.json or args.check):
         raise NarcpError("--json and --check need an order; give its words.")
     nodes.require_ros()
+    from narcp_ros.nodes.command_node import command_node
     from narcp_ros.nodes.speaker import Speaker
-    from narcp_ros.nodes.visitor import visiting
 
-    with visiting(args.namespace) as node:
+    with command_node(args.namespace) as node:
         speaker = Speaker(node, args.wait)
         _say_once(speaker, args) if once else _console(speaker)
 

@@ -15,13 +15,13 @@ from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_services
 from narcp_ros.control.order_desk import OrderDesk, Reply, typed_order
-from narcp_ros.core.meaning import MAX_TEXT_LENGTH
-from narcp_ros.core.order import OrderRefused
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.orders.apart import ReaderProcess
+from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
+from narcp_ros.orders.order import OrderRefused
+from narcp_ros.orders.reader_process import ReaderProcess
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.console import printable
 

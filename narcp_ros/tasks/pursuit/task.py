@@ -7,6 +7,7 @@ import numpy as np
 
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Bools, Floats
+from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.flight.task import FlightTask, Observer
@@ -17,7 +18,6 @@ from narcp_ros.tasks.pursuit.actions import Gains, classical_actions, decode_row
 from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.pursuit.observation import ERRORS, RATES, measure
 from narcp_ros.tasks.pursuit.scores import Subtask, get_subtask, rates
-from narcp_ros.tasks.pursuit.standoff import StandoffRate
 from narcp_ros.tasks.pursuit.starts import training_episodes
 from narcp_ros.tasks.setup import Setup
 

@@ -18,10 +18,10 @@ from narcp_ros.tasks.flight.sensor import Sensor
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.interface import Outcome
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.stations import PRECISE_M, PRECISE_RAD
 from narcp_ros.tasks.station.actions import classical_actions, decode
 from narcp_ros.tasks.station.lookahead import vehicle_columns
 from narcp_ros.tasks.station.observation import Differentiator, measure_place
+from narcp_ros.tasks.station.scenarios import PRECISE_M, PRECISE_RAD
 
 RUN_IN_STEPS = 12
 # East, north, up and yaw. Errors and rates are normal, with a spread between these shares of them.

@@ -8,9 +8,9 @@ from narcp_ros.core.place import Place
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Floats, wrap
 from narcp_ros.core.vehicle import MAX_HORIZONTAL_MPS
+from narcp_ros.guidance.navigator import Navigator
 from narcp_ros.tasks.flight.task import Observer, scene_columns
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.navigator import Navigator
 
 # Where the place is from the drone, in the order of the axes. Aside is to the left.
 ERRORS = ("heading", "height", "ahead", "aside")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from narcp_ros.core.order import OrderRefused
 from narcp_ros.orders.bundle import reader_for
+from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.reader import Reader, load_reader
 from narcp_ros.orders.words import split
 from narcp_ros.policy.network import load_base

@@ -5,12 +5,12 @@ from collections import deque
 from dataclasses import replace
 
 from narcp_ros.core.state import Command, Commands, State
+from narcp_ros.guidance.standoff import check_standoff
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.pursuit.standoff import check_standoff
 from narcp_ros.tasks.registry import PAPERS_TASK, make_task
 
 HOVER = Command()

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.state import Floats
 from narcp_ros.evaluation.order_truth import END_M, END_RAD
+from narcp_ros.guidance.body import Body, wrapped
+from narcp_ros.guidance.bounds import Bounds
+from narcp_ros.guidance.itinerary import Itinerary
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.tasks.flight.scenarios import STEP_S
-from narcp_ros.tasks.places.body import Body, wrapped
-from narcp_ros.tasks.places.itinerary import Itinerary
-from narcp_ros.tasks.places.room import Bounds
-from narcp_ros.tasks.places.stations import GENERAL_M, station_rates
+from narcp_ros.tasks.station.scenarios import GENERAL_M, station_rates
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.script import Cue
 

@@ -25,8 +25,8 @@ from narcp_ros.tools.fly.autopilots import (
     firmware_of,
     physics_of,
 )
-from narcp_ros.tools.fly.bystanders import target_prefixes
 from narcp_ros.tools.fly.episode import draw_episode, flight_task
+from narcp_ros.tools.fly.extra_targets import target_prefixes
 from narcp_ros.tools.fly.processes import config_file
 from narcp_ros.tools.fly.script import Cue, parse_script
 

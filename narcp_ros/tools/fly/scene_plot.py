@@ -14,7 +14,7 @@ from PIL import Image
 
 from narcp_ros.core.state import Floats
 from narcp_ros.support.files import atomic_path
-from narcp_ros.tasks.places.stations import PRECISE_M
+from narcp_ros.tasks.station.scenarios import PRECISE_M
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.ordered import Leg, targets_of
 from narcp_ros.tools.fly.plot import BLUE, GREEN, GREY, ORANGE

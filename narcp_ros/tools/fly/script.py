@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from narcp_ros.core.meaning import is_meaning, is_stop_word
+from narcp_ros.orders.meaning import is_meaning, is_stop_word
 from narcp_ros.support.errors import NarcpError
 
 UNTIMED_GAP_S = 15.0  # after the order before; also what the last order gets at least

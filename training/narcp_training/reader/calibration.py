@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.meaning import parse_meaning
-from narcp_ros.core.order import Order, OrderRefused
 from narcp_ros.evaluation.order_sets import Case, read_cases
+from narcp_ros.orders.meaning import parse_meaning
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.orders.reader import Reader, log_odds
 
 TUNING = Path(__file__).with_name("tuning.tsv")

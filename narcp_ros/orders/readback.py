@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from narcp_ros.core.order import Order
+    from narcp_ros.orders.order import Order
 
 SIDES = {
     "left": "on its left",

@@ -4,13 +4,13 @@ import cmath
 import math
 from dataclasses import replace
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.state import OVERHEAD_M
 from narcp_ros.core.vehicle import MAX_YAW_RATE_RADPS
-from narcp_ros.tasks.places import ways
-from narcp_ros.tasks.places.body import LEFT, Body, capped, clipped, moved, turn_rad, unit, wrapped
-from narcp_ros.tasks.places.course import Side
-from narcp_ros.tasks.places.room import MARGIN_M, Bounds, reachable_z
+from narcp_ros.guidance import routing
+from narcp_ros.guidance.body import LEFT, Body, capped, clipped, moved, turn_rad, unit, wrapped
+from narcp_ros.guidance.bounds import MARGIN_M, Bounds, reachable_z
+from narcp_ros.guidance.course import Side
+from narcp_ros.orders.order import Order
 
 FACING_M = 0.5  # nearer than this, level, the heading is held: the bearing is mostly noise
 MAX_SWING_MPS = 3.0  # of a side about a target that turns
@@ -81,7 +81,7 @@ class Move(Step):
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
         end = replace(self._end, z=reachable_z(self._end.z, limits))
-        return self._end, ways.along_line(own, self.start, end)
+        return self._end, routing.along_line(own, self.start, end)
 
 
 class Turn(Step):
@@ -110,7 +110,7 @@ class Pass(Step):
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
         aside_m = self.distance_m if self.order.side == "left" else -self.distance_m
         end = complex(self.order.beyond_m or 0.0, aside_m)
-        way = ways.along_lane((own.at - target.at) / self.sight, end)
+        way = routing.along_lane((own.at - target.at) / self.sight, end)
         place = Body(target.at + end * self.sight, self.start.z, self.heading, target.velocity)
         return place, replace(place, at=target.at + way * self.sight)
 
@@ -124,7 +124,7 @@ class Follow(Step):
     def _begin(self, target: Body) -> None:
         name = self.order.side
         self.side = Side(name, self.sight, target.velocity) if name else None
-        self._way_round = ways.WayRound()
+        self._way_round = routing.WayRound()
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
         range_m = self._look(own, target)
@@ -134,7 +134,7 @@ class Follow(Step):
         if abs(height_m) < abs(z - target.z):  # what the height cannot give, the distance does
             least_m = limits.min_separation + 2 * MARGIN_M
             distance_m = max(distance_m, math.sqrt(max(0.0, least_m**2 - height_m**2)))
-        way_m, way_height_m = ways.over_the_top(range_m, own.z - target.z, distance_m, height_m)
+        way_m, way_height_m = routing.over_the_top(range_m, own.z - target.z, distance_m, height_m)
         if self.side:
             outward = self.side.update(target.velocity, dt_s)
             way = self._way_round.next(own.at - target.at, way_m * outward)
@@ -143,7 +143,9 @@ class Follow(Step):
         else:
             outward = -self.sight
             way, velocity = way_m * outward, self._velocity(target)
-        rate = self._face(own, target, velocity, FACING_M if self.distance_m else ways.KEEP_OUT_M)
+        rate = self._face(
+            own, target, velocity, FACING_M if self.distance_m else routing.KEEP_OUT_M
+        )
         place = Body(target.at + distance_m * outward, z, self.heading, velocity, climb, rate)
         climb *= reachable_z(z, limits) == z
         ahead = Body(target.at + way, target.z + way_height_m, self.heading, velocity, climb, rate)

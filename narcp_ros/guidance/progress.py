@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from narcp_ros.core.order import Order
-from narcp_ros.core.readback import called
+from narcp_ros.orders.order import Order
+from narcp_ros.orders.readback import called
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ IN_PLACE_M = {"ardupilot": 0.3, "px4": 1.0}  # PX4's simulated sensors make it w
 IN_PLACE_MPS, IN_PLACE_RAD = 0.5, 0.1
 
 
-class Crew:
+class Takeoff:
     """Call `poll` at 25 Hz or more. Once `ready`, the pursuer is in its hold mode, for a bridge."""
 
     def __init__(self, firmware: Firmware, own: State, target: State) -> None:

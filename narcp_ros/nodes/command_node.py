@@ -16,7 +16,7 @@ NAME_PREFIX = "narcp_watcher_"
 
 
 @contextlib.contextmanager
-def visiting(namespace: str) -> Iterator[Node]:
+def command_node(namespace: str) -> Iterator[Node]:
     context = Context()
     try:
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)

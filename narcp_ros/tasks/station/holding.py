@@ -6,15 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.state import Bools, Commands, Floats
+from narcp_ros.guidance.navigator import Navigator
+from narcp_ros.orders.order import Order
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, Scenario
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.task import FlightBatch
 from narcp_ros.tasks.flight.world import World
 from narcp_ros.tasks.interface import Outcome
-from narcp_ros.tasks.places import stations
-from narcp_ros.tasks.places.navigator import Navigator
+from narcp_ros.tasks.station import scenarios as stations
 from narcp_ros.tasks.station.observation import PlaceObserver
 from narcp_ros.tasks.station.task import Station
 

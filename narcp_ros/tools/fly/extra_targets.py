@@ -27,7 +27,7 @@ def target_prefixes(names: Sequence[str], sim: str) -> dict[str, str]:
     return Sources(targets=tuple(names)).prefixes()
 
 
-def place_bystanders(episode: Episodes, count: int) -> list[State]:
+def place_extra_targets(episode: Episodes, count: int) -> list[State]:
     """At the drone's height, as near to its start as there is room."""
     motion, start = TargetMotion(episode), episode.own.position[0]
     path = [motion.advance(episode.own, 1.0).position[0] for _ in range(FORESEEN_S * bool(count))]

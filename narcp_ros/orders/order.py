@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
-from narcp_ros.core import readback
+from narcp_ros.orders import readback
 from narcp_ros.support.errors import NarcpError
 
 MAX_DISTANCE_M = 1000.0

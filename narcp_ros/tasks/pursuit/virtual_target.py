@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import States
+from narcp_ros.guidance.bounds import MARGIN_M
+from narcp_ros.guidance.navigator import Navigator
+from narcp_ros.orders.order import Order
 from narcp_ros.tasks.flight.task import Observer
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.navigator import Navigator
-from narcp_ros.tasks.places.room import MARGIN_M
 
 AHEAD_M = 5.0  # from the place to the stand-in
 STEERING_M = 2.0  # over this last stretch it gives up the line, and takes the place's heading

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from narcp_ros.core.order import Order
+from narcp_ros.orders.order import Order
 
 LEFT = 1j  # multiplying by it turns a level vector to the left
 OFF_THE_NOSE = {"forward": 1, "back": -1, "left": LEFT, "right": -LEFT}

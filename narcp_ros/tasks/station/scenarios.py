@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.state import Floats, States, wrap
+from narcp_ros.orders.order import Order
 from narcp_ros.support.errors import check_choice
 
 STATIONS = ("beside", "overhead", "orbit")

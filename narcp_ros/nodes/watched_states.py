@@ -8,11 +8,11 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from narcp_ros.core.order import MAX_TARGETS
 from narcp_ros.estimation.estimator import Estimator
-from narcp_ros.estimation.sources import ONLOOKER
+from narcp_ros.estimation.sources import WATCHING
 from narcp_ros.nodes.control.inputs import Handler, PolledInputs
 from narcp_ros.nodes.state_topics import TARGET_TYPES, state_topics
+from narcp_ros.orders.order import MAX_TARGETS
 
 Subscribe = Callable[[PolledInputs, Any, str, QoSProfile, Handler], None]
 
@@ -26,7 +26,7 @@ def named_targets(node: Node) -> tuple[str, ...]:
     return tuple(sorted(names.values()))[:MAX_TARGETS]
 
 
-class Onlooker:
+class WatchedStates:
     def __init__(self, node: Node, subscribe: Subscribe = PolledInputs.add) -> None:
         self._node, self._subscribe = node, subscribe
         self._follow(())
@@ -39,6 +39,6 @@ class Onlooker:
 
     def _follow(self, names: tuple[str, ...]) -> None:
         self._names, self.inputs = names, PolledInputs(self._node)
-        self.estimator = Estimator(replace(ONLOOKER, targets=names))
+        self.estimator = Estimator(replace(WATCHING, targets=names))
         for topic in state_topics(self.estimator):
             self._subscribe(self.inputs, *topic)

@@ -6,7 +6,7 @@ Offsets are from the target. Near the place, each function returns the place its
 import cmath
 import math
 
-from narcp_ros.tasks.places.body import Body, clipped, unit, wrapped
+from narcp_ros.guidance.body import Body, clipped, unit, wrapped
 
 LEAD_RAD = 0.6  # how far ahead of the drone the way round is shown
 LEAD_M = 4.0  # and the way along a line

@@ -6,7 +6,7 @@ from narcp_ros.core.state import Floats
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Uncertainty:
     """For one state, or with shape (N,) for N. The default is a perfect state."""
 
     age_s: float | Floats = 0.0  # for which it was moved forward unseen
@@ -14,4 +14,4 @@ class Doubt:
     height_m: float | Floats = 0.0  # by which its height may be off besides; may be infinite
 
 
-CERTAIN = Doubt()
+CERTAIN = Uncertainty()

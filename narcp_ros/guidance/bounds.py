@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from narcp_ros.core.order import HOLDING_VERBS, Order, OrderRefused
-from narcp_ros.tasks.places.body import Body, capped, clipped, moved
+from narcp_ros.guidance.body import Body, capped, clipped, moved
+from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
 
 MARGIN_M = 0.1  # the filter stops this far inside, so a place there can be reached
 SPARE_M = 0.5  # a default grows this far past the least separation

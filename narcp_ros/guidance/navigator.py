@@ -5,16 +5,16 @@ from typing import Protocol, TypeGuard
 
 import numpy as np
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import States
+from narcp_ros.guidance.body import Body
+from narcp_ros.guidance.bounds import UNBOUNDED, Bounds
+from narcp_ros.guidance.itinerary import Itinerary
+from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.standoff import StandoffRate
+from narcp_ros.orders.order import Order
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.places.body import Body
-from narcp_ros.tasks.places.itinerary import Itinerary
-from narcp_ros.tasks.places.progress import Progress
-from narcp_ros.tasks.places.room import UNBOUNDED, Bounds
-from narcp_ros.tasks.pursuit.standoff import StandoffRate
 
 NO_TARGET = ""  # the name of a scene's only entry when it has no target
 

@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from narcp_ros.core.order import Order, OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.orders.pilots import read_for
 from narcp_ros.support.errors import NarcpError
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from narcp_ros.core.order import Order
 from narcp_ros.core.scene import ONLY_TARGET
-from narcp_ros.tasks.places.body import Body, capped, clipped, wrapped
-from narcp_ros.tasks.places.progress import Progress
-from narcp_ros.tasks.places.room import Bounds, inside
-from narcp_ros.tasks.places.steps import NEAR_M, Follow, Orbit, Step, begin
+from narcp_ros.guidance.body import Body, capped, clipped, wrapped
+from narcp_ros.guidance.bounds import Bounds, inside
+from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.steps import NEAR_M, Follow, Orbit, Step, begin
+from narcp_ros.orders.order import Order
 
 MAX_ERROR_M = 12.0  # a place that is further off is shown at this distance
 EASE_S = 1.0

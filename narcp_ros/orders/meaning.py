@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from narcp_ros.core.order import (
+from narcp_ros.orders.order import (
     FIELDS,
     HOLDING_VERBS,
     RANGES,

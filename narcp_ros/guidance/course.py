@@ -3,7 +3,7 @@
 import cmath
 import math
 
-from narcp_ros.tasks.places.body import LEFT, clipped, unit
+from narcp_ros.guidance.body import LEFT, clipped, unit
 
 MOVING_MPS = 0.5
 QUICK_RADPS = 1.5  # the natural frequency of the filter that follows turns

@@ -1,0 +1,1 @@
+"""From an order and a scene to a place, and to typed progress. It never gives a command."""

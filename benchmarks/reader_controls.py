@@ -13,9 +13,9 @@ import keyword_reader
 import torch
 
 from narcp_ros.evaluation.order_sets import read_cases
+from narcp_ros.inference.base_model import Base
 from narcp_ros.orders.meaning import parse_meaning, write_meaning
 from narcp_ros.orders.reader import load_reader
-from narcp_ros.policy.base_model import Base
 from narcp_ros.policy.network import load_base
 from narcp_training.reader.calibration import score
 from narcp_training.reader.publish import open_trained

@@ -20,7 +20,7 @@ from narcp_ros.estimation import sample
 from narcp_ros.estimation.track import Track
 from narcp_ros.evaluation import evaluate
 from narcp_ros.policy.baselines import Baseline
-from narcp_ros.policy.engines.interface import Reading
+from narcp_ros.policy.engines.interface import ModelOutput
 from narcp_ros.policy.pilot import Choice
 from narcp_ros.policy.tuning import tune
 from narcp_ros.sim.builtin import BuiltinSimulator
@@ -109,7 +109,9 @@ class Remembering:
                 rows, self._engine.read(rows, prefixes[:1] * count).logits, strict=True
             ):
                 self._logits.update(zip(row, logits, strict=True))
-        return Reading(np.array([[self._logits[text] for text in row] for row in prompts]), None, 0)
+        return ModelOutput(
+            np.array([[self._logits[text] for text in row] for row in prompts]), None, 0
+        )
 
 
 def spoiled(task, case):

@@ -110,7 +110,7 @@ fetch_base_model() {
 import sys
 
 from narcp_ros.support.console import run_guarded
-from narcp_ros.policy.base_model import fetch
+from narcp_ros.inference.base_model import fetch
 
 sys.exit(run_guarded("setup", lambda: fetch(sys.argv[1]) and 0))
 PYTHON

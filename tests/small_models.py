@@ -1,6 +1,6 @@
 """Models and runs small enough for tests."""
 
-from narcp_ros.policy.base_model import fetch
+from narcp_ros.inference.base_model import fetch
 from narcp_training.config import load_config
 
 SECOND_FAMILY = "EleutherAI/pythia-70m"  # scripts/fetch_test_models.sh downloads it

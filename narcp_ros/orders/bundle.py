@@ -1,7 +1,6 @@
 """A reader's folder: `reader.json` beside its learned weights. Reading one needs no torch."""
 
 import hashlib
-import json
 import os
 from dataclasses import dataclass
 from os import PathLike
@@ -9,10 +8,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
+from pydantic_core import to_json
 
+from narcp_ros.inference.base_model import Base
+from narcp_ros.inference.decoder import DecoderShape
+from narcp_ros.inference.integrity import check_file, read_manifest
 from narcp_ros.orders.choices import NEXT
-from narcp_ros.policy.base_model import Base
-from narcp_ros.policy.bundle import MAX_MANIFEST_BYTES, sha256_of
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import Strict, validate
 
@@ -23,16 +24,14 @@ CHOSEN = "NARCP_READER"
 SHIPPED = Path(__file__).parent / "shipped"
 RESTORE = "restore the reader from its source"
 _RESTORE_OR_UPGRADE = f"{RESTORE}, or upgrade narcp_ros if the reader is newer"
-# Each product of a layer: the base model's matrices that it joins, and the norm before it.
-PARTS: dict[str, tuple[tuple[str, ...], str | None]] = {
-    "qkv": (("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), "input_layernorm"),
-    "out": (("self_attn.o_proj",), None),
-    "gate_up": (("mlp.gate_proj", "mlp.up_proj"), "post_attention_layernorm"),
-    "down": (("mlp.down_proj",), None),
-}
+# Exported readers are tied to a digest of the shape's fields in this order.
+_DIGEST_ORDER = (
+    *("layers", "causal_layers", "width", "heads", "kv_heads", "head_width", "inner"),
+    "norm_epsilon",
+)
 
 
-class Shape(Strict):
+class Shape(DecoderShape):
     layers: int = Field(ge=1, le=128)
     causal_layers: int = Field(ge=0)  # in those above, the order's words see each other
     width: int = Field(ge=32, le=8192, multiple_of=32)
@@ -41,17 +40,6 @@ class Shape(Strict):
     head_width: int = Field(ge=16, le=256, multiple_of=16)
     inner: int = Field(ge=32, le=32768, multiple_of=32)
     norm_epsilon: float = Field(gt=0)
-
-    @property
-    def products(self) -> dict[str, tuple[int, int]]:
-        """The inputs and outputs of each of PARTS."""
-        attended = self.heads * self.head_width
-        return {
-            "qkv": (self.width, attended + 2 * self.kv_heads * self.head_width),
-            "out": (attended, self.width),
-            "gate_up": (self.width, 2 * self.inner),
-            "down": (self.inner, self.width),
-        }
 
 
 class Calibration(Strict):
@@ -89,8 +77,9 @@ class ReaderBundle:
     @property
     def digest(self) -> str:
         """Changes when the compiled form would."""
-        parts = self.manifest.model_dump_json(include={"base", "shape", "adapter_sha256"})
-        return hashlib.sha256(parts.encode()).hexdigest()
+        parts = self.manifest.model_dump(include={"base", "shape", "adapter_sha256"})
+        parts["shape"] = {name: parts["shape"][name] for name in _DIGEST_ORDER}
+        return hashlib.sha256(to_json(parts)).hexdigest()
 
 
 def reader_for(policy: object) -> Path | None:
@@ -107,12 +96,6 @@ def open_reader(name: str | PathLike[str] | None = None) -> ReaderBundle:
     path = folder / MANIFEST
     if not path.is_file():
         raise NarcpError(f"No reader in {folder}: it lacks {MANIFEST}; name a reader's folder.")
-    if path.stat().st_size > MAX_MANIFEST_BYTES:
-        raise NarcpError(f"{path} is over 1 MB, too large for a manifest; {RESTORE}.")
-    try:
-        manifest = validate(Manifest, json.loads(path.read_bytes()), path, _RESTORE_OR_UPGRADE)
-    except (json.JSONDecodeError, UnicodeError, RecursionError):
-        raise NarcpError(f"{path} is not valid JSON; {RESTORE}.") from None
-    if not (folder / ADAPTER).is_file() or sha256_of(folder / ADAPTER) != manifest.adapter_sha256:
-        raise NarcpError(f"{folder / ADAPTER} is missing or damaged; {RESTORE}.")
+    manifest = validate(Manifest, read_manifest(path, RESTORE), path, _RESTORE_OR_UPGRADE)
+    check_file(folder / ADAPTER, manifest.adapter_sha256, RESTORE)
     return ReaderBundle(folder, manifest)

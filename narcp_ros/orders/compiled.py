@@ -2,28 +2,27 @@
 
 import json
 import logging
-import os
 import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
-from narcp_ros.orders.bundle import ADAPTER, MANIFEST, PARTS, RESTORE, ReaderBundle
+from narcp_ros.inference.base_model import locate
+from narcp_ros.inference.cache import EXPORTED, compiled_model
+from narcp_ros.inference.decoder import PARTS
+from narcp_ros.inference.integrity import checksums
+from narcp_ros.inference.quantise import interleave, quantise
+from narcp_ros.inference.tensors import Singles
+from narcp_ros.orders.bundle import ADAPTER, MANIFEST, RESTORE, ReaderBundle
 from narcp_ros.orders.choices import COLUMNS
-from narcp_ros.orders.prompt import MARKS, Singles
-from narcp_ros.policy.base_model import OVERRIDE, locate
-from narcp_ros.policy.bundle import sha256_of
-from narcp_ros.policy.engines.native import machine_digest
-from narcp_ros.policy.engines.quantise import interleave, quantise
+from narcp_ros.orders.prompt import MARKS
 from narcp_ros.support.errors import NarcpError, first_line
-from narcp_ros.support.files import atomic_path, cache_dir, write_json
+from narcp_ros.support.files import atomic_path, write_json
 
-EXPORTED = "compiled"  # the folder that `narcp export` adds to a reader
 SEAL, TOKENIZER, EMBEDDING = "compiled.json", "tokenizer.json", "embedding.npy"
 FORMAT_VERSION = 1
 logger = logging.getLogger(__name__)
@@ -53,35 +52,25 @@ def read_small_weights(bundle: ReaderBundle) -> dict[str, Singles]:
 
 def _seal(folder: Path, bundle: ReaderBundle) -> dict[str, Any]:
     names = [TOKENIZER, EMBEDDING, *map(layer_file, range(bundle.manifest.shape.layers))]
-    sums = {name: sha256_of(folder / name) for name in names}
+    sums = checksums(folder, names)
     return {"format_version": FORMAT_VERSION, "reader": bundle.digest, "sha256": sums}
-
-
-def _is_whole(folder: Path, bundle: ReaderBundle) -> bool:
-    try:
-        return bool(json.loads((folder / SEAL).read_bytes()) == _seal(folder, bundle))
-    except (OSError, ValueError):
-        return False
 
 
 def compiled_reader(bundle: ReaderBundle) -> Path:
     """The reader's exported form, or the cached one, which is built if missing or damaged."""
-    if (exported := bundle.folder / EXPORTED).exists():
-        if _is_whole(exported, bundle):
-            return exported
-        logger.warning("%s is damaged or of another reader: not using it.", exported)
-    other_base = f"-{machine_digest(os.environ[OVERRIDE])}" if os.environ.get(OVERRIDE) else ""
-    folder = cache_dir() / "readers" / f"{bundle.digest[:24]}{other_base}"
-    if _is_whole(folder, bundle):
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not _is_whole(folder, bundle):  # another process may have built it
-            for stale in (folder, *folder.parent.glob(f".draft-*-{folder.name}")):
-                shutil.rmtree(stale, ignore_errors=True)
-            logger.info("Compiling the reader %s, once.", bundle.folder)
-            compile_reader(bundle, locate(bundle.manifest.base), folder)
-    return folder
+
+    def whole(folder: Path) -> Path | None:
+        try:
+            sealed = json.loads((folder / SEAL).read_bytes()) == _seal(folder, bundle)
+        except (OSError, ValueError):
+            return None
+        return folder if sealed else None
+
+    def build(folder: Path) -> None:
+        logger.info("Compiling the reader %s, once.", bundle.folder)
+        compile_reader(bundle, locate(bundle.manifest.base), folder)
+
+    return compiled_model("readers", bundle.digest[:24], bundle.folder, whole, build)
 
 
 def compile_reader(bundle: ReaderBundle, base: Path, folder: Path) -> None:
@@ -113,7 +102,7 @@ def compile_reader(bundle: ReaderBundle, base: Path, folder: Path) -> None:
                     merged = interleave(merged) if name == "gate_up" else merged
                     parts = quantise(merged, None, None, typical)
                     arrays |= {f"{name}.{part}": array for part, array in parts.items()}
-                save_file(arrays, draft / layer_file(number))
+                (draft / layer_file(number)).write_bytes(save(arrays))  # a full disk is an OSError
             write_json(draft / SEAL, _seal(draft, bundle))
     except (KeyError, ValueError, SafetensorError) as error:
         raise NarcpError(

@@ -1,21 +1,28 @@
-"""The reader's decoder on our 8-bit kernel. The structures mirror policy/engines/decoder.c."""
+"""The reader's decoder on our 8-bit kernel. The structure mirrors inference/kernels/decoder.c."""
 
 import ctypes
 from collections.abc import Sequence
 from ctypes import c_float, c_int32, c_void_p
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from narcp_ros.inference import native
+from narcp_ros.inference.int8_matrices import (
+    ARRAYS,
+    Product,
+    addresses,
+    check_product,
+    matrices_of,
+    pointers,
+)
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.bundle import Shape
 from narcp_ros.orders.compiled import layer_file
-from narcp_ros.orders.prompt import MAX_ROWS, Singles
-from narcp_ros.policy.engines import native
-from narcp_ros.policy.engines.interface import Unavailable
-from narcp_ros.policy.engines.quantise import DEPTH, TILE
+from narcp_ros.orders.prompt import MAX_ROWS
 
 _SIZES = ("layers", "causal_layers", "width", "heads", "kv_heads", "head_width", "inner")
 _BUFFERS = ("keys", "values", "qkv", "attended", "gated", "numbers", "scales", "spare")
@@ -32,34 +39,19 @@ class Engine(Protocol):
         """
 
 
-class _Matrix(ctypes.Structure):
-    _fields_ = (
-        *((name, c_void_p) for name in ("weights", "before", "after")),
-        *((name, c_int32) for name in ("inner", "outer")),
-    )
-
-
 class _Decoder(ctypes.Structure):
     _fields_ = (
         *((name, c_int32) for name in (*_SIZES, "capacity")),
         ("norm_epsilon", c_float),
-        *((name, c_void_p) for name in ("matrices", *_BUFFERS)),
+        *pointers("matrices", *_BUFFERS),
     )
 
 
-def read_layer(folder: Path, number: int, shape: Shape) -> dict[str, list[NDArray[Any]]]:
-    """Each product's weights, before and after, as quantise.py lays them out."""
+def read_layer(folder: Path, number: int, shape: Shape) -> dict[str, Product]:
     arrays, products = load_file(folder / layer_file(number)), {}
-    for name, (inner, outer) in shape.products.items():
-        products[name] = [arrays[f"{name}.{part}"] for part in ("weights", "before", "after")]
-        tiles = (outer // TILE, inner // DEPTH, TILE, DEPTH)
-        expected: list[object] = [
-            (tiles, np.int8),
-            ((2, inner), np.float32),
-            ((3, outer), np.float32),
-        ]
-        if [(part.shape, part.dtype) for part in products[name]] != expected:  # C would overrun
-            raise Unavailable(f"{folder} does not fit its reader; export it again.")
+    for name, sizes in shape.products.items():
+        products[name] = [arrays[f"{name}.{array}"] for array in ARRAYS]
+        check_product(products[name], sizes, folder)
     return products
 
 
@@ -75,18 +67,13 @@ class Int8Engine:
         options: Sequence[str] = native.THIS_CPU,
     ) -> None:
         """`opening` is the keys and the values before every order. One thread does all."""
-        library = native.load_library(Path(native.__file__).with_name("decoder.c"), options)
+        library = native.load_library(native.KERNELS / "decoder.c", options)
         self._extend = library.narcp_extend
         self._extend.restype = None
         self._extend.argtypes = (c_void_p, c_void_p, c_int32, c_int32, *[c_void_p] * 3)
         layers = (read_layer(folder, number, shape) for number in range(shape.layers))
         self._weights = [three for layer in layers for three in layer.values()]
-        self._matrices = (_Matrix * len(self._weights))(
-            *(
-                _Matrix(*(part.ctypes.data for part in three), three[1].shape[1], three[2].shape[1])
-                for three in self._weights
-            )
-        )
+        self._matrices = matrices_of(self._weights)
         self._capacity = opening[0].shape[2] + MAX_ROWS
         longest = max(max(sizes) for sizes in shape.products.values())
         self._buffers = [
@@ -98,7 +85,7 @@ class Int8Engine:
             self._capacity,
             shape.norm_epsilon,
             ctypes.addressof(self._matrices),
-            *(buffer.ctypes.data for buffer in self._buffers),
+            *addresses(self._buffers),
         )
 
     def extend(self, x: Singles, cos: Singles, sin: Singles, masks: NDArray[np.bool_]) -> Singles:
@@ -106,6 +93,6 @@ class Int8Engine:
         if total > self._capacity:
             raise ValueError(f"{total} rows do not fit a cache of {self._capacity}")
         x, arrays = x.copy(), [np.ascontiguousarray(array) for array in (cos, sin, masks)]
-        addresses = (array.ctypes.data for array in arrays)
-        self._extend(ctypes.addressof(self._decoder), x.ctypes.data, rows, total - rows, *addresses)
+        inputs = addresses(arrays)
+        self._extend(ctypes.addressof(self._decoder), x.ctypes.data, rows, total - rows, *inputs)
         return x

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.order import HOLDING_VERBS, MAX_TARGETS
 from narcp_ros.orders.words import SPELLED, Word, split
 
 Ints = NDArray[np.int64]
-Singles = NDArray[np.float32]
 
 MAX_STEPS = 6
 MAX_WORD_TOKENS, MAX_NAME_TOKENS = 200, 24

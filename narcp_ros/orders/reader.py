@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.bundle import Calibration, ReaderBundle, open_reader
 from narcp_ros.orders.choices import AT, END, NEXT, STEP_VERBS
 from narcp_ros.orders.compiled import EMBEDDING, TOKENIZER, compiled_reader, read_small_weights
 from narcp_ros.orders.engines import Engine, Int8Engine
 from narcp_ros.orders.meaning import parse_meaning, read_without_model, refusal
 from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused, check_names
-from narcp_ros.orders.prompt import MAX_STEPS, MAX_WORD_TOKENS, Ints, Prompt, Prompter, Singles
+from narcp_ros.orders.prompt import MAX_STEPS, MAX_WORD_TOKENS, Ints, Prompt, Prompter
 from narcp_ros.orders.words import split
-from narcp_ros.orders.writing import Reading, next_chances, write
-from narcp_ros.policy.engines.interface import Unavailable
+from narcp_ros.orders.writing import Interpretation, next_chances, write
 from narcp_ros.support.errors import check_choice
 
 ENGINES = ("auto", "int8", "onnx")
@@ -109,10 +110,12 @@ class Reader:
             )
         return order
 
-    def reading(self, words: str, targets: Sequence[str], standing: Order | None = None) -> Reading:
+    def reading(
+        self, words: str, targets: Sequence[str], standing: Order | None = None
+    ) -> Interpretation:
         """What the model makes of the words, however unsure it is."""
         if not (split_words := split(words, self.prompter.spellings)):
-            return Reading("refuse no_order", 1.0)
+            return Interpretation("refuse no_order", 1.0)
         steps = standing.steps if standing else ()
         held = next((step.verb for step in steps if step.verb in HOLDING_VERBS), None)
         with self._lock:

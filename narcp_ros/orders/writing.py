@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders import choices
 from narcp_ros.orders.choices import AT, FIELD_WORDS, FIRST_TARGET, ROLES, UNKNOWN, UNNAMED
 from narcp_ros.orders.order import DIRECTIONS, SIDES, VERBS, name_token
-from narcp_ros.orders.prompt import Prompt, Singles
+from narcp_ros.orders.prompt import Prompt
 from narcp_ros.orders.words import measured
 
 AMBIGUOUS = 0.25  # the chance at which a second target is as good as the first
@@ -18,8 +19,8 @@ _KEYS["change"] = _KEYS["follow"] | _KEYS["orbit"]
 
 
 @dataclass(frozen=True)
-class Reading:
-    line: str  # as core/meaning.py reads it
+class Interpretation:
+    line: str  # as meaning.py reads it
     chance: float  # that the model gives this line, before calibration
     harm: float = 0.0  # the chance that it gives to an order to touch or harm
     unused: str | None = None  # a number that the line leaves out for no reason
@@ -125,13 +126,15 @@ def _allows(verb: str, key: str, word: str) -> bool:
 
 def write(
     prompt: Prompt, out: Singles, verbs: Sequence[str], ending: str, names: Sequence[str]
-) -> Reading:
+) -> Interpretation:
     """`out` has the head's columns for the prompt's rows, and then for each verb's."""
     steps, words = out[len(prompt.tokens) :], out[prompt.word_rows]
     following = next_chances(prompt, out)
     harm = float(following[:, choices.NEXT.index("harm")].max())
     if ending != choices.END:
-        return Reading(f"refuse {ending}", float(following[-1, choices.NEXT.index(ending)]), harm)
+        return Interpretation(
+            f"refuse {ending}", float(following[-1, choices.NEXT.index(ending)]), harm
+        )
     writer = _Writer(prompt, verbs)
     unused = writer.numbers(steps, words)
     writer.fields(choices.step_scores(steps, words))
@@ -143,9 +146,9 @@ def write(
         same = alike if verb in alike and "distance" in said else (verb,)
         writer.chance *= sum(float(row[choices.NEXT.index(each)]) for each in same)
     if reason:
-        return Reading(f"refuse {reason}", writer.chance, harm)
+        return Interpretation(f"refuse {reason}", writer.chance, harm)
     parts = (
         " ".join([verb, *(f"{key}={value}" for key, value in sorted(said.items()))])
         for verb, said in zip(verbs, writer.said, strict=True)
     )
-    return Reading(" ; ".join(parts), writer.chance, harm, unused)
+    return Interpretation(" ; ".join(parts), writer.chance, harm, unused)

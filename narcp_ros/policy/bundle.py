@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from narcp_ros.core.state import Floats
-from narcp_ros.policy.base_model import blame_override
+from narcp_ros.inference.base_model import blame_override
+from narcp_ros.inference.hub import download
+from narcp_ros.inference.integrity import check_file, read_manifest
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.card import CARD
-from narcp_ros.policy.hub import download
 from narcp_ros.policy.manifest import FORMAT_VERSION, Manifest, TaskRecord, decoded
 from narcp_ros.policy.manifest_v1 import ManifestV1, lost_a_minus
 from narcp_ros.support.errors import NarcpError
@@ -28,18 +29,9 @@ from narcp_ros.tasks.registry import TaskChoice, make_task, registered
 MANIFEST = "policy.json"
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 HEAD_FILE = "continuous_head.safetensors"
-MAX_MANIFEST_BYTES = 1_000_000
 SHIPPED = Path(__file__).parent.parent / "policies"
 _HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(@[\w./-]+)?")
 _RESTORE = "restore the bundle from its source"
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -104,9 +96,7 @@ def open_bundle(policy: str | PathLike[str], task: TaskChoice | None = None) -> 
     manifest = manifest.model_copy(update={"base": manifest.base.found_from(folder)})
     bundle = Bundle(folder, manifest, digest, _task_of(manifest.task, task, folder))
     for name in bundle.files:
-        file = folder / name
-        if not file.is_file() or sha256_of(file) != bundle.manifest.sha256.get(name):
-            raise NarcpError(f"{file} is missing or damaged; {_RESTORE}.")
+        check_file(folder / name, manifest.sha256.get(name), _RESTORE)
     bundle.check_decoder()
     return bundle
 
@@ -150,12 +140,7 @@ def _is_whole(folder: Path) -> bool:
 
 def _read_manifest(path: Path) -> tuple[Manifest, str]:
     """The manifest and its digest."""
-    if path.stat().st_size > MAX_MANIFEST_BYTES:
-        raise NarcpError(f"{path} is over 1 MB, too large for a manifest; {_RESTORE}.")
-    try:
-        data = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise NarcpError(f"{path} is not valid JSON ({error}); {_RESTORE}.") from None
+    data = read_manifest(path, _RESTORE)
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise NarcpError(f"{path} has format version {version}; upgrade narcp_ros to read it.")

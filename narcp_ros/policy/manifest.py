@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from narcp_ros.core.state import Floats
-from narcp_ros.policy.base_model import Base
+from narcp_ros.inference.base_model import Base
 from narcp_ros.support.schema import Strict
 from narcp_ros.tasks.interface import Task
 from narcp_ros.tasks.language import Language

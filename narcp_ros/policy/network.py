@@ -8,7 +8,7 @@ import transformers
 from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from narcp_ros.policy.base_model import Base, blame_override, locate
+from narcp_ros.inference.base_model import Base, blame_override, locate
 from narcp_ros.support.errors import NarcpError, first_line
 
 

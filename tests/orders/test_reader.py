@@ -1,6 +1,7 @@
 """The shipped reader, on the real engines."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from narcp_ros.orders import choices
 from narcp_ros.orders.bundle import ADAPTER, MANIFEST, SHIPPED, open_reader
@@ -121,6 +123,28 @@ def test_without_a_compiler_it_reads_alike_on_onnx(reader, monkeypatch, tmp_path
     other = Reader(reader.bundle, folder=reader.folder)
     assert (reader.engine.name, other.engine.name) == ("int8", "onnx")
     assert all(order == meant for order, meant in (read(other, *case) for case in ORDERS))
+
+
+def test_it_reads_on_a_cache_that_cannot_be_written_and_onnx_runtime_leaves_nothing(tmp_path):
+    (tmp_path / "file").touch()
+    (home := tmp_path / "home").mkdir()
+    # ONNX Runtime also keeps quiet where it sees CI, so it is shown no more than it needs.
+    kept = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+    environment = {name: os.environ[name] for name in kept if name in os.environ}
+    environment |= {"HOME": str(home), "TMPDIR": str(home), "HF_HUB_CACHE": HF_HUB_CACHE}
+    environment["NARCP_CACHE"] = str(tmp_path / "file/cache")
+    program = (
+        "from narcp_ros.orders.reader import load_reader; "
+        f"print(load_reader(engine='onnx').read('follow the truck at 7 m', {TARGETS}).readback)"
+    )
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, env=environment, cwd=home, capture_output=True, text=True)
+    assert "truck at 7 m" in done.stdout and "set NARCP_CACHE" in done.stderr, done.stderr
+    assert list(home.rglob("*")) == []
+
+
+def test_the_shipped_reader_keeps_the_digest_that_its_exports_are_tied_to():
+    assert open_reader(SHIPPED).digest.startswith("50124680ae66")
 
 
 def test_a_damaged_reader_is_refused(reader, tmp_path):

@@ -11,13 +11,13 @@ from tokenizers import Tokenizer
 from tokenizers.models import BPE
 
 from narcp_ros import State, load_pilot
+from narcp_ros.inference.errors import Unavailable
 from narcp_ros.policy.bundle import open_bundle
-from narcp_ros.policy.engines import contest, selection, store
+from narcp_ros.policy.engines import contest, selection
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import open_compiled
 from narcp_ros.policy.engines.cuda import CudaEngine
 from narcp_ros.policy.engines.int8 import Int8Engine
-from narcp_ros.policy.engines.interface import Unavailable
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.tail_tokens import TailTokeniser
 from narcp_ros.policy.engines.torch_engine import TorchEngine
@@ -194,27 +194,6 @@ def test_onnx_runtime_writes_nothing(cached, tiny_bundle, tmp_path):
     command = [sys.executable, "-c", script, tiny_bundle]
     assert subprocess.check_output(command, env=environment, cwd=home).startswith(b"onnx")
     assert list(home.rglob("*")) == []
-
-
-def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
-    monkeypatch.setenv("NARCP_CACHE", str(tmp_path))
-    monkeypatch.setenv("NARCP_CACHE_GB", "2500e-9")
-
-    def build(folder):
-        folder.mkdir()
-        (folder / "weights").write_bytes(bytes(1000))
-
-    def use(letter):
-        return store.cached("engines", letter * 24, lambda f: f if f.exists() else None, build)
-
-    (tmp_path / "engines/notes").mkdir(parents=True)  # not ours
-    os.utime(use("a"), (1, 1))
-    os.utime(use("b"), (2, 2))
-    use("a"), use("c")
-    assert sorted(p.name[0] for p in tmp_path.glob("engines/*") if p.is_dir()) == ["a", "c", "n"]
-    monkeypatch.setenv("NARCP_CACHE_GB", "lots")
-    with pytest.raises(NarcpError, match="number of gigabytes"):
-        use("a")
 
 
 def test_a_pilot_outlives_its_entry_in_the_cache(cached, tiny_bundle):

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from narcp_ros.inference import native
+from narcp_ros.inference.machine import cpu_description
 from narcp_ros.policy.bundle import open_bundle
-from narcp_ros.policy.engines import int8, native
+from narcp_ros.policy.engines import int8
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.writer import Writer
@@ -29,7 +31,7 @@ def plain():
 
 @pytest.mark.parametrize("options", [native.THIS_CPU, native.AVX2], ids=["this CPU", "AVX2"])
 def test_x86_equals_the_plain_path(plain, options):
-    if "avx2" not in native.cpu_description()[1]:
+    if "avx2" not in cpu_description()[1]:
         pytest.skip("this CPU has no AVX2")
     compiled, expected = plain[0].compiled, plain[1]
     engine = int8.Int8Engine(compiled, 2, options)

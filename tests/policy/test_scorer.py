@@ -4,7 +4,7 @@ import pytest
 import torch
 from small_models import SECOND_FAMILY
 
-from narcp_ros.policy.base_model import Base
+from narcp_ros.inference.base_model import Base
 from narcp_ros.policy.joint import divergence, outer_sum
 from narcp_ros.policy.network import load_base
 from narcp_ros.policy.scorer import Scorer, ask

@@ -11,7 +11,7 @@ from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import fly
 from narcp_ros.evaluation import evaluate
-from narcp_ros.policy.base_model import fetch
+from narcp_ros.inference.base_model import fetch
 from narcp_ros.sim.builtin import BuiltinSimulator
 
 OWN, TARGET = State((0, 0, 30)), State((8, 3, 33), (2, 0, 0))

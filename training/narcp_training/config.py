@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from narcp_ros.core.vehicle_file import VehicleSettings
-from narcp_ros.policy.base_model import Base
+from narcp_ros.inference.base_model import Base
 from narcp_ros.support.errors import NarcpError, check_choice
 from narcp_ros.support.schema import Share, Strict, validate
 from narcp_ros.support.yaml_file import parse_yaml, read_yaml

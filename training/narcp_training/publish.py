@@ -9,12 +9,8 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from narcp_ros.policy.bundle import (
-    ADAPTER_FILES,
-    HEAD_FILE,
-    MANIFEST,
-    sha256_of,
-)
+from narcp_ros.inference.integrity import sha256_of
+from narcp_ros.policy.bundle import ADAPTER_FILES, HEAD_FILE, MANIFEST
 from narcp_ros.policy.card import CARD, model_card
 from narcp_ros.policy.joint import score_axes
 from narcp_ros.policy.manifest import (

@@ -18,11 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from narcp_ros.inference.cache import EXPORTED
     from narcp_ros.orders.bundle import SUBFOLDER, open_reader, reader_for
     from narcp_ros.orders.compiled import export_reader
     from narcp_ros.policy.bundle import MANIFEST, open_bundle
     from narcp_ros.policy.card import CARD, model_card
-    from narcp_ros.policy.engines.cache import EXPORTED, compiled_policy
+    from narcp_ros.policy.engines.cache import compiled_policy
     from narcp_ros.tasks.registry import BUILT_IN
 
     bundle = open_bundle(args.policy, args.task)

@@ -7,8 +7,8 @@ import threading
 import time
 from pathlib import Path
 
+from narcp_ros.inference.errors import Unavailable
 from narcp_ros.policy.bundle import Bundle, open_bundle
-from narcp_ros.policy.engines.interface import Unavailable
 from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.tasks.registry import reference_to
 

@@ -8,13 +8,16 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
+from narcp_ros.inference.decoder import PARTS
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.integrity import checksums
+from narcp_ros.inference.quantise import TILE, interleave, quantise_fitted
+from narcp_ros.inference.tensors import Singles, TensorFile
 from narcp_ros.policy.baselines import Random
-from narcp_ros.policy.bundle import Bundle, sha256_of
+from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines import compiled
-from narcp_ros.policy.engines.compiled import CompiledManifest, Shape, TensorFile
-from narcp_ros.policy.engines.interface import Singles, Unavailable
+from narcp_ros.policy.engines.compiled import CompiledManifest, Shape
 from narcp_ros.policy.engines.onnx_graph import write_graph
-from narcp_ros.policy.engines.quantise import TILE, interleave, quantise_fitted
 from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.engines.trials import flown_check, visited_states
 from narcp_ros.policy.scorer import ask
@@ -24,12 +27,6 @@ FAMILIES = ("llama", "qwen2")
 MAX_WEIGHTS = 700_000_000  # compiled in fp32, these take 3 GB of disk
 CALIBRATION_STATES = 96
 CHECK_STATES = 512
-_PARTS = {
-    "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
-    "out": ("self_attn.o_proj",),
-    "gate_up": ("mlp.gate_proj", "mlp.up_proj"),
-    "down": ("mlp.down_proj",),
-}
 
 
 def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
@@ -72,7 +69,7 @@ def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
             shape=shape,
             check_prompts=tuple(map(tuple, check.prompts)),
             check_choices=tuple(map(tuple, check.choices)),
-            sha256={name: sha256_of(draft / name) for name in compiled.FILES},
+            sha256=checksums(draft, compiled.FILES),
         )
         manifest.sha256[compiled.MANIFEST] = compiled.seal(manifest.model_dump_json())
         write_text(draft / compiled.MANIFEST, manifest.model_dump_json())
@@ -130,11 +127,11 @@ def _merged_weights(model: Any, words: list[list[int]]) -> dict[str, Singles]:
         "word_rows": model.get_output_embeddings().weight[torch.tensor(words)],
     }
     for number, layer in enumerate(model.model.layers):
-        for name, parts in _PARTS.items():
+        for name, (parts, _) in PARTS.items():
             weights[f"{number}.{name}"] = torch.cat(
                 [layer.get_submodule(p).weight for p in parts]
             ).T
-        qkv = [layer.get_submodule(part) for part in _PARTS["qkv"]]
+        qkv = [layer.get_submodule(part) for part in PARTS["qkv"][0]]
         biases = [torch.zeros(p.out_features) if p.bias is None else p.bias for p in qkv]
         weights[f"{number}.qkv_bias"] = torch.cat(biases)
         weights[f"{number}.qkv_norm"] = layer.input_layernorm.weight
@@ -172,10 +169,10 @@ def _int8_weights(
             parts = quantise_fitted(matrix, bias, gain, typical, members, mixed=name == "down")
             quantised.update({f"{key}.{part}": array for part, array in parts.items()})
 
-        linear = model.model.layers[number].get_submodule(_PARTS[name][0])
+        linear = model.model.layers[number].get_submodule(PARTS[name][0][0])
         return linear.register_forward_pre_hook(hook)
 
-    hooks = [watch(number, name) for number in range(len(model.model.layers)) for name in _PARTS]
+    hooks = [watch(number, name) for number in range(len(model.model.layers)) for name in PARTS]
     model.model(input_ids=tokens, use_cache=False)
     for hook in hooks:
         hook.remove()

@@ -6,7 +6,8 @@ from functools import cache
 
 from pydantic import FiniteFloat, TypeAdapter
 
-from narcp_ros.policy.engines.interface import Engine, Unavailable
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.trials import Check, agreement, best_ms
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.support.files import cache_dir, write_json

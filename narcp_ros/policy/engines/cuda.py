@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import torch
 
+from narcp_ros.inference.errors import Unavailable
 from narcp_ros.policy.bundle import Bundle
-from narcp_ros.policy.engines.interface import Reading, Unavailable
+from narcp_ros.policy.engines.interface import ModelOutput
 from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.scorer import Question, Scorer, ask
 from narcp_ros.tasks.writer import Prefixes
@@ -77,7 +78,7 @@ class CudaEngine(TorchEngine):
         self.read([[new + text[len(old) :] for new, old, text in joined]], [prefixes])
 
     @torch.no_grad()
-    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> ModelOutput:
         if len(prompts) > 1 or not self.scorer.packs:
             return super().read(prompts, prefixes)
         started = time.perf_counter()
@@ -89,4 +90,4 @@ class CudaEngine(TorchEngine):
         if shape not in self._passes:
             self._passes[shape] = FixedShapePass(self.scorer, questions)
         logits, hidden = self._passes[shape](questions)
-        return Reading(logits[None].numpy(), hidden[None].numpy(), tokens_ms)
+        return ModelOutput(logits[None].numpy(), hidden[None].numpy(), tokens_ms)

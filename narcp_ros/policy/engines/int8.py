@@ -4,30 +4,28 @@ import ctypes
 import weakref
 from collections.abc import Sequence
 from ctypes import c_float, c_int32, c_void_p
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.policy.engines.compiled import INT8_WEIGHTS, MATRICES, Compiled, TensorFile
-from narcp_ros.policy.engines.interface import Singles, Unavailable
-from narcp_ros.policy.engines.native import THIS_CPU, load_library
-from narcp_ros.policy.engines.quantise import DEPTH, TILE
+from narcp_ros.inference.int8_matrices import (
+    ARRAYS,
+    Product,
+    addresses,
+    check_product,
+    matrices_of,
+    pointers,
+)
+from narcp_ros.inference.native import KERNELS, THIS_CPU, load_library
+from narcp_ros.inference.tensors import Singles, TensorFile
+from narcp_ros.policy.engines.compiled import INT8_WEIGHTS, Compiled
 from narcp_ros.policy.engines.tail_engine import TailEngine
 
-SOURCE = Path(__file__).with_suffix(".c")
+SOURCE = KERNELS / "int8.c"
 _SIZES = ("layers", "width", "heads", "kv_heads", "head_width", "inner", "candidates", "prompts")
 _HUGE_PAGE = 2 << 20
 Context = tuple[Any, list[NDArray[Any]]]  # a pointer to a _Prefix, and the arrays that it names
-
-
-def _pointers(*names: str) -> list[tuple[str, Any]]:
-    return [(name, c_void_p) for name in names]
-
-
-class _Matrix(ctypes.Structure):
-    _fields_ = (*_pointers("weights", "before", "after"), ("inner", c_int32), ("outer", c_int32))
 
 
 class _Model(ctypes.Structure):
@@ -35,7 +33,7 @@ class _Model(ctypes.Structure):
         *((name, c_int32) for name in _SIZES),
         ("mixed", c_int32),
         ("norm_epsilon", c_float),
-        *_pointers(
+        *pointers(
             "tails",
             "groups",
             "matrices",
@@ -50,7 +48,7 @@ class _Model(ctypes.Structure):
 
 
 class _Prefix(ctypes.Structure):
-    _fields_ = (*_pointers("lengths", "keys", "values", "cos", "sin"), ("span", c_int32))
+    _fields_ = (*pointers("lengths", "keys", "values", "cos", "sin"), ("span", c_int32))
 
 
 class Int8Engine(TailEngine[Context]):
@@ -68,20 +66,15 @@ class Int8Engine(TailEngine[Context]):
         self._logits = np.zeros((shape.prompts, shape.candidates), np.float32)
         self._hidden = np.zeros((shape.prompts, shape.width), np.float32)
         self._arrays = self._load_matrices()
-        self._matrices = (_Matrix * len(self._arrays))(
-            *(
-                _Matrix(*_addresses(three), three[1].shape[1], three[2].shape[1])
-                for three in self._arrays
-            )
-        )
+        self._matrices = matrices_of(self._arrays)
         buffers = [self._embedding, *self._small, self._tokens, self._logits, self._hidden]
         self._model = _Model(
             *(getattr(shape, name) for name in _SIZES),
             fitted,
             shape.norm_epsilon,
-            *_addresses([self._tails, self._groups]),
+            *addresses([self._tails, self._groups]),
             ctypes.addressof(self._matrices),
-            *_addresses(buffers),
+            *addresses(buffers),
         )
         library.narcp_create.restype = c_void_p
         library.narcp_instructions.restype = ctypes.c_char_p
@@ -97,22 +90,16 @@ class Int8Engine(TailEngine[Context]):
         # Not at exit, when another thread may still be deciding.
         weakref.finalize(self, library.narcp_destroy, self._handle).atexit = False
 
-    def _load_matrices(self) -> list[list[NDArray[Any]]]:
+    def _load_matrices(self) -> list[Product]:
         """Weights go in one aligned block, which numpy asks the kernel to back with huge pages."""
         shape, file = self.compiled.shape, TensorFile(self.compiled.folder / INT8_WEIGHTS)
         block = np.empty(shape.weights + _HUGE_PAGE, np.int8)
         block = block[-block.ctypes.data % _HUGE_PAGE :]
-        attention, qkv = (shape.head_width * (shape.heads + n * shape.kv_heads) for n in (0, 2))
-        inputs = (shape.width, attention, shape.width, shape.inner)
-        outputs = (qkv, shape.width, 2 * shape.inner, shape.width)
         matrices, groups = [], int(self._groups.max()) + 1
         for layer in range(shape.layers):
-            for name, inner, outer in zip(MATRICES, inputs, outputs, strict=True):
-                parts = [file.read(f"{layer}.{name}.{p}") for p in ("weights", "before", "after")]
-                tiles = (outer // TILE, inner // DEPTH, TILE, DEPTH)
-                expected = [tiles, (1 + groups, inner), (2 + groups, outer)]
-                if [part.shape for part in parts] != expected:  # C would read past them
-                    raise Unavailable(f"{file.path} does not fit its model; export it again.")
+            for name, (inner, outer) in shape.products.items():
+                parts = [file.read(f"{layer}.{name}.{array}") for array in ARRAYS]
+                check_product(parts, (inner, outer), file.path, groups)
                 weights, block = block[: inner * outer], block[inner * outer :]
                 weights[:] = parts[0].ravel()
                 matrices.append([weights, *map(_aligned, parts[1:])])
@@ -128,7 +115,7 @@ class Int8Engine(TailEngine[Context]):
             both[:, :, prompt, :, : own.shape[3]] = own
         parts = (prefix.lengths, both[0].swapaxes(3, 4), both[1], prefix.cos, prefix.sin)
         arrays = [_aligned(part) for part in parts]
-        return ctypes.pointer(_Prefix(*_addresses(arrays), span)), arrays
+        return ctypes.pointer(_Prefix(*addresses(arrays), span)), arrays
 
     def _run(self, tokens: list[int], context: Context) -> tuple[Singles, Singles]:
         self._tokens[:] = tokens
@@ -142,7 +129,3 @@ def _aligned(array: NDArray[Any]) -> NDArray[Any]:
     copy = block[-block.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
     copy[:] = array
     return copy
-
-
-def _addresses(arrays: Sequence[NDArray[Any]]) -> list[int]:
-    return [array.ctypes.data for array in arrays]

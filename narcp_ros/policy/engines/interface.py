@@ -5,21 +5,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from narcp_ros.core.state import Floats
-from narcp_ros.support.errors import NarcpError
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.tasks.writer import Prefixes
-
-Singles = NDArray[np.float32]
-
-
-class Unavailable(NarcpError):
-    """This engine cannot run this policy on this machine; another may."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class ModelOutput:
     """The model's answer to the prompts of N states."""
 
     logits: Singles  # (N, axes, candidates)
@@ -40,4 +33,6 @@ class Engine(Protocol):
     def prepare(self, prefixes: Prefixes) -> None:
         """Do, before a flight, whatever depends on the prompts' fixed starts alone."""
 
-    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading: ...
+    def read(
+        self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]
+    ) -> ModelOutput: ...

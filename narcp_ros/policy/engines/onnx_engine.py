@@ -1,11 +1,10 @@
 """The merged model in fp32 on ONNX Runtime. It needs no compiler and no special CPU."""
 
-import os
-
 import numpy as np
 
+from narcp_ros.inference.onnx_runtime import start_session
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.policy.engines.compiled import GRAPH, Compiled
-from narcp_ros.policy.engines.interface import Singles
 from narcp_ros.policy.engines.prefix import causal_mask
 from narcp_ros.policy.engines.tail_engine import TailEngine
 
@@ -32,20 +31,8 @@ class OnnxEngine(GraphEngine):
     name = "onnx"
 
     def __init__(self, compiled: Compiled, threads: int) -> None:
-        # Before the import, which would already store a device id and queue a report.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
         super().__init__(compiled)
-        onnxruntime.disable_telemetry_events()  # in case the program imported it before us
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Threads spin between the operators of one decision, and sleep between decisions.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(
-            str(compiled.folder / GRAPH), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = start_session(compiled.folder / GRAPH, threads, every_period=True)
 
     def _run(self, tokens: list[int], context: dict[str, Singles]) -> tuple[Singles, Singles]:
         logits, hidden = self._session.run(None, {"x": self._embedding[tokens], **context})

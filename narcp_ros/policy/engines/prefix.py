@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.policy.engines.compiled import Compiled
-from narcp_ros.policy.engines.interface import Singles
 
 
 @dataclass(frozen=True)

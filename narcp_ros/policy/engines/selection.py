@@ -7,13 +7,15 @@ from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.machine import machine_digest
+from narcp_ros.inference.native import build_digest
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines import int8
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.contest import Contest
-from narcp_ros.policy.engines.interface import Engine, Unavailable
-from narcp_ros.policy.engines.native import build_digest, machine_digest
+from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.trials import Check, flown_check
 from narcp_ros.support.errors import NarcpError, require

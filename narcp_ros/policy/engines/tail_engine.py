@@ -7,8 +7,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.policy.engines.compiled import Compiled
-from narcp_ros.policy.engines.interface import Reading, Singles
+from narcp_ros.policy.engines.interface import ModelOutput
 from narcp_ros.policy.engines.prefix import Prefix, compute_prefix
 from narcp_ros.policy.engines.tail_tokens import TailTokeniser
 from narcp_ros.support.errors import NarcpError
@@ -46,7 +47,7 @@ class TailEngine(ABC, Generic[Context]):
         context = self._context([self.compiled.tokenizer.encode(text).ids for text in prefixes])
         self._prepared[prefixes] = [len(text) for text in prefixes], context
 
-    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> ModelOutput:
         shape, encode = self.compiled.shape, self._tokeniser.encode
         logits = np.empty((len(prompts), shape.prompts, shape.candidates), np.float32)
         hidden = np.empty((len(prompts), shape.prompts, shape.width), np.float32)
@@ -66,4 +67,4 @@ class TailEngine(ABC, Generic[Context]):
                 tokens += tail
             tokens_s += time.perf_counter() - started
             logits[row], hidden[row] = self._run(tokens, context)
-        return Reading(logits, hidden, 1e3 * tokens_s)
+        return ModelOutput(logits, hidden, 1e3 * tokens_s)

@@ -8,7 +8,7 @@ import torch
 
 from narcp_ros.core.state import Floats
 from narcp_ros.policy.bundle import Bundle
-from narcp_ros.policy.engines.interface import Reading
+from narcp_ros.policy.engines.interface import ModelOutput
 from narcp_ros.policy.joint import MOST_PHRASES, score_composite, search_composite
 from narcp_ros.policy.network import load_merged, narrow
 from narcp_ros.policy.scorer import Scorer, ask
@@ -37,7 +37,7 @@ class TorchEngine:
         """Nothing: a batch's shared prefixes are computed once within the batch."""
 
     @torch.no_grad()
-    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> ModelOutput:
         started = time.perf_counter()
         texts = [text for each in prompts for text in each]
         questions = ask(self.scorer.tokenizer, texts, self.writer.words * len(prompts))
@@ -47,7 +47,7 @@ class TorchEngine:
             part.unflatten(0, (len(prompts), -1)).cpu().numpy()
             for part in (scores.log_probs, scores.hidden)
         )
-        return Reading(logits, hidden, tokens_ms)
+        return ModelOutput(logits, hidden, tokens_ms)
 
     @torch.no_grad()
     def read_composite(self, prompts: Sequence[str]) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from narcp_ros.policy.engines.interface import Reading
+from narcp_ros.policy.engines.interface import ModelOutput
 from narcp_ros.policy.engines.torch_engine import TorchEngine
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Choice
@@ -28,12 +28,12 @@ class Eager:
         """These keep nothing between decisions."""
 
     @torch.no_grad()
-    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> Reading:
+    def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> ModelOutput:
         scorer = self._reference.scorer
         questions = ask(scorer.tokenizer, prompts[0], self._reference.writer.words)
         if self._per_action or not all(question.one_token for question in questions):
             scores = scorer.answer(questions, plain=self._per_action)
-            return Reading(scores.log_probs[None].numpy(), scores.hidden[None].numpy(), 0.0)
+            return ModelOutput(scores.log_probs[None].numpy(), scores.hidden[None].numpy(), 0.0)
         width = max(question.start for question in questions)
         tokens = torch.tensor([[*q.sequences[0][:-1], *[0] * (width - q.start)] for q in questions])
         states = scorer.model.base_model(input_ids=tokens, use_cache=False).last_hidden_state
@@ -41,7 +41,7 @@ class Eager:
             torch.arange(len(questions)), [question.start - 1 for question in questions]
         ]
         words = torch.tensor([[sequence[-1] for sequence in q.sequences] for q in questions])
-        return Reading(
+        return ModelOutput(
             scorer.logits(hidden[:, None], words)[None].numpy(), hidden[None].numpy(), 0.0
         )
 

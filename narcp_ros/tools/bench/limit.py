@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from narcp_ros.inference.native import THIS_CPU, load_library
 from narcp_ros.policy.engines.compiled import Shape
-from narcp_ros.policy.engines.native import THIS_CPU, load_library
 
 STREAM_BYTES = 512 << 20  # far more than any cache
 TRIES = 5

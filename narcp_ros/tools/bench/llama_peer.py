@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.native import load_library
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.policy.engines.compiled import Compiled
-from narcp_ros.policy.engines.interface import Singles, Unavailable
-from narcp_ros.policy.engines.native import load_library
 from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.engines.trials import Check, best_ms
 from narcp_ros.support.errors import require

@@ -2,8 +2,8 @@
 
 import sys
 
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.policy.engines.compiled import GRAPH, Compiled
-from narcp_ros.policy.engines.interface import Singles
 from narcp_ros.policy.engines.onnx_engine import GraphEngine
 from narcp_ros.support.errors import require
 

@@ -1,5 +1,5 @@
 // The 8-bit product on a tile that stays in the first-level cache: this core's best rate.
-#include "../../policy/engines/int8_product.h"
+#include "../../inference/kernels/int8_product.h"
 
 enum { INNER = 512 };
 

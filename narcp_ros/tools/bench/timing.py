@@ -12,11 +12,13 @@ import numpy as np
 
 from narcp_ros.core.state import State
 from narcp_ros.evaluation import fly_episodes
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.machine import cpu_description
+from narcp_ros.inference.native import AVX2, THIS_CPU
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.int8 import Int8Engine
-from narcp_ros.policy.engines.interface import Engine, Unavailable
-from narcp_ros.policy.engines.native import AVX2, THIS_CPU, cpu_description
+from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.selection import COMPILED_ENGINES
 from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.model_pilot import ModelPilot

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from narcp_ros.policy.base_model import Base
+from narcp_ros.inference.base_model import Base
 from narcp_ros.support.schema import Strict, validate
 from narcp_training.config import _read_extended, merge
 

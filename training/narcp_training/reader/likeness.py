@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from narcp_ros.orders.prompt import Singles
+from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.words import split
 from narcp_training.reader.phrasebook import Name
 

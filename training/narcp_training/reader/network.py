@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from narcp_ros.orders.bundle import PARTS, Shape
+from narcp_ros.inference.decoder import PARTS
+from narcp_ros.orders.bundle import Shape
 from narcp_ros.orders.choices import AT, COLUMNS, FIELD_WORDS
 from narcp_ros.orders.prompt import LEVELS, MARKS, MAX_STEPS
 

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
+from narcp_ros.inference.base_model import locate
+from narcp_ros.inference.integrity import sha256_of
 from narcp_ros.orders.bundle import (
     ADAPTER,
     MANIFEST,
@@ -22,8 +24,6 @@ from narcp_ros.orders.choices import AT
 from narcp_ros.orders.compiled import compile_reader
 from narcp_ros.orders.reader import Reader
 from narcp_ros.orders.words import split
-from narcp_ros.policy.base_model import locate
-from narcp_ros.policy.bundle import sha256_of
 from narcp_ros.policy.network import load_base
 from narcp_ros.support.files import atomic_path, write_text
 from narcp_training.reader.batches import Packed, inputs_of

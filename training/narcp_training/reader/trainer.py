@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
+from narcp_ros.inference.machine import cpu_description
 from narcp_ros.orders.bundle import Shape
 from narcp_ros.orders.prompt import Prompter
 from narcp_ros.orders.words import split
-from narcp_ros.policy.engines.native import cpu_description
 from narcp_ros.policy.network import load_base
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.support.files import atomic_path, check_unused, write_text

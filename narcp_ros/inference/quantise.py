@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from narcp_ros.core.state import Bools
-from narcp_ros.policy.engines.interface import Singles
+from narcp_ros.inference.tensors import Singles
 
 TILE = 32  # output channels that the kernel finishes at once
 DEPTH = 4  # input channels in one dot-product instruction

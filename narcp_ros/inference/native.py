@@ -1,7 +1,6 @@
 """Compiles our C sources for this very CPU, once, into the cache."""
 
 import ctypes
-import hashlib
 import os
 import platform
 import shlex
@@ -9,11 +8,13 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from narcp_ros.policy.bundle import sha256_of
-from narcp_ros.policy.engines.interface import Unavailable
-from narcp_ros.policy.engines.store import cached
+from narcp_ros.inference.cache import cached
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.integrity import sha256_of
+from narcp_ros.inference.machine import machine_digest
 from narcp_ros.support.files import atomic_path
 
+KERNELS = Path(__file__).with_name("kernels")
 # The kernel says where it wants a fused multiply-add, so that its results do not vary by compiler.
 FLAGS = (
     *("-O3", "-std=gnu11", "-fopenmp-simd", "-ffp-contract=off"),
@@ -36,24 +37,9 @@ def _options_for_this_cpu() -> tuple[str, ...]:
 THIS_CPU = _options_for_this_cpu()
 
 
-def cpu_description() -> tuple[str, list[str]]:
-    """The CPU's name and features."""
-    fields: dict[str, str] = {}
-    if Path("/proc/cpuinfo").exists():
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            key, _, value = line.partition(":")
-            fields.setdefault(key.strip(), value.strip())
-    features = fields.get("flags", fields.get("Features", "")).split()
-    return fields.get("model name", platform.machine()), features
-
-
-def machine_digest(*more: object) -> str:
-    return hashlib.sha256(repr((cpu_description(), more)).encode()).hexdigest()[:16]
-
-
 def build_digest(source: Path, options: Sequence[str] = THIS_CPU) -> str:
     """Changes with this CPU, the options, `source` and our headers."""
-    paths = [source, *sorted(Path(__file__).parent.glob("*.h"))]
+    paths = [source, *sorted(KERNELS.glob("*.h"))]
     return machine_digest([path.read_text() for path in paths], FLAGS, tuple(options))
 
 

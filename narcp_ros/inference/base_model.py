@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from narcp_ros.policy.hub import download
+from narcp_ros.inference.hub import download
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import Strict
 

@@ -1,0 +1,48 @@
+"""Hands 8-bit products to the kernels. `Matrix` mirrors the structure in kernels/."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import c_int32, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from narcp_ros.inference.errors import Unavailable
+from narcp_ros.inference.quantise import DEPTH, TILE
+
+ARRAYS = ("weights", "before", "after")  # of a product, as quantise.py lays them out
+Product = list[NDArray[Any]]
+
+
+def pointers(*names: str) -> list[tuple[str, Any]]:
+    """Fields of a ctypes structure."""
+    return [(name, c_void_p) for name in names]
+
+
+def addresses(arrays: Sequence[NDArray[Any]]) -> list[int]:
+    return [array.ctypes.data for array in arrays]
+
+
+class Matrix(ctypes.Structure):
+    _fields_ = (*pointers(*ARRAYS), ("inner", c_int32), ("outer", c_int32))
+
+
+def check_product(product: Product, sizes: tuple[int, int], source: Path, groups: int = 1) -> None:
+    """Refuse arrays that are not those of `sizes` (inputs, outputs), which C would read past."""
+    inner, outer = sizes
+    expected: list[object] = [
+        ((outer // TILE, inner // DEPTH, TILE, DEPTH), np.int8),
+        ((1 + groups, inner), np.float32),
+        ((2 + groups, outer), np.float32),
+    ]
+    if [(array.shape, array.dtype) for array in product] != expected:
+        raise Unavailable(f"{source} does not fit its model; export it again.")
+
+
+def matrices_of(products: Sequence[Product]) -> "ctypes.Array[Matrix]":
+    """The caller keeps `products` alive."""
+    return (Matrix * len(products))(
+        *(Matrix(*addresses(each), each[1].shape[1], each[2].shape[1]) for each in products)
+    )

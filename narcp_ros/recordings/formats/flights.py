@@ -33,6 +33,12 @@ def read_flight(log: Log) -> None:
             log.tracks.append(Track(name, time_s, **vars(states)))
             log.found[name] = ("true state", len(rows))
         log.standoff = Series(time_s, np.array([[row["standoff_m"]] for row in rows], dtype=float))
+        log.orders = [
+            (row["time_s"], kind, str(text))
+            for row in rows
+            for kind in ("order", "readback")
+            for text in row.get(f"{kind}s", ())  # version 1 has none
+        ]
         if timed := [(row["time_s"], ms) for row in rows for ms in row["latency_ms"]]:
             log.latency = Series(np.array(timed)[:, 0], np.array(timed)[:, 1:])
     except (ValueError, LookupError, TypeError) as error:

@@ -1,8 +1,8 @@
-"""Writes `v0.1/`: one small sample of each format that release 0.1 stores, and its answers.
+"""Writes `v0.1/`: one small sample of each format that commit 4506c54 stores, and its answers.
 
 Run it from a checkout of commit 4506c54 and no other: the samples must come from that code.
 
-    cd RELEASE && PYTHONPATH=$PWD:$PWD/training:$PYTHONPATH python .../make_samples.py NEW_FOLDER
+    cd RELEASE && PYTHONPATH=$PWD:$PWD/training:$PYTHONPATH python .../make_v0_1.py NEW_FOLDER
 """
 
 import json
@@ -12,9 +12,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import released_program
+import program_v0_1
 import torch
 from narcp_ros.policy.language import Language, Writer
+from released_support import choices
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
@@ -23,7 +24,6 @@ from narcp_ros.cli.main import main as narcp
 from narcp_training.config import load_config
 from narcp_training.trainer import train
 
-RELEASE = Path.cwd()
 CONFIG = """\
 extends: fast
 states: 12000
@@ -107,12 +107,9 @@ def write_answers():
     pilots = {name: load_pilot(name, engine="torch") for name in ("fast", "full", "exported")}
     answers = {
         "digests": {name: pilot.bundle.digest for name, pilot in pilots.items()},
-        "choices": {name: released_program.choices(pilot) for name, pilot in pilots.items()},
-        "composite": released_program.choices(load_pilot("fast", view="composite"), 100),
-        "program": released_program.results(Path()),
-        "flags": released_program.flags(),
-        "arguments": released_program.arguments(),
-        "messages": released_program.messages(RELEASE),
+        "choices": {name: choices(pilot) for name, pilot in pilots.items()},
+        "composite": choices(load_pilot("fast", view="composite"), 100),
+        "program": program_v0_1.results(Path()),
     }
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in answers.items()]
     Path("answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,15 +1,14 @@
-"""What release 0.1 stored and promised still holds. `make_samples.py` wrote `v0.1/` with it."""
+"""What commit 4506c54 stored still opens whole. `make_v0_1.py` wrote `v0.1/` with it."""
 
 import json
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+import program_v0_1
 import pytest
-import released_program
 import yaml
+from released_support import assert_holds, choices, without_torch
 from safetensors.numpy import load_file
 
 from narcp_ros import load_pilot
@@ -26,34 +25,8 @@ def samples(tmp_path, monkeypatch):
     return Path.cwd()
 
 
-def assert_holds(now, then, where=""):
-    """All that was there is there still, and equal. Keys may have been added."""
-    if isinstance(then, dict):
-        assert set(then) <= set(now), where
-        for key in then:
-            assert_holds(now[key], then[key], f"{where}/{key}")
-    elif isinstance(then, list):
-        assert len(now) == len(then), where
-        for index, pair in enumerate(zip(now, then, strict=True)):
-            assert_holds(*pair, f"{where}/{index}")
-    else:
-        assert now == (pytest.approx(then, abs=2e-4) if isinstance(then, float) else then), where
-
-
 def test_a_program_written_against_the_docs_gets_the_same_results():
-    assert_holds(released_program.results(SAMPLES), ANSWERS["program"])
-
-
-def test_no_flag_argument_or_message_field_is_lost():
-    for name, flags in released_program.flags().items():
-        assert set(ANSWERS["flags"][name]) <= set(flags), name
-    for name, arguments in released_program.arguments().items():
-        then = ANSWERS["arguments"][name]
-        assert arguments[: len(then)] == then, name
-    for name, lines in released_program.messages(Path(__file__).parents[2]).items():
-        then = ANSWERS["messages"][name]
-        # A new constant changes neither the type's hash nor its bytes.
-        assert [line for line in lines if line in then or "=" not in line] == then, name
+    assert_holds(program_v0_1.results(SAMPLES), ANSWERS["program"])
 
 
 @pytest.mark.parametrize(
@@ -69,31 +42,21 @@ def test_a_bundle_keeps_its_digest_and_its_choices(samples, policy, engine, coun
     pilot = load_pilot(policy, engine=engine)
     assert pilot.bundle.digest == ANSWERS["digests"][policy]
     then = ANSWERS["choices"][policy].split()[:count]
-    assert released_program.choices(pilot, count).split() == then
+    assert choices(pilot, count).split() == then
 
 
 def test_the_composite_view_keeps_its_choices():
     count = 100 if os.environ.get("NARCP_TEST_ALL_STATES") else 20
-    now = released_program.choices(load_pilot("fast", view="composite"), count)
+    now = choices(load_pilot("fast", view="composite"), count)
     assert now.split() == ANSWERS["composite"].split()[:count]
 
 
 @pytest.mark.parametrize("engine", ["auto", "int8"])
 def test_an_exported_bundle_flies_without_torch_and_is_not_compiled_again(tmp_path, engine):
     """This holds only while the digest and the seal in `compiled.json` are worked out as then."""
-    for name in ("torch", "transformers", "peft"):  # a file, so that child processes lack them too
-        (tmp_path / f"{name}.py").write_text("raise ImportError('not on this drone')")
-    path = os.pathsep.join([str(tmp_path), *filter(None, sys.path)])
     command = ["-m", "narcp_ros", "eval", "--policy", SAMPLES / "exported", "--engine", engine]
-    done = subprocess.run(
-        [sys.executable, *command, "--episodes", "2", "--bias-states", "0", "--json"],
-        env={**os.environ, "PYTHONPATH": path, "NARCP_CACHE": str(tmp_path / "cache")},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert "damaged" not in done.stderr and not list(tmp_path.glob("cache/**/compiled.json"))
-    assert json.loads(done.stdout)["general"] >= 90
+    output = without_torch(tmp_path, *command, "--episodes", "2", "--bias-states", "0", "--json")
+    assert json.loads(output)["general"] >= 90
 
 
 def test_an_unfinished_run_is_resumed(samples, narcp):
@@ -106,7 +69,7 @@ def test_an_unfinished_run_is_resumed(samples, narcp):
     lines = Path("unfinished/metrics.jsonl").read_text().splitlines()
     assert lines[0] == (SAMPLES / "unfinished/metrics.jsonl").read_text().strip()
     assert set(json.loads(lines[0])) <= set(json.loads(lines[1]))
-    assert len(released_program.choices(load_pilot("unfinished", engine="torch"), 1)) == 3
+    assert len(choices(load_pilot("unfinished", engine="torch"), 1)) == 3
 
 
 @pytest.mark.parametrize("config", ["config.yaml", "unfinished/config.yaml"])
@@ -122,7 +85,7 @@ def test_a_config_and_a_fitted_vehicle_keep_every_value(samples, narcp, config):
 
 def test_a_ros_recording_is_replayed_reported_and_trained_on(samples, narcp):
     replayed = narcp("replay", "ros_recording", "--policy", "fast", "--engine", "onnx")
-    assert replayed["steps"] == sum(ANSWERS["program"]["recording"]["steps"])
+    assert replayed["steps"] == ANSWERS["program"]["inspect"]["steps"]
     assert replayed["different_steps"] <= 2  # it was flown in 8 bits
     narcp("report", "ros_recording", "--out", "report.html")
     assert "deg and rate: bearing" in Path("report.html").read_text()

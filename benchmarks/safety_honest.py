@@ -56,8 +56,8 @@ def main() -> None:
             time_s = index * SUBSTEP_S
             rig.sense(time_s, rows[max(index - 100, 0)], row)  # the drone flies 2 s behind
             if index % round(STEP_S / SUBSTEP_S) == 0 and time_s >= START_S:
-                if isinstance(situation := rig.situation(time_s), Fault):
-                    counts[situation.reason.name] += 1
+                if isinstance(scene := rig.scene(time_s), Fault):
+                    counts[scene.reason.name] += 1
                 counts["warnings"] += bool(index % 50 == 0 and rig.estimator.warnings())
         result = {key: getattr(feed, key) for key in ("source", "rate_hz", "noise_m", "declared")}
         warnings = counts.pop("warnings")

@@ -10,7 +10,6 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 
 from narcp_ros.core.faults import Fault
-from narcp_ros.core.state import States
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.safety.braking import response_of
 from narcp_ros.safety.memory import Memory
@@ -33,11 +32,13 @@ def review(bag: Path, vehicle: str) -> dict[str, Any]:
             if topic != "uav/cmd_vel":
                 continue
             counts["periods"] += 1
-            if isinstance(situation := estimator.situation(time_s), Fault):
-                counts[situation.reason.name] += 1
+            scene = estimator.scene(time_s)
+            scene = scene if isinstance(scene, Fault) else next(iter(scene.lost.values()), scene)
+            if isinstance(scene, Fault):
+                counts[scene.reason.name] += 1
                 watch.interrupt()
                 continue
-            own, age_s = States.of(situation.own), float(situation.own_doubt.age_s)
+            own, age_s = scene.own, float(scene.own_uncertainty.age_s)
             watch.update(own.velocity, age_s, memory, STEP_S, limits)
             onset = response_of(limits).replay(
                 own.position,

@@ -26,11 +26,15 @@ __all__ = [
 
 def generated_messages() -> ModuleType | None:
     """narcp_ros.msg, or None where colcon has not built it."""
-    return _generated("msg", "Status")
+    return _generated("msg", "Progress")  # the newest, so that a stale build counts as none
 
 
 def generated_services() -> ModuleType | None:
     return _generated("srv", "GiveOrder")
+
+
+def generated_actions() -> ModuleType | None:
+    return _generated("action", "FlyOrder")
 
 
 def _generated(package: str, name: str) -> ModuleType | None:

@@ -1,29 +1,32 @@
-"""A pilot's decisions, made in a thread of their own so that a slow one holds nothing up."""
+"""A pilot's decisions: on the spot, or in a thread so that a slow one holds nothing up."""
 
 import queue
 import threading
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from narcp_ros.core.faults import Fault, Reason
-from narcp_ros.core.state import Command, State
-from narcp_ros.estimation.estimator import Situation
+from narcp_ros.core.scene import Scene
+from narcp_ros.core.state import Commands
+from narcp_ros.guidance.progress import Progress
 from narcp_ros.policy.decision_messages import Decided
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.tasks.flight.brief import Brief
 
 TOLD_TO_STOP = Fault(Reason.NONE, "It was told to stop, and its task has no place to hold.")
 
 
 @dataclass(frozen=True)
 class Request:
-    situation: Situation
-    targets: Mapping[str, State | None]  # None for a lost one
-    standoff_m: float
-    colour: str
+    """The pilot is given only the brief. The rest is for telling of its decision."""
+
+    brief: Brief
+    scene: Scene
+    progress: Progress
+    time_s: float  # flown since the start
     episode: int  # changes whenever what a pilot remembers no longer holds
     asked_steady_s: float
 
@@ -34,21 +37,12 @@ class Answer:
 
     request: Request
     was_reset: bool
-    decided: Decided
+    commands: Commands
+    decided: Decided | None  # of a single flight
     total_ms: float
 
-    @property
-    def command(self) -> Command:
-        east, north, up, yaw_rate = self.decided.command.tolist()
-        return Command((east, north, up), yaw_rate)
 
-
-@dataclass(frozen=True)
-class Failure:
-    cause: str
-
-
-Result = Answer | Failure | Fault  # a Fault: the order leaves nothing to decide
+Result = Answer | Fault
 
 
 class Decider:
@@ -59,27 +53,27 @@ class Decider:
         self._last: Request | None = None
 
     def answer(self, request: Request) -> Result:
-        started = time.perf_counter()
-        pilot, situation = self._pilot, request.situation
+        started_s, pilot, brief = time.perf_counter(), self._pilot, request.brief
         last, self._last = self._last, None
-        if last and (last.episode, last.colour) != (request.episode, request.colour):
+        if last and (last.episode, last.brief.colours) != (request.episode, brief.colours):
             last = None
-        dt_s = max(situation.time_s - last.situation.time_s, 0.0) if last else self._period_s
+        dt_s = request.time_s - last.time_s if last else self._period_s
         try:
             if last is None:
-                pilot.resume(request.colour)
-            command = pilot.decide(situation.own, request.targets, request.standoff_m, dt_s)
-            numbers = np.array([*command.velocity, command.yaw_rate])
-            if not np.isfinite(numbers).all():
+                pilot.restart(brief.colours)
+            if not (commands := pilot.commands(brief, dt_s, started_s)):
+                return TOLD_TO_STOP
+            if not np.isfinite(numbers := commands.to_array()).all():
                 raise NarcpError("its command is not finite")
         except Exception as error:  # whatever an engine raises, the drone must still get commands
-            return Failure(first_line(error))
-        progress = pilot.progress
-        if not (pilot.decision and pilot.seen):
-            return Fault(Reason.STATE_MISSING, progress.note) if progress.lost else TOLD_TO_STOP
-        self._last, step = request, progress.order and progress.order.steps[progress.step]
-        decided = Decided(pilot, pilot.flight_task, pilot.seen, pilot.decision, numbers, dt_s, step)
-        return Answer(request, last is None, decided, 1e3 * (time.perf_counter() - started))
+            return Fault(Reason.MODEL_FAILED, f"The model failed: {first_line(error)}")
+        self._last, decided = request, None
+        if pilot.seen and pilot.decision:
+            step = request.progress.current
+            task = pilot.flight_task
+            decided = Decided(pilot, task, pilot.seen, pilot.decision, numbers[0], dt_s, step)
+        total_ms = 1e3 * (time.perf_counter() - started_s)
+        return Answer(request, last is None, commands, decided, total_ms)
 
 
 class DeciderThread:

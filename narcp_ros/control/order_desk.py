@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from narcp_ros.guidance.guidance import Guidance
+from narcp_ros.guidance.progress import Progress
 from narcp_ros.orders.meaning import MAX_LINE_LENGTH, is_meaning, read_without_model
 from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
-from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import NarcpError, first_line
 
 MAX_WAITING = 8
@@ -60,19 +61,20 @@ class OrderDesk:
 
     def __init__(
         self,
-        pilot: Pilot,
+        guidance: Guidance,
         targets: Sequence[str],
         say: Callable[[str], None],
         on_order: Callable[[], None],
         confirming: bool = False,
         clock_s: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._pilot, self._targets, self._say, self._on_order = pilot, targets, say, on_order
+        self._guidance, self._targets = guidance, targets
+        self._say, self._on_order = say, on_order
         self._confirming, self._clock_s = confirming, clock_s
         self._changed = threading.Condition()
         self._waiting: deque[_Ticket] = deque()  # the first is being read
         self._unconfirmed: tuple[Order, float] | None = None  # with when it lapses
-        self._noted = ""
+        self._told = Progress()
         self._open = True
         threading.Thread(target=self._work, name="orders", daemon=True).start()
 
@@ -108,7 +110,7 @@ class OrderDesk:
             done, text = True, f"Dropped: {order.readback}"
             try:
                 if fly:  # the drone has moved since, and the limits may have changed
-                    if self._pilot.check(order, self._targets).readback != order.readback:
+                    if self._guidance.check(order, self._targets).readback != order.readback:
                         raise OrderRefused("The limits no longer allow it as it was read back.")
                     self._put_in_force(order)
                     text = f"Confirmed: {order.readback}"
@@ -120,31 +122,31 @@ class OrderDesk:
     def keep_standoff(self, standoff_m: float, repeated: bool) -> None:
         """The later of an order and a stand-off counts, but a repeat undoes no stop or move."""
         with self._changed:
-            if not (order := self._pilot.progress.standing):
+            if not (order := self._guidance.progress().standing):
                 return
             if order.verb in HOLDING_VERBS and order.distance_m != round(standoff_m, 2):
                 try:
-                    changed = self._pilot.check(
+                    changed = self._guidance.check(
                         replace(order, distance_m=standoff_m), self._targets
                     )
                 except OrderRefused as error:
                     self._say(Reply.refusing(error).text)
                     return
-                self._pilot.give(changed)
+                self._guidance.give(changed)
                 self._say(changed.readback)
             elif order.verb not in HOLDING_VERBS and not repeated:
-                self._pilot.give(None)
+                self._guidance.give(None)
                 self._say(f"Following again, at the stand-off of {standoff_m:g} m.")
 
-    def report(self, lost: str | None) -> None:
-        """Say what is new of the standing order. `lost` names its target while that is missing."""
-        progress = self._pilot.progress
-        note = replace(progress, lost=lost).note
+    def report(self) -> None:
+        """Say what is new of the standing order."""
         with self._changed:
             self._lapse()
-            if note != self._noted and (note or self._noted.startswith("Lost")):
-                self._say(note or "The target is back: going on.")
-            self._noted = note
+            before, self._told = self._told, self._guidance.progress()
+            if before.order_id != self._told.order_id:
+                before = Progress()
+            if self._told.order and (text := self._told.news_since(before)):
+                self._say(text)
 
     def close(self) -> None:
         with self._changed:
@@ -166,7 +168,7 @@ class OrderDesk:
         while ticket := self._next():
             result: Order | Exception
             try:
-                result = self._pilot.check(ticket.order, self._targets)
+                result = self._guidance.check(ticket.order, self._targets)
             except Exception as error:  # whatever a reader raises, the next order must be heard
                 result = error
             with self._changed:
@@ -199,8 +201,7 @@ class OrderDesk:
         ticket.answer(reply)
 
     def _put_in_force(self, order: Order) -> None:
-        self._pilot.give(order)
-        self._noted = ""
+        self._guidance.give(order)
         self._on_order()
 
     def _lapse(self) -> None:

@@ -1,21 +1,18 @@
 """The drone's and its targets' states at a decision, from whichever topics there are."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from narcp_ros.core.faults import Fault, Reason
-from narcp_ros.core.state import State
-from narcp_ros.core.uncertainty import CERTAIN, Uncertainty
+from narcp_ros.core.scene import Scene, Track
+from narcp_ros.core.state import State, States
+from narcp_ros.core.uncertainty import Uncertainty
 from narcp_ros.estimation.fixes import Anchor, FixStream, read_fix
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
 from narcp_ros.estimation.sample import ZERO, Sample, advanced
-from narcp_ros.estimation.sources import TARGET_SOURCES, Sources
+from narcp_ros.estimation.sources import Sources
 from narcp_ros.estimation.streams import OdometryStream, PoseStream, Stream
-
-__all__ = ["FIRST", "TARGET_SOURCES", "Estimator", "Situation", "Sources"]
 
 FIRST = ""  # in place of a name: the first target
 SUSPECT_HEIGHT_M = 20.0  # a greater difference may be one of datums
@@ -23,35 +20,8 @@ LAST_SEEN_S = 10.0  # for which a lost target's last place is kept clear of
 MAX_LAG_S = 0.5  # counted for the drone's own velocity, where it comes from positions
 
 
-@dataclass(frozen=True)
-class Situation:
-    """The states at `time_s`, and the stamps that they were moved forward from."""
-
-    own: State
-    target: State | None  # the one in use
-    time_s: float
-    frame: str
-    own_stamp_s: float
-    target_stamp_s: float  # with no target in use, `time_s`
-    targets: Mapping[str, State] = field(default_factory=dict)  # all that are known, in order
-    lost: Mapping[str, Fault] = field(default_factory=dict)  # the rest, and why
-    in_use: str | None = None
-    own_doubt: Uncertainty = CERTAIN
-    doubts: Mapping[str, Uncertainty] = field(default_factory=dict)  # of `targets`
-    last_seen: Mapping[str, tuple[State, Uncertainty]] = field(default_factory=dict)  # just lost
-
-    @property
-    def obstacles(self) -> list[tuple[State, Uncertainty]]:
-        """All that the safety filter keeps clear of. The target in use, if any, is the first."""
-        if self.target and not self.targets:
-            return [(self.target, CERTAIN)]
-        names = sorted(self.targets, key=lambda name: name != self.in_use)
-        known = [(self.targets[name], self.doubts.get(name, CERTAIN)) for name in names]
-        return [*known, *self.last_seen.values()]
-
-
 class Estimator:
-    """Feed messages to `own` and to `named[name][source]`, then ask for the `situation`.
+    """Feed messages to `own` and to `named[name][source]`, then ask for the `scene`.
 
     Keep `standoff_m` and `floor_m` as they are in the flight: they say what is small, far and low.
     """
@@ -110,8 +80,8 @@ class Estimator:
                 return stream
         return max(streams, key=lambda stream: stream.arrival_s)
 
-    def situation(self, now_s: float, in_use: str | None = FIRST) -> Situation | Fault:
-        """A fault if the drone's own state is lost, or that of the target `in_use`."""
+    def scene(self, now_s: float, in_use: str | None = FIRST) -> Scene | Fault:
+        """A fault if the drone's own state is lost. Only the target `in_use` can be too far."""
         if self._resuming:
             self._resuming = False
             self._flown_on.clear()
@@ -120,57 +90,50 @@ class Estimator:
         sample = self._checked(self.own, now_s)
         if isinstance(sample, Fault):
             return sample
-        own, targets, doubts, lost = sample.at(now_s), {}, {}, {}
+        own, tracks, lost = sample.at(now_s), {}, {}
         in_use = self.names[0] if in_use == FIRST else in_use
-        stamp_s = now_s
         for name in self.names:
             stream = self.target_stream(now_s, name)
             found = self._target(name, stream, sample.frame, now_s)
             if isinstance(found, Fault):
                 lost[name] = found
+                if track := self._last_seen(name, now_s):
+                    tracks[name] = track
                 continue
-            targets[name] = target = found.at(now_s)
-            doubt = found.doubt(now_s)
-            doubts[name] = Uncertainty(
+            target, doubt = found.at(now_s), found.doubt(now_s)
+            uncertainty = Uncertainty(
                 max(doubt.age_s, stream.oldest_s),  # which does not rise and fall with each message
                 doubt.radius_m + stream.track.leaps.size_m,
                 doubt.height_m if self._trusts_height(stream, own, target) else math.inf,
             )
-            self._seen[name] = now_s, target, doubts[name]
-            if name == in_use:
-                stamp_s = found.stamp_s
-                if fault := self._too_far(stream, math.dist(own.position, target.position)):
-                    return fault
-        if in_use in lost:
-            return lost[in_use]
+            tracks[name] = Track(States.of(target), uncertainty, found.stamp_s)
+            self._seen[name] = now_s, target, uncertainty
+            range_m = math.dist(own.position, target.position)
+            if name == in_use and (fault := self._too_far(stream, range_m)):
+                lost[name] = fault
         doubt = sample.doubt(now_s)
-        own_doubt = Uncertainty(
+        own_uncertainty = Uncertainty(
             age_s=doubt.age_s + min(sample.lag_s, MAX_LAG_S),
             radius_m=doubt.radius_m + self.own.track.leaps.size_m,
             height_m=doubt.height_m,
         )
-        return Situation(
-            own=own,
-            target=targets[in_use] if in_use else None,
+        return Scene(
+            own=States.of(own),
+            tracks=tracks,
             time_s=now_s,
-            frame=sample.frame,
-            own_stamp_s=sample.stamp_s,
-            target_stamp_s=stamp_s,
-            targets=targets,
+            targets=self.names,
             lost=lost,
-            in_use=in_use,
-            own_doubt=own_doubt,
-            doubts=doubts,
-            last_seen=dict(self._last_seen(lost, now_s)),
+            frame=sample.frame,
+            own_uncertainty=own_uncertainty,
+            own_stamp_s=sample.stamp_s,
         )
 
-    def _last_seen(
-        self, lost: Iterable[str], now_s: float
-    ) -> Iterator[tuple[str, tuple[State, Uncertainty]]]:
-        for name in lost:
-            if name in self._seen and now_s - self._seen[name][0] < LAST_SEEN_S:
-                _, state, doubt = self._seen[name]
-                yield name, (State(advanced(state, -float(doubt.age_s)).position), doubt)
+    def _last_seen(self, name: str, now_s: float) -> Track | None:
+        if name not in self._seen or now_s - self._seen[name][0] >= LAST_SEEN_S:
+            return None
+        _, state, uncertainty = self._seen[name]
+        place = advanced(state, -float(uncertainty.age_s)).position
+        return Track(States.of(State(place)), uncertainty)
 
     def _checked(self, stream: Stream, now_s: float) -> Sample | Fault:
         newest, leap = stream.newest(now_s), stream.track.leaps.fault(now_s, self.standoff_m)

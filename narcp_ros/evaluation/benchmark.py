@@ -16,8 +16,7 @@ from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.interface import Outcome
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.pursuit.scores import Subtask
-from narcp_ros.tasks.pursuit.task import Pursuit
-from narcp_ros.tasks.station.holding import Holding
+from narcp_ros.tasks.station.holding import holding_for
 
 BATCH_EPISODES = 50  # flown together; bounds the memory
 MAX_EPISODES = 100_000
@@ -100,8 +99,8 @@ def evaluate(
         raise NarcpError(f"Cannot fly {episodes} episodes; ask for 1 to {MAX_EPISODES}.")
     setup = pilot.task.setup
     flown = pilot.task
-    if isinstance(flown, Pursuit) and getattr(scenario, "name", scenario) in Holding.scenarios:
-        pilot, flown = pilot.for_places(), Holding()
+    if holding := holding_for(flown, scenario):
+        pilot, flown = pilot.for_places(), holding
     flown = flown.changed(scenario=scenario or setup.scenario, subtask=task or setup.subtask)
     scores: dict[str, list[float]] = {}
     change = 0.0

@@ -11,8 +11,9 @@ import numpy as np
 
 from narcp_ros.core.faults import Fault
 from narcp_ros.core.geodesy import enu_to_geodetic
+from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Vector
-from narcp_ros.estimation.estimator import Estimator, Situation
+from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.estimation.sample import ZERO, added
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.estimation.streams import Stream
@@ -139,7 +140,9 @@ class Sensed:
         self._own.sense(time_s, own)
         self._target.sense(time_s, target)
 
-    def situation(self, now_s: float) -> Situation | Fault:
+    def scene(self, now_s: float) -> Scene | Fault:
+        """A lost target is a fault too."""
         self._own.deliver(now_s)
         self._target.deliver(now_s)
-        return self.estimator.situation(now_s)
+        scene = self.estimator.scene(now_s)
+        return scene if isinstance(scene, Fault) else next(iter(scene.lost.values()), scene)

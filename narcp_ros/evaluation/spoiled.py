@@ -79,11 +79,14 @@ def hostile_room_m(
     for step in range(steps):
         hovering = np.ones(count, dtype=bool)
         for row, rig in enumerate(rigs):
-            if not isinstance(situation := rig.situation(step * STEP_S), Fault):
+            if not isinstance(scene := rig.scene(step * STEP_S), Fault):
                 hovering[row] = False
                 seen[:, row] = [
-                    (*state.position, *state.velocity, 0, 0, *vars(doubt).values())
-                    for state, doubt in [(situation.own, situation.own_doubt), *situation.obstacles]
+                    (*state.position[0], *state.velocity[0], 0, 0, *vars(doubt).values())
+                    for state, doubt in [
+                        (scene.own, scene.own_uncertainty),
+                        *((t.states, t.uncertainty) for t in scene.tracks.values()),
+                    ]
                 ]
         own, target = (States.from_array(rows.copy()) for rows in seen)
         doubts = [Uncertainty(*rows[:, 8:].T) for rows in seen]
@@ -125,16 +128,15 @@ def follow(
     pilot.reset()
     states, ranges_m, sent, faults = [], [], [], []
     for step in range(round(seconds / STEP_S)):
-        situation, commands = rig.situation(step * STEP_S), Commands.from_array(np.zeros((1, 4)))
-        if isinstance(situation, Fault):
+        scene, commands = rig.scene(step * STEP_S), Commands.from_array(np.zeros((1, 4)))
+        if isinstance(scene, Fault):
             guard.note_hover()
         else:
-            ((target, doubt),) = situation.obstacles
-            wish = Commands.of(pilot.decide(situation.own, target, rig.estimator.standoff_m))
-            both, doubts = States.of(situation.own, target), [situation.own_doubt, doubt]
-            commands = guard.apply(
-                both.take([0]), both.take([1]), wish, STEP_S, (), doubts
-            ).commands
+            (track,) = scene.tracks.values()
+            standoff_m = rig.estimator.standoff_m
+            wish = Commands.of(pilot.decide(scene.own.one(), track.states.one(), standoff_m))
+            doubts = [scene.own_uncertainty, track.uncertainty]
+            commands = guard.apply(scene.own, track.states, wish, STEP_S, (), doubts).commands
         for substep in range(substeps(STEP_S)[0]):
             own = simulator.step(commands, own, np.zeros(3), SUBSTEP_S)[0]
             target = path(time_s := step * STEP_S + (substep + 1) * SUBSTEP_S)
@@ -144,5 +146,5 @@ def follow(
         states.append(own.one())
         ranges_m.append(math.dist(own.position[0], target.position))
         sent.append(commands.velocity[0])
-        faults.append(situation if isinstance(situation, Fault) else None)
+        faults.append(scene if isinstance(scene, Fault) else None)
     return Followed(States.of(*states), np.array(ranges_m), np.array(sent), faults)

@@ -1,4 +1,4 @@
-"""Fitting orders and places into the room that the safety limits leave."""
+"""Fitting orders and places into the safety limits."""
 
 import math
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from narcp_ros.guidance.body import Body, capped, clipped, moved
+from narcp_ros.guidance.progress import HeldBy
 from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
 
 MARGIN_M = 0.1  # the filter stops this far inside, so a place there can be reached
@@ -50,23 +51,23 @@ def reachable_z(z: float, limits: Bounds) -> float:
     return clipped(z, limits.floor + MARGIN_M, limits.ceiling - MARGIN_M)
 
 
-def inside(place: Body, limits: Bounds) -> tuple[Body, str]:
+def inside(place: Body, limits: Bounds) -> tuple[Body, HeldBy]:
     """The nearest place within the limits, and which of them is in the way, if any."""
-    obstacle = ""
+    held_by = HeldBy.NOTHING
     if (z := reachable_z(place.z, limits)) != place.z:
         if abs(z - place.z) > NOTICED_M:
-            obstacle = "floor" if z > place.z else "ceiling"
+            held_by = HeldBy.FLOOR if z > place.z else HeldBy.CEILING
         place = replace(place, z=z, climb=0.0)
     if limits.fence_radius:
         centre = complex(*limits.fence_center)
         outward = place.at - centre
         if (beyond_m := abs(outward) - limits.fence_radius + MARGIN_M) > 0:
-            obstacle = "fence" if beyond_m > NOTICED_M else obstacle
+            held_by = HeldBy.FENCE if beyond_m > NOTICED_M else held_by
             normal = outward / abs(outward)
             leaving_mps = max(0.0, (place.velocity * normal.conjugate()).real)
             at = centre + capped(outward, limits.fence_radius - MARGIN_M)
             place = replace(place, at=at, velocity=place.velocity - leaving_mps * normal)
-    return place, obstacle
+    return place, held_by
 
 
 def fit_order(

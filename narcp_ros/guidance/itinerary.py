@@ -1,11 +1,11 @@
 """One flight's way through its orders: steps in turn, each eased in from the one before."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.guidance.body import Body, capped, clipped, wrapped
 from narcp_ros.guidance.bounds import Bounds, inside
-from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.guidance.steps import NEAR_M, Follow, Orbit, Step, begin
 from narcp_ros.orders.order import Order
 
@@ -14,6 +14,7 @@ EASE_S = 1.0
 ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
 PATIENCE_S = 3.0  # each such time spent near the place adds those allowances again, up to
 MAX_ALLOWANCES = 4.0  # so that noise or wind cannot hold up the next step for ever
+ENDLESS = ("follow", "orbit", "face")
 PURSUIT = Order("follow").filled()
 
 
@@ -25,17 +26,18 @@ class Itinerary:
         self._shown: Body | None = None  # the last errors, with the place's rates
         self._eased_from: Body | None = None
         self._eased_s = self._near_s = 0.0
+        self._order_id = 0 if order else -1
         self.give(order)
 
     def give(self, order: Order | None) -> None:
         """None is the paper's task: the first target, level, at the stand-off."""
         self._order = order.filled() if order else None
         self._steps = self._order.steps if self._order else (PURSUIT,)
-        self._index = 0
+        self._index, self._order_id, self._distance_m = 0, self._order_id + 1, 0.0
         self._begun = self._arrived = self._resting = False
         self._name: str | None = None
         self._lost: str | None = None
-        self._obstacle = ""
+        self._held_by = HeldBy.NOTHING
         self._place: Body | None = None
 
     def resume(self, own: Body) -> None:
@@ -65,26 +67,56 @@ class Itinerary:
         return step is not None and (step.complete or isinstance(step, Orbit))
 
     @property
+    def is_lost(self) -> bool:
+        return self._lost is not None
+
+    @property
+    def target(self) -> str | None:
+        """The one in use."""
+        return None if self._resting else self._name or self._steps[self._index].target
+
+    @property
     def progress(self) -> Progress:
-        at = self._place
-        place = (at.at.real, at.at.imag, at.z) if at else None
-        name = None if self._resting else self._name or self._steps[self._index].target
+        at = self._place if self._begun and not self._lost else None
+        state = OrderState.UNDER_WAY if self._order else OrderState.NO_ORDER
+        if self._arrived:
+            state = OrderState.IN_PLACE if self._steps[-1].verb in ENDLESS else OrderState.DONE
         return Progress(
-            self._order, self._index, name, self._arrived, self._lost, self._obstacle, place
+            order=self._order,
+            order_id=self._order_id,
+            step=self._index,
+            target=self.target,
+            state=state,
+            held_by=HeldBy.LOST_TARGET if self._lost else self._held_by,
+            blocker=self._lost,
+            place=(at.at.real, at.at.imag, at.z) if at else None,
+            heading_rad=at.yaw if at else 0.0,
+            distance_m=self._distance_m if at else 0.0,
         )
 
     def next(
         self,
         own: Body,
         targets: Mapping[str, Body],
+        names: Sequence[str],
         standoff: tuple[float, float],
         dt_s: float,
         limits: Bounds,
     ) -> Body:
-        """The point to show the pilot. `standoff`, with its rate, counts when there is no order."""
+        """The point to show the pilot.
+
+        Args:
+            names: Of all targets, the lost ones too.
+            standoff: With its rate. It counts when there is no order.
+        """
         order, target = self._steps[self._index], own
         if order.needs_target and not self._resting:
-            self._name = self._name or order.target or next(iter(targets), None)
+            self._name = self._name or order.target
+            unnamed = self._name == ONLY_TARGET not in names and (
+                len(names) == 1 or not self._order
+            )
+            if names and (unnamed or not self._name):
+                self._name = names[0]
             if self._name is None or self._name not in targets:
                 self._lost, self._shown = self._name or ONLY_TARGET, Body(0j, 0.0, 0.0)
                 return own.at_rest()
@@ -96,10 +128,10 @@ class Itinerary:
         if self._order is None and isinstance(step, Follow):
             step.distance_m, step.opening_mps = standoff
         place, way = step.aim(own, target, dt_s, limits)
-        place, obstacle = inside(place, limits)
-        self._place = place
+        place, held_by = inside(place, limits)
+        self._place, self._distance_m = place, own.distance_m(place)
         if not self._resting:
-            self._obstacle = obstacle
+            self._held_by = held_by
         shown = self._ease(own, inside(way, limits)[0], dt_s)
         if self._order and not self._arrived and self._has_arrived(step, own, place, dt_s):
             self._finish(step, place)
@@ -147,7 +179,7 @@ class Itinerary:
     def _finish(self, step: Step, place: Body) -> None:
         if self._index + 1 < len(self._steps):
             self._index += 1
-            self._begun, self._name, self._obstacle = False, None, ""
+            self._begun, self._name, self._held_by = False, None, HeldBy.NOTHING
             return
         self._arrived = True
         if step.ends_at_rest:

@@ -13,9 +13,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from narcp_ros.bridges.ros_messages import command_from_twist, generated_messages, stamp_at
 from narcp_ros.core.rotation import from_yaw
-from narcp_ros.core.scene import ONLY_TARGET
+from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import State, Vector
-from narcp_ros.estimation.estimator import Situation
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.runner import NarcpNode, run_node
@@ -71,32 +70,32 @@ class MarkersNode(NarcpNode):
         self._states.look_for_targets()
         for inputs in (self._states.inputs, self._inputs):
             inputs.poll(now_s, bool(self.get_parameter("use_sim_time").value))
-        situation = self._states.estimator.situation(now_s, None)
-        if not isinstance(situation, Situation):
+        scene = self._states.estimator.scene(now_s, None)
+        if not isinstance(scene, Scene):
             return
-        header = Header(stamp=stamp_at(now_s), frame_id=situation.frame)
-        target = self._followed_target(situation)
-        states = (situation.own, *([target] if target else []))
+        header = Header(stamp=stamp_at(now_s), frame_id=scene.frame)
+        target = self._followed_target(scene)
+        states = (scene.own.one(), *([target] if target else []))
         for (publisher, poses), state in zip(self._paths, states, strict=False):
             poses.append(PoseStamped(header=header, pose=_pose(state)))
             if publisher.get_subscription_count():
                 publisher.publish(Path(header=header, poses=list(poses)))
-        markers = self._shapes(situation, target)
+        markers = self._shapes(scene, target)
         for marker in markers:
             marker.header, marker.lifetime = header, Duration(seconds=LIFETIME_S).to_msg()
         self._markers.publish(MarkerArray(markers=markers))
 
-    def _followed_target(self, situation: Situation) -> State | None:
+    def _followed_target(self, scene: Scene) -> State | None:
         """The only one, or the one that the pilot's decisions name by its place."""
-        targets, (heard_s, place) = list(situation.targets.values()), self._followed
-        if len(targets) > 1 and situation.time_s - heard_s > LIFETIME_S:
+        targets, (heard_s, place) = list(_live(scene).values()), self._followed
+        if len(targets) > 1 and scene.time_s - heard_s > LIFETIME_S:
             return None
         return min(targets, key=lambda each: math.dist(each.position, place), default=None)
 
-    def _shapes(self, situation: Situation, target: State | None) -> list[Marker]:
-        own = situation.own
+    def _shapes(self, scene: Scene, target: State | None) -> list[Marker]:
+        own = scene.own.one()
         markers = [_marker("uav", Marker.ARROW, BLUE, (1.0, 0.2, 0.2), pose=_pose(own))]
-        for index, (name, each) in enumerate(situation.targets.items()):
+        for index, (name, each) in enumerate(_live(scene).items()):
             size = (0.6, 0.6, 0.6)
             markers.append(
                 _marker("target", Marker.SPHERE, ORANGE, size, id=index, pose=_pose(each))
@@ -114,11 +113,15 @@ class MarkersNode(NarcpNode):
             size = (2 * self._standoff_m,) * 3
             markers.append(_marker("standoff", Marker.SPHERE, GREEN, size, 0.1, pose=_pose(target)))
         heard_s, velocity = self._command
-        if situation.time_s - heard_s < LIFETIME_S and 0 < math.hypot(*velocity) < math.inf:
+        if scene.time_s - heard_s < LIFETIME_S and 0 < math.hypot(*velocity) < math.inf:
             tip = [start + step for start, step in zip(own.position, velocity, strict=True)]
             points = [_point(own.position), _point(tip)]  # where it leads in one second
             markers.append(_marker("command", Marker.ARROW, GREEN, (0.08, 0.2, 0.0), points=points))
         return markers
+
+
+def _live(scene: Scene) -> dict[str, State]:
+    return {name: scene.state_of(name) for name in scene.targets if scene.target(name)}
 
 
 def _point(position: Vector) -> Point:

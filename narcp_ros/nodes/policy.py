@@ -19,12 +19,13 @@ from std_msgs.msg import Float64, String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
-from narcp_ros.control.controller import Controller, Outcome
+from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.pacing import Pacer
+from narcp_ros.control.period import Period
 from narcp_ros.control.suitability import mismatch
 from narcp_ros.core.faults import Fault, Reason
-from narcp_ros.core.scene import DEFAULT_COLOUR
-from narcp_ros.estimation.estimator import Estimator, Situation
+from narcp_ros.core.scene import Scene
+from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.estimation.streams import Sample
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
@@ -38,6 +39,7 @@ from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 
 # Shares of a period
 STATE_WAIT = 0.25  # for a state that is only just late, rather than decide twice on the last
@@ -75,32 +77,27 @@ class PolicyNode(NarcpNode):
         self._colour_checker = load_pilot("hold")
         self._colour_checker.reset(self._colour)
 
-        self._pilot = pilot = load_pilot(**options)
-        pilot.limits = self._limits.in_force
+        pilot = load_pilot(**options)
+        self._loop = ControlLoop(
+            pilot,
+            self._limits.in_force,
+            self._period_s,
+            fallback=load_pilot(fallback) if fallback == "classical" else None,
+            decision_timeout_s=min(decision_timeout_s, sources.state_timeout),
+        )
         self._limits.announce()
         self.get_logger().info(f"Loaded {pilot.name} (engine: {pilot.engine}).")
         if warning := mismatch(pilot, self._limits.in_force):
             self.get_logger().warning(warning)
-        self._orders = Orders(self, pilot, self._estimator.names, self._estimator.resume)
+        self._orders = Orders(self, self._loop, self._estimator.names, self._estimator.resume)
         self._warn_if_too_near()
-        self._stand_in = load_pilot(fallback) if fallback == "classical" else None
-        self._controller = Controller(
-            pilot,
-            self._limits.in_force,
-            self._period_s,
-            min(decision_timeout_s, sources.state_timeout),
-            self._stand_in,
-            self._estimator.names,
-        )
         self._inputs = self._subscribe()
         self._commands = self.create_publisher(TwistStamped, "uav/cmd_vel", qos.RELIABLE)
         self._headings = self.create_publisher(Float64, "uav/cmd_heading", qos.RELIABLE)
         self._frame = ""
         self._heading_rad: float | None = None
         self._counts = Counts()
-        self._health = Health(
-            self, self._log, pilot, self._estimator, self._controller, self._period_s
-        )
+        self._health = Health(self, self._log, self._estimator, self._loop)
         messages = generated_messages()
         self._telemetry = messages and Telemetry(self, messages, self._period_s, options["seed"])
         if not messages:
@@ -182,33 +179,28 @@ class PolicyNode(NarcpNode):
         except Exception as error:  # the node ends with a zero command, not in silence
             self.stop(error)
 
-    def _run_period(self) -> Outcome:
+    def _run_period(self) -> Period:
         deadline_s = time.monotonic() + DEADLINE * self._period_s
-        self._controller.limits = self._pilot.limits = limits = self._limits.in_force
-        self._estimator.floor_m = limits.floor
-        if self._stand_in:
-            self._stand_in.limits = limits
+        loop, estimator = self._loop, self._estimator
+        loop.limits = self._limits.in_force
+        estimator.floor_m = loop.limits.floor
         if fault := self._pacer.clock_fault:
             self._inputs.poll(self.now_s(), self._is_simulated())
-            self._estimator.clear()
-            return self._controller.hover(fault)
+            estimator.clear()
+            return loop.step(fault)
         self._read_states()
-        situation = self._situation() if self._enabled else DISABLED
-        if isinstance(situation, Fault):
-            return self._controller.hover(situation)
-        budget_s = deadline_s - time.monotonic()
-        return self._controller.fly(situation, self._standoff_m, self._colour, budget_s)
+        loop.standoff_m, loop.colour = self._standoff_m, self._colour
+        return loop.step(self._scene(), deadline_s - time.monotonic())
 
-    def _situation(self) -> Situation | Fault:
-        """With the target that the standing order needs, at the distance that it asks for."""
-        estimator, step, now_s = self._estimator, self._pilot.progress.standing, self.now_s()
-        self._in_use = step.target if step else estimator.names[0]
-        estimator.standoff_m = (step and step.filled().distance_m) or self._standoff_m
-        situation = estimator.situation(now_s, self._in_use)
-        faulty = step and isinstance(situation, Fault)
-        lost = faulty and not isinstance(estimator.situation(now_s, None), Fault)
-        self._orders.lost = self._in_use if lost else None
-        return situation
+    def _scene(self) -> Scene | Fault:
+        """Judged for the target that the standing order needs, at the distance that it asks for."""
+        if not self._enabled:
+            return DISABLED
+        estimator, progress = self._estimator, self._loop.progress
+        step = progress.current
+        self._in_use = progress.target if step else estimator.names[0]
+        estimator.standoff_m = (step and step.distance_m) or self._standoff_m
+        return estimator.scene(self.now_s(), self._in_use)
 
     def _read_states(self) -> None:
         own, simulated = self._estimator.own, self._is_simulated()
@@ -220,29 +212,29 @@ class PolicyNode(NarcpNode):
                 return
             time.sleep(STATE_WAIT * self._period_s / STATE_LOOKS)
 
-    def _publish(self, outcome: Outcome, missed_periods: int = 0) -> None:
+    def _publish(self, period: Period, missed_periods: int = 0) -> None:
         now_s = self.now_s()
         if isinstance(own := self._estimator.own.newest(now_s), Sample):
             self._frame = own.frame
-            turn_rad = outcome.command.yaw_rate * self._period_s
+            turn_rad = period.command.yaw_rate * self._period_s
             self._heading_rad = math.remainder(own.at(now_s).yaw + turn_rad, math.tau)
-        twist = twist_from_command(outcome.command, stamp_at(now_s), self._frame)
+        twist = twist_from_command(period.command, stamp_at(now_s), self._frame)
         self._commands.publish(twist)
         if self._heading_rad is not None:
             self._headings.publish(Float64(data=self._heading_rad))
-        self._counts.add(outcome, missed_periods)
+        self._counts.add(period, missed_periods)
         if self._telemetry:
-            self._telemetry.publish(twist.header, outcome, self._counts)
-        self._health.update(twist.header, outcome, self._counts, self._in_use)
+            self._telemetry.publish(twist.header, period, self._counts)
+        self._health.update(twist.header, period, self._counts, self._in_use)
 
     def close(self) -> None:
         self._pacer.stopped.set()
         self._thread.join()
         self._orders.close()
-        self._publish(self._controller.hover(SHUTDOWN))
+        self._publish(self._loop.step(SHUTDOWN))
         self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))
         self._log.end(SHUTDOWN.detail)
-        if not self._controller.close():
+        if not self._loop.close():
             # Python cannot end cleanly around a thread that is stuck in native code.
             os._exit(1 if self.failure else 0)
 

@@ -174,7 +174,7 @@ class SimNode(NarcpNode):
         """Judged on the benchmark's steps, as the log is."""
         world = self._episode.world
         due = self._task.terminates and abs(math.remainder(world.time_s, STEP_S)) < 1e-6
-        return due and bool(self._task.judge(world.true_scene()).terminated[0])
+        return due and bool(self._task.judge(world.true_brief()).terminated[0])
 
     def _publish_states(self) -> None:
         standing = [(self._episode.time_s, state) for state in self._bystanders]

@@ -96,8 +96,8 @@ class Watcher:
             and name not in ours
             and self._node.count_publishers(name)
         ]
-        situation = estimator.situation(self._ros_time_s(survey.now_s))
-        survey.fault = situation if isinstance(situation, Fault) else None
+        scene = estimator.scene(self._ros_time_s(survey.now_s))
+        survey.fault = scene if isinstance(scene, Fault) else scene.lost.get(estimator.names[0])
         survey.warnings = estimator.warnings()
         return survey
 

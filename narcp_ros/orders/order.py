@@ -129,6 +129,11 @@ class Order:
         return {name: value for name, value in values if value is not None}
 
     @property
+    def targets(self) -> list[str]:
+        """The names in all its steps, each once."""
+        return list(dict.fromkeys(step.target for step in self.steps if step.target))
+
+    @property
     def needs_target(self) -> bool:
         """Whether the first step is flown relative to a target."""
         return bool(self.said) if self.verb == "land" else "target" in VERBS[self.verb]
@@ -151,7 +156,7 @@ class Order:
         A step that names none means the one before's, the standing order's, or the only one.
         """
         known = check_names(targets)
-        named = [s.target for s in standing.steps if s.target] if standing else []
+        named = standing.targets if standing else []
         last = named[0] if named else known[0] if len(known) == 1 else None
         steps = []
         for step in self.steps:

@@ -12,15 +12,22 @@ import threading
 from collections.abc import Sequence
 
 from narcp_ros.orders.order import Order, OrderRefused
-from narcp_ros.orders.pilots import read_for
-from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.errors import NarcpError, require
 
 NICENESS = 5  # the pilot comes first
+SERVE = f"import sys, {__name__} as reader; reader.serve(sys.argv[1])"
 WARM_UP = "hold still"
 
 
+def read_for(policy: str, words: str, targets: Sequence[str], standing: Order | None) -> Order:
+    name = require("narcp_ros.orders.bundle", "ros").reader_for(policy)
+    reader = require("narcp_ros.orders.reader", "ros").load_reader(name)
+    order: Order = reader.read(words, targets, standing)
+    return order
+
+
 class ReaderProcess:
-    """A `Pilot.read`. It starts with the first words, and again if it has died."""
+    """A `Guidance.read`. It starts with the first words, and again if it has died."""
 
     def __init__(self, policy: str) -> None:
         self._policy = policy
@@ -56,7 +63,7 @@ class ReaderProcess:
     def _started(self) -> "subprocess.Popen[str]":
         if not self._process or self._process.poll() is not None:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, self._policy],
+                [sys.executable, "-c", SERVE, self._policy],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
@@ -81,7 +88,3 @@ def serve(policy: str) -> None:
     _answer(policy, WARM_UP, [], None)
     for line in sys.stdin:
         print(json.dumps(_answer(policy, *json.loads(line))), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    serve(sys.argv[1])

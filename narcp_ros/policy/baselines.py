@@ -2,18 +2,16 @@
 
 import copy
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 
-from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Ints
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 from narcp_ros.tasks.interface import Task, values_at
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.pursuit.task import Pursuit
-from narcp_ros.tasks.registry import PAPERS_TASK, make_task
+from narcp_ros.tasks.registry import make_task
 
 PLACES_TASK = "station"
 
@@ -24,7 +22,7 @@ class Baseline(Pilot):
     def __init__(self, name: str, seed: int = 0, task: Task | None = None) -> None:
         super().__init__(name, task)
         self._rng = np.random.default_rng(seed)
-        self._tasks = {} if task else {PAPERS_TASK: self.task}
+        self._tasks = {} if task else {False: self.task}  # by whether there is an order
 
     @property
     def holds_places(self) -> bool:
@@ -40,10 +38,9 @@ class Baseline(Pilot):
         self._prepare_for(ordered=False)
 
     def _prepare_for(self, ordered: bool) -> None:
-        name = PLACES_TASK if ordered else PAPERS_TASK
-        if self._tasks and self.task.name != name:
-            self._tasks[name] = self._tasks.get(name) or make_task(name)
-            self._take(self._tasks[name])
+        if self._tasks and self.task is not self._tasks.get(ordered):
+            self._tasks[ordered] = self._tasks.get(ordered) or make_task(PLACES_TASK)
+            self._take(self._tasks[ordered])
 
     def _take(self, task: Task) -> None:
         self.task, self.language, self._observer = task, task.language, None
@@ -87,12 +84,11 @@ class Tuned(Baseline):
         from narcp_ros.policy.tuning import tune
 
         super().__init__(name, seed, task)
-        if not isinstance(self.task, Pursuit):
-            raise NarcpError(f"The task {self.task.name} has no gains to tune; use classical.")
+        self.task.pd_controller()  # refuses a task that has no gains
         self.gains = tune(read_vehicle(name.partition(":")[2] or "nominal"))
 
     def choose(self, seen: Observation) -> Choice:
-        return Choice(cast("Pursuit", self.task).pd_actions(seen, self.gains))
+        return Choice(self.task.pd_controller(self.gains)(seen))
 
 
 class Oracle(Baseline):

@@ -1,6 +1,5 @@
 """The fields of Decision.msg and TaskDecision.msg, for the node and for simulated bags."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,7 @@ from narcp_ros.core.state import Floats
 from narcp_ros.orders.order import Order
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.tasks import FlightTask, Observation
-from narcp_ros.tasks.flight.task import scene_of
-from narcp_ros.tasks.pursuit.observation import ERRORS, RATES, measure
-from narcp_ros.tasks.pursuit.task import Pursuit
-from narcp_ros.tasks.registry import PAPERS_TASK
+from narcp_ros.tasks.pursuit.observation import ERRORS, RATES
 
 TOPICS = {"Decision": "narcp/decision", "TaskDecision": "narcp/task_decision"}
 
@@ -36,21 +32,14 @@ class Decided:
         shared |= {"policy": pilot.name, "engine": pilot.engine, "view": pilot.view}
         shared |= {"actions": pilot.actions, "sampled": pilot.sample}
         shared |= {"dt_s": self.dt_s, "command": self.command}
-        follows = isinstance(self.task, Pursuit) and (not self.step or self.step.verb == "follow")
-        if follows or self.task.name == PAPERS_TASK:
-            messages["Decision"] = shared | self._pursuit() | self._choice(len(ERRORS))
-        if self.task.name != PAPERS_TASK:
+        if pursuit := self.task.as_pursuit(self.seen, self.step):
+            messages["Decision"] = shared | self._pursuit(pursuit) | self._choice(len(ERRORS))
+        if not self.task.fits_decision_message:
             axes = len(self.decision.actions)
             messages["TaskDecision"] = shared | self._observation() | self._choice(axes)
         return messages
 
-    def _pursuit(self) -> dict[str, Any]:
-        seen = self.seen
-        if self.task.name != PAPERS_TASK:
-            if step := self.step:  # the gap that people watch is from the range that was ordered
-                range_m = math.hypot(step.distance_m or 0, step.height_m or 0)
-                seen = seen.with_columns(standoff_m=np.array([range_m]))
-            seen = measure(scene_of(seen))
+    def _pursuit(self, seen: Observation) -> dict[str, Any]:
         bearing_rad, elevation_rad, gap_m = seen.table(ERRORS)[0].tolist()
         return {
             "own": seen["own"][0].copy(),

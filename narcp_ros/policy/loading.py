@@ -1,7 +1,9 @@
 """Pilots by name."""
 
+from functools import partial
 from os import PathLike
 
+from narcp_ros.orders.reader_process import read_for
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.errors import check_choice
@@ -27,7 +29,7 @@ def load_pilot(
     threads: int = 2,
     task: TaskChoice | None = None,
 ) -> Pilot:
-    """Load a pilot, ready to decide.
+    """Load a pilot, ready to decide. Its reader loads with the first words that need it.
 
     Args:
         policy: A shipped name, a bundle's folder, or classical, tuned:VEHICLE, oracle, random
@@ -48,7 +50,10 @@ def load_pilot(
     check_choice("kind of actions", actions, ACTIONS)
     kind = "tuned" if isinstance(policy, str) and policy.startswith("tuned:") else policy
     if isinstance(kind, str) and kind in BASELINES:
-        return BASELINES[kind](str(policy), seed, make_task(task) if task else None)
-    from narcp_ros.policy.model_pilot import load_model_pilot
+        pilot: Pilot = BASELINES[kind](str(policy), seed, make_task(task) if task else None)
+    else:
+        from narcp_ros.policy.model_pilot import load_model_pilot
 
-    return load_model_pilot(policy, engine, view, actions, sample, seed, threads, task)
+        pilot = load_model_pilot(policy, engine, view, actions, sample, seed, threads, task)
+    pilot.read = partial(read_for, pilot.name)
+    return pilot

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.bundle import HEAD_FILE, Bundle, open_bundle
 from narcp_ros.policy.continuous import ContinuousHead
@@ -18,6 +17,7 @@ from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.selection import open_engine
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 from narcp_ros.tasks.interface import values_at
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.registry import TaskChoice
@@ -51,8 +51,8 @@ class ModelPilot(Pilot):
             self._head = ContinuousHead(bundle.folder / HEAD_FILE, self.writer.values)
         self.reset()
 
-    def resume(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
-        super().resume(colour)
+    def restart(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
+        super().restart(colour)
         for word in set(self.colours):
             self.runner.prepare(self.writer.prefixes_for(colour=word))
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.recordings.log import Log, Series
@@ -14,13 +13,13 @@ from narcp_ros.recordings.paths import MIN_PATH_S, RecordedPath, cut_paths
 from narcp_ros.recordings.tracks import Stretch
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Observation
+from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import STEP_S
-from narcp_ros.tasks.flight.task import scene_of
+from narcp_ros.tasks.flight.task import brief_of
 from narcp_ros.tasks.observation import concatenate
 from narcp_ros.tasks.pursuit.observation import PursuitObservation
 from narcp_ros.tasks.pursuit.scores import rates
-from narcp_ros.tasks.registry import PAPERS_TASK
 
 logger = logging.getLogger(__name__)
 
@@ -52,11 +51,14 @@ class Episode:
         run, seen = self.decisions, self.seen.with_labels(colour=self.colour)
         if run and run.observed and run.flyer.task == task.name:
             return run.observed
-        if task.name == PAPERS_TASK:
+        if task.fits_decision_message:
             return seen
-        observer, periods_s = task.observer(), np.diff(self.time_s, prepend=self.time_s[0] - STEP_S)
-        scenes = (scene_of(seen.take([step])) for step in range(len(seen)))
-        return concatenate(list(map(observer.observe, scenes, periods_s.tolist())))
+        observer, periods_s = (
+            task.observer_under([None]),
+            np.diff(self.time_s, prepend=self.time_s[0] - STEP_S),
+        )
+        briefs = (brief_of(seen.take([step])) for step in range(len(seen)))
+        return concatenate(list(map(observer.observe, briefs, periods_s.tolist())))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a policy is asked to do. Only this package knows what axes and quantities mean."""
 
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.interface import Batch, Outcome, Task
 from narcp_ros.tasks.language import Language, NumberFormat, SubPolicy
@@ -8,6 +9,7 @@ from narcp_ros.tasks.setup import Setup
 
 __all__ = [
     "Batch",
+    "Brief",
     "FlightTask",
     "Language",
     "NumberFormat",

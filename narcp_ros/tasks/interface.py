@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats
+from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.language import Language
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.setup import Setup
@@ -56,6 +57,7 @@ class Task(ABC):
     decoder: ClassVar[str] = "1"  # change it when `decode` changes, to refuse older bundles
     typical_scenario: ClassVar[str | None] = None  # whose states calibrate and time the engines
     training: ClassVar[Mapping[str, Any]] = {}  # its defaults for the trainer's config
+    subtasks: ClassVar[tuple[str, ...]] = ()  # the parts of it that a policy may fly alone
     score_units: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, setup: Setup | None = None) -> None:
@@ -111,6 +113,10 @@ class Task(ABC):
     def controllers(self) -> Mapping[str, Controller]:
         """Pilots without a model to compare with, by name."""
         return {}
+
+    def pd_controller(self, gains: Any = None) -> Controller:
+        """`classical`, with other gains if they are given."""
+        raise NarcpError(f"The task {self.name} has no gains to tune; use classical.")
 
     def assisted(self, actions: Floats, seen: Observation) -> Floats:
         """In a subtask: the actions, with a controller's on the axes that the policy leaves."""

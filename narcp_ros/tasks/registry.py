@@ -7,9 +7,9 @@ from narcp_ros.support.plugins import import_named, installed
 from narcp_ros.tasks.interface import Task
 
 ENTRY_POINTS = "narcp_ros.tasks"
-PAPERS_TASK = "pursuit"
+DEFAULT_TASK = "pursuit"
 BUILT_IN = {
-    PAPERS_TASK: "narcp_ros.tasks.pursuit.task:Pursuit",
+    DEFAULT_TASK: "narcp_ros.tasks.pursuit.task:Pursuit",
     "station": "narcp_ros.tasks.station.task:Station",
 }
 TASK_HELP = f"{', '.join(BUILT_IN)}, an installed task's name, or module:Class"
@@ -40,7 +40,7 @@ def find_task(name: str) -> type[Task]:
     return kind
 
 
-def make_task(choice: TaskChoice = PAPERS_TASK) -> Task:
+def make_task(choice: TaskChoice = DEFAULT_TASK) -> Task:
     if isinstance(choice, Task):
         return choice
     return (find_task(choice) if isinstance(choice, str) else choice)()

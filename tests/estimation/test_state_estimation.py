@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from estimated import scene_or_fault
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import NavSatFix
 
@@ -11,7 +12,8 @@ from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at, state_
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.estimation.clock import ClockWatch
-from narcp_ros.estimation.estimator import Estimator, Sources
+from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.sources import Sources
 
 OWN = State((0.0, 0.0, 30.0), (1.0, 0.0, 0.0))
 TARGET = State((8.0, 1.0, 31.0), (0.0, 2.0, 0.0))
@@ -78,10 +80,10 @@ def test_states_are_moved_forward_across_the_yaw_seam():
     estimator = fed()
     turning = replace(OWN, yaw=math.radians(179), yaw_rate=math.radians(20))
     estimator.own.feed(odometry(turning, 100.1), 100.15)
-    situation = estimator.situation(100.2)
-    assert situation.own.position == pytest.approx((0.1, 0, 30))
-    assert math.degrees(situation.own.yaw) == pytest.approx(-179)
-    assert situation.target.position == pytest.approx((8, 1.4, 31))
+    scene = scene_or_fault(estimator, 100.2)
+    assert scene.own.one().position == pytest.approx((0.1, 0, 30))
+    assert math.degrees(scene.own.one().yaw) == pytest.approx(-179)
+    assert scene.state_of("target").position == pytest.approx((8, 1.4, 31))
 
 
 def test_an_older_or_repeated_message_is_ignored_and_keeps_nothing_alive():
@@ -89,23 +91,23 @@ def test_an_older_or_repeated_message_is_ignored_and_keeps_nothing_alive():
     for stamp_s in (99.9, 100.0):
         estimator.own.feed(odometry(TARGET, stamp_s), 100.1)
     assert estimator.own.out_of_order == 2
-    assert estimator.situation(100.0).own.position == OWN.position
+    assert scene_or_fault(estimator, 100.0).own.one().position == OWN.position
     estimator.own.feed(odometry(OWN, 100.0), 100.6)
-    assert estimator.situation(100.6).reason is Reason.STATE_STALE
+    assert scene_or_fault(estimator, 100.6).reason is Reason.STATE_STALE
 
 
 def test_a_state_is_stale_by_its_arrival_even_with_a_young_stamp():
     estimator = Estimator()
     estimator.own.feed(odometry(OWN, 100.4), 100.0)
-    assert "silent" in estimator.situation(100.6).detail
+    assert "silent" in scene_or_fault(estimator, 100.6).detail
 
 
 def test_a_stamp_from_the_future_does_not_lock_out_good_messages():
     estimator = fed()
     estimator.own.feed(odometry(OWN, 5000), 100.1)
-    assert estimator.situation(100.1).reason is Reason.STATE_FROM_FUTURE
+    assert scene_or_fault(estimator, 100.1).reason is Reason.STATE_FROM_FUTURE
     estimator.own.feed(odometry(OWN, 100.2), 100.2)
-    assert estimator.situation(100.2).own.position == OWN.position
+    assert scene_or_fault(estimator, 100.2).own.one().position == OWN.position
 
 
 @pytest.mark.parametrize("garbage", [math.nan, math.inf, 1e300])
@@ -122,15 +124,15 @@ def test_garbage_in_any_field_is_a_fault(part, reason, garbage):
     estimator, message = fed(), odometry(OWN, 100.1)
     part(message).z = garbage
     estimator.own.feed(message, 100.1)
-    assert estimator.situation(100.1).reason is reason
+    assert scene_or_fault(estimator, 100.1).reason is reason
 
 
 def test_frames_must_agree_but_for_a_leading_slash():
     estimator = fed()
     estimator.own.feed(odometry(OWN, 100.1, "/map"), 100.1)
-    assert estimator.situation(100.1).frame == "map"
+    assert scene_or_fault(estimator, 100.1).frame == "map"
     estimator.own.feed(odometry(OWN, 100.2, "odom"), 100.2)
-    assert estimator.situation(100.2).reason is Reason.FRAME_MISMATCH
+    assert scene_or_fault(estimator, 100.2).reason is Reason.FRAME_MISMATCH
 
 
 @pytest.mark.parametrize("sent", ["body", "world"])
@@ -163,7 +165,7 @@ def test_odometry_is_preferred_and_poses_take_over_when_it_stops():
     for time_s in (100.0, 100.2, 100.4, 100.6):
         estimator.own.feed(odometry(OWN, time_s), time_s)
         estimator.targets["pose"].feed(pose((time_s - 92, 1, 31), time_s), time_s)
-        velocity = estimator.situation(time_s).target.velocity
+        velocity = scene_or_fault(estimator, time_s).state_of("target").velocity
         assert velocity == pytest.approx((0, 2, 0) if time_s < 100.5 else (1, 0, 0), abs=0.02)
 
 
@@ -180,7 +182,7 @@ def test_fixes_at_1_hz_are_placed_in_the_odometrys_frame(anchor):
             estimator.feed_own_fix(fix(1e-4, 0.0, 80.0, time_s), time_s)
         estimator.targets["fix"].feed(fix(0.0, second * 1e-5, 75.0, time_s), time_s)
     estimator.own.feed(odometry(still, 103.9), 103.9)
-    target = estimator.situation(103.9).target
+    target = scene_or_fault(estimator, 103.9).state_of("target")
     assert target.position == pytest.approx((3.9 * 1.1132, 0, 25), abs=0.02)
     assert target.velocity == pytest.approx((1.1132, 0, 0), abs=0.02)
 
@@ -197,7 +199,7 @@ def test_a_fix_that_cannot_be_used_says_why(message, words):
     estimator = Estimator(Sources(target_source="fix"))
     estimator.own.feed(odometry(OWN, 100), 100)
     estimator.targets["fix"].feed(message, 100)
-    assert words in estimator.situation(100).detail
+    assert words in scene_or_fault(estimator, 100).detail
 
 
 @pytest.mark.parametrize(

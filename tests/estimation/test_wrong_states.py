@@ -4,9 +4,11 @@ import math
 from dataclasses import replace
 
 import pytest
+from estimated import scene_or_fault
 
 from narcp_ros.core.faults import Fault, Reason
-from narcp_ros.estimation.estimator import Estimator, Sources
+from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.sources import Sources
 from narcp_ros.evaluation.feeds import Feed, Sensed, message
 
 SOURCES = ("odom", "pose", "fix")
@@ -14,14 +16,14 @@ GOOD = Feed("odom", 10)
 
 
 def watch(rig, from_s, until_s, speed=1.0):
-    """The situations, 0.1 s apart. Both noses point north."""
+    """The scenes, 0.1 s apart. Both noses point north."""
     seen = []
     for step in range(round(from_s * 50), round(until_s * 50)):
         time_s = step / 50
         target = [10 + speed * time_s, 0, 30, speed, 0, 0, math.pi / 2]
         rig.sense(time_s, [1, 0, 30, 0, 0, 0, math.pi / 2], target)
         if step % 5 == 4:
-            seen.append(rig.situation(time_s))
+            seen.append(rig.scene(time_s))
     return seen
 
 
@@ -38,12 +40,12 @@ def spoiled(source, **fault):
 
 
 def tell(estimator, time_s, target, source="odom", name=None):
-    """One message from each, and the situation. The drone is at (1, 0, 30)."""
+    """One message from each, and the scene. The drone is at (1, 0, 30)."""
     estimator.feed_origin(message("fix", 0, (0, 0, 0)), time_s)
     estimator.own.feed(message("odom", time_s, [1, 0, 30, 0, 0, 0, 0]), time_s)
     stream = estimator.named[name or estimator.names[0]][source]
     stream.feed(message(source, time_s, [*target, 0, 0, 0, 0]), time_s)
-    return estimator.situation(time_s, name or "")
+    return scene_or_fault(estimator, time_s, name or "")
 
 
 @pytest.mark.parametrize("source", ["own", *SOURCES])
@@ -53,9 +55,11 @@ def test_a_large_leap_holds_until_it_is_accepted(source):
     assert all(each.reason is Reason.STATE_LEAP for each in seen)
     assert "leapt by 12.0 m" in seen[-1].detail and "narcp/enable" in seen[-1].detail
     rig.estimator.resume()
-    situation = watch(rig, 5, 5.1)[-1]
-    assert situation.own.position[1] + situation.target.position[1] == pytest.approx(12, abs=0.1)
-    assert situation.target.velocity == pytest.approx((1, 0, 0), abs=0.1)
+    scene = watch(rig, 5, 5.1)[-1]
+    assert scene.own.one().position[1] + scene.state_of("target").position[1] == pytest.approx(
+        12, abs=0.1
+    )
+    assert scene.state_of("target").velocity == pytest.approx((1, 0, 0), abs=0.1)
 
 
 @pytest.mark.parametrize("source", ["own", *SOURCES])
@@ -63,7 +67,7 @@ def test_a_large_leap_holds_until_it_is_accepted(source):
 def test_a_leap_that_is_undone_or_small_resumes_by_itself(source, size_m, until_s, doubt_m):
     seen = watch(spoiled(source, fault="offset", offset_m=(0, size_m, 0), until_s=until_s), 3, 5)
     assert reasons(seen) == {Reason.STATE_LEAP} and not reasons(seen[-5:])
-    doubt = seen[-1].own_doubt if source == "own" else seen[-1].doubts["target"]
+    doubt = seen[-1].own_uncertainty if source == "own" else seen[-1].tracks["target"].uncertainty
     assert doubt.radius_m == pytest.approx(doubt_m, abs=0.3)
 
 
@@ -71,7 +75,9 @@ def test_a_leap_that_is_undone_or_small_resumes_by_itself(source, size_m, until_
 def test_targets_may_be_switched_on_one_topic_if_that_is_allowed(source):
     estimator = Estimator(Sources(accept_leaps="target"))
     seen = [tell(estimator, i / 10, (10, 40 * (i > 10), 30), source) for i in range(13)]
-    assert not reasons(seen) and seen[-1].target.position == pytest.approx((10, 40, 30), abs=0.01)
+    assert not reasons(seen) and seen[-1].state_of("target").position == pytest.approx(
+        (10, 40, 30), abs=0.01
+    )
 
 
 def test_a_worse_source_that_disagrees_is_a_leap_too():
@@ -86,7 +92,7 @@ def test_a_worse_source_that_disagrees_is_a_leap_too():
 def test_a_sudden_speed_is_not_a_run_of_leaps():
     estimator = Estimator()
     seen = [tell(estimator, i / 10, (10 + 3 * max(i - 10, 0), 0, 30), "pose") for i in range(20)]
-    assert seen[-1].target.velocity == pytest.approx((30, 0, 0), abs=0.5)
+    assert seen[-1].state_of("target").velocity == pytest.approx((30, 0, 0), abs=0.5)
 
 
 @pytest.mark.parametrize("source", ["own", *SOURCES])
@@ -97,9 +103,9 @@ def test_zeros_are_no_measurement_however_long_they_last(source):
 
 def test_a_target_that_stands_at_zero_is_believed_until_it_says_more():
     estimator = Estimator()
-    assert tell(estimator, 1.0, (0, 0, 0), "pose").target.position == (0, 0, 0)
+    assert tell(estimator, 1.0, (0, 0, 0), "pose").state_of("target").position == (0, 0, 0)
     assert "exactly zero" in estimator.warnings()[0]
-    assert tell(estimator, 1.1, (40, 0, 0), "pose").target.position == (40, 0, 0)
+    assert tell(estimator, 1.1, (40, 0, 0), "pose").state_of("target").position == (40, 0, 0)
 
 
 def test_the_drones_own_fix_at_zero_does_not_move_the_target():
@@ -108,7 +114,9 @@ def test_the_drones_own_fix_at_zero_does_not_move_the_target():
     tell(estimator, 1.0, (10, 0, 30), "fix")
     estimator.feed_own_fix(null, 1.0)
     estimator.targets["fix"].feed(message("fix", 1.1, (10, 0, 30)), 1.1)
-    assert estimator.situation(1.1).target.position == pytest.approx((10, 0, 30), abs=0.01)
+    assert scene_or_fault(estimator, 1.1).state_of("target").position == pytest.approx(
+        (10, 0, 30), abs=0.01
+    )
 
 
 def test_a_fix_without_altitude_spends_no_stamp_and_stops_nothing():
@@ -119,7 +127,7 @@ def test_a_fix_without_altitude_spends_no_stamp_and_stops_nothing():
         flat = message("fix", time_s, (10, 0, 30))
         flat.altitude = math.nan
         estimator.targets["fix"].feed(flat, time_s)
-        assert reasons([estimator.situation(time_s)]) == faults
+        assert reasons([scene_or_fault(estimator, time_s)]) == faults
 
 
 @pytest.mark.parametrize("source", ["odom", "fix"])
@@ -128,11 +136,13 @@ def test_the_covariance_is_read(source, variance, most_m):
     estimator = Estimator(Sources(max_position_noise=most_m))
     tell(estimator, 1.0, (10, 0, 30), source)
     estimator.targets[source].feed(message(source, 1.1, [10, 0, 30, 0, 0, 0, 0], variance), 1.1)
-    situation = estimator.situation(1.1)
+    scene = scene_or_fault(estimator, 1.1)
     if (variance, most_m) == (1e6, 25):
-        assert situation.reason is Reason.NO_FIX
+        assert scene.reason is Reason.NO_FIX
     else:
-        assert situation.doubts["target"].radius_m == pytest.approx(6 * (variance == 4), abs=0.16)
+        assert scene.tracks["target"].uncertainty.radius_m == pytest.approx(
+            6 * (variance == 4), abs=0.16
+        )
 
 
 @pytest.mark.parametrize("source", ["own", *SOURCES])
@@ -155,27 +165,27 @@ def test_two_publishers_show_in_the_positions_alone(source, later_s):
 
 def test_with_a_twist_in_the_wrong_frame_the_positions_are_trusted():
     rig = Sensed(GOOD, replace(GOOD, fault="world twist"))
-    for situation in watch(rig, 0, 3, speed=3)[7:]:
-        assert situation.target.velocity == pytest.approx((3, 0, 0), abs=0.1)
+    for scene in watch(rig, 0, 3, speed=3)[7:]:
+        assert scene.state_of("target").velocity == pytest.approx((3, 0, 0), abs=0.1)
     assert "target_twist_frame to world" in rig.estimator.warnings()[0]
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_target_far_below_or_far_away_is_a_fault(source):
-    def situation(target, floor_m=1.0, **sources):
+    def scene(target, floor_m=1.0, **sources):
         estimator = Estimator(Sources(**sources))
         estimator.floor_m = floor_m
         return tell(estimator, 1.0, target, source)
 
-    assert situation((10, 0, -47)).reason is Reason.TARGET_TOO_LOW
-    assert situation((800, 0, 30), give_up_distance=100).reason is Reason.TARGET_TOO_FAR
+    assert scene((10, 0, -47)).reason is Reason.TARGET_TOO_LOW
+    assert scene((800, 0, 30), give_up_distance=100).reason is Reason.TARGET_TOO_FAR
     assert not reasons(
         [
-            situation((10, 0, -30)),
-            situation((10, 0, -47), max_target_depth=0),
-            situation((10, 0, -47), floor_m=-50),
-            situation((800, 0, 30)),
-            situation((105, 0, 30), give_up_distance=100),
+            scene((10, 0, -30)),
+            scene((10, 0, -47), max_target_depth=0),
+            scene((10, 0, -47), floor_m=-50),
+            scene((800, 0, 30)),
+            scene((105, 0, 30), give_up_distance=100),
         ]
     )
 
@@ -191,16 +201,16 @@ def test_a_target_far_below_or_far_away_is_a_fault(source):
     ],
 )
 def test_where_height_is_in_doubt(source, z, trust, doubted):
-    situation = tell(Estimator(Sources(trust_height=trust)), 1.0, (10, 0, z), source)
-    assert math.isinf(situation.doubts["target"].height_m) == doubted
+    scene = tell(Estimator(Sources(trust_height=trust)), 1.0, (10, 0, z), source)
+    assert math.isinf(scene.tracks["target"].uncertainty.height_m) == doubted
 
 
 def test_a_lost_bystanders_last_place_is_kept_clear_of_for_a_while():
     estimator = Estimator(Sources(targets=("van", "dog")))
     tell(estimator, 1.0, (3, 0, 30), name="van")
     for time_s, places in ((2.0, [9, 3]), (12.0, [9])):
-        situation = tell(estimator, time_s, (9, 0, 30), name="dog")
-        assert [state.position[0] for state, _ in situation.obstacles] == places
+        scene = tell(estimator, time_s, (9, 0, 30), name="dog")
+        assert [track.states.position[0, 0] for track in scene.tracks.values()][::-1] == places
 
 
 def test_a_publisher_that_stops_is_not_blamed_on_the_clocks():
@@ -211,4 +221,6 @@ def test_a_publisher_that_stops_is_not_blamed_on_the_clocks():
 @pytest.mark.parametrize("source", SOURCES)
 def test_noise_that_nobody_declared_is_no_fault(source):
     seen = watch(Sensed(GOOD, Feed(source, 10, 0.1, 0.7, declared=False)), 0, 20)
-    assert not reasons(seen[3:]) and seen[-1].doubts["target"].radius_m == pytest.approx(2, abs=1)
+    assert not reasons(seen[3:]) and seen[-1].tracks[
+        "target"
+    ].uncertainty.radius_m == pytest.approx(2, abs=1)

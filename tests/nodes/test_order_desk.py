@@ -23,7 +23,7 @@ class Office:
         self.gate.set()
         self.said, self.replies, self.resumed = [], queue.SimpleQueue(), []
         self.desk = OrderDesk(
-            self.pilot,
+            self.pilot.guidance,
             list(TARGETS),
             self.said.append,
             lambda: self.resumed.append(True),
@@ -137,7 +137,8 @@ def test_the_later_of_an_order_and_a_standoff_counts(office):
 def test_a_lost_target_and_its_return_are_each_said_once(office):
     office.give("circle")
     for lost in (None, "van", "van", None, None):
-        office.desk.report(lost)
+        office.pilot.decide(State((0, 0, 30)), {**TARGETS, **({lost: None} if lost else {})})
+        office.desk.report()
     assert [text.split()[0] for text in office.said] == ["Circling", "Lost", "The"]
 
 

@@ -1,11 +1,11 @@
-"""Flies a Navigator with a plain proportional pilot, so that the geometry is tested alone."""
+"""Flies guidance with a plain proportional pilot, so that the geometry is tested alone."""
 
 import numpy as np
 
-from narcp_ros.core.scene import Scene
+from narcp_ros.core.scene import Scene, Track
 from narcp_ros.core.state import Commands, States, wrap
 from narcp_ros.core.vehicle import fly
-from narcp_ros.guidance.navigator import Navigator
+from narcp_ros.guidance.guidance import Guidance
 
 DT_S = 0.1
 
@@ -16,7 +16,7 @@ def batch(state, count):
 
 class Rig:
     def __init__(self, orders, own, limits=None, noise_mps=0.0, **targets):
-        self.navigator = Navigator(orders, limits)
+        self.guidance = Guidance(orders, limits)
         self.own = batch(own, len(orders))
         self.targets = {name: batch(state, len(orders)) for name, state in targets.items()}
         self.path, self.commands, self.nearest_m = [], [], np.full(len(orders), np.inf)
@@ -25,8 +25,8 @@ class Rig:
     def fly(self, seconds):
         for _ in range(round(seconds / DT_S)):
             seen = {name: self._noisy(states) for name, states in self.targets.items()}
-            scene = Scene(own=self.own, targets=seen, standoff_m=np.full(len(self.own), 5))
-            place = self.navigator.place(scene, DT_S)
+            scene = Scene(self.own, {name: Track(states) for name, states in seen.items()})
+            place = self.guidance.aim(scene, np.full(len(self.own), 5), DT_S).place
             top = np.array([2.5, 2.5, 2.0])
             commands = Commands(
                 place.velocity + np.clip(1.5 * (place.position - self.own.position), -top, top),
@@ -51,4 +51,4 @@ class Rig:
 
     @property
     def progress(self):
-        return self.navigator.progress()
+        return self.guidance.progress()

@@ -36,7 +36,7 @@ def test_a_typed_order_is_flown_and_reset_forgets_it(classical):
     assert flown(classical, 15).position == pytest.approx((-6, 9, 8), abs=0.1)
     assert len(classical.decision.actions) == 4
     classical.reset()
-    assert classical.standing is None
+    assert classical.progress.standing is None
     assert classical.decide(OWN, TARGETS) == load_pilot("classical").decide(OWN, State((9, 0, 10)))
     assert len(classical.decision.actions) == 3
 
@@ -46,7 +46,7 @@ def test_a_refusal_or_a_check_leaves_the_standing_order(classical):
     with pytest.raises(OrderRefused, match="red drone, blue drone"):
         classical.order(Order("follow", "green drone"))
     assert classical.check("change distance=7").distance_m == 7
-    assert classical.standing == order
+    assert classical.progress.standing == order
     assert classical.order("Stop!") == Order("stop")
 
 
@@ -82,7 +82,7 @@ def test_resuming_keeps_the_order_but_does_not_fly_back_to_a_stop(classical):
     flown(classical, 1)
     classical.resume()
     assert flown(classical, 3, own=State((40, 0, 10))).position == pytest.approx((40, 0, 10))
-    assert classical.standing == Order("stop")
+    assert classical.progress.standing == Order("stop")
 
 
 def test_the_limits_are_applied_to_orders(classical):

@@ -59,7 +59,7 @@ def test_each_verb_ends_where_it_should(ended, row):
     line, position, heading_deg = ENDS[row]
     assert ended.own.position[row] == pytest.approx(position, abs=0.05)
     assert abs(wrap(ended.own.yaw[row] - np.radians(heading_deg))) < 0.02
-    progress = ended.navigator.progress(row)
+    progress = ended.guidance.progress(row)
     assert progress.arrived
     assert progress.done == (not line.startswith("follow") and not line.endswith("face"))
     assert ended.nearest_m[row] > 1.9
@@ -97,7 +97,7 @@ def test_a_target_that_stops_keeps_its_sides():
 
 def test_a_change_of_distance_keeps_the_side_as_first_seen():
     rig = Rig([first := order("follow side=left")], OWN, van=VAN).fly(12)
-    rig.navigator.give(order("change distance=8", first))
+    rig.guidance.give(order("change distance=8", first))
     assert rig.fly(8).position == pytest.approx((-8, 12, 8), abs=0.05)
 
 
@@ -168,7 +168,7 @@ def test_the_floor_stops_a_landing_and_it_says_so():
 
 def test_a_new_order_starts_without_a_jolt():
     rig = Rig([first := order("orbit speed=2")], OWN, van=VAN).fly(12)
-    rig.navigator.give(order("change direction=reverse", first))
+    rig.guidance.give(order("change direction=reverse", first))
     changes = np.diff(rig.fly(3).commands[-32:], axis=0)
     assert np.linalg.norm(changes[:, 0, :3], axis=1).max() < 0.5  # of 4 m/s in all
 

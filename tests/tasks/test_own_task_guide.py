@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import narcp_ros
-from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import State, States
 from narcp_ros.evaluation import evaluate
+from narcp_ros.tasks import Brief
 from narcp_ros.tasks.registry import make_task
 from narcp_training.cli import main as train
 
@@ -78,8 +78,8 @@ def test_the_landings_rewards_land_it(narcp, safety):
     ],
 )
 def test_what_counts_as_a_landing(position, velocity, landed, ended):
-    pad = {ONLY_TARGET: States.of(State((0, 0, 2), (1, 0, 0)))}
-    scene = Scene(States.of(State(position, velocity)), pad, np.ones(1), ("red",))
+    pad = States.of(State((0, 0, 2), (1, 0, 0)))
+    scene = Brief(States.of(State(position, velocity)), pad, np.ones(1), ("red",))
     outcome = make_task(LANDING).judge(scene)
     assert (outcome.reward.item(), outcome.terminated.item()) == (landed, ended)
 

@@ -8,11 +8,11 @@ import pytest
 from narcp_ros import State, load_pilot
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.place import Place
-from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import Vehicles, fly
 from narcp_ros.evaluation import evaluate
 from narcp_ros.sim.builtin import BuiltinSimulator
+from narcp_ros.tasks import Brief
 from narcp_ros.tasks.station import lookahead
 from narcp_ros.tasks.station.observation import ERRORS, RATES, Differentiator, measure_place
 from narcp_ros.tasks.station.task import Station
@@ -23,7 +23,7 @@ TASK, WRITER = Station(), Writer(Station.language)
 
 def seen_from(own, place, acceleration=(0, 0, 0), **limit):
     own, at = States.of(own), States.of(place)
-    scene, place = Scene(own, {"target": at}, np.array([5.0])), Place(*vars(at).values())
+    scene, place = Brief(own, at, np.array([5.0])), Place(*vars(at).values())
     return measure_place(scene, place, np.array([acceleration], dtype=float), **limit)
 
 

@@ -24,13 +24,15 @@ from narcp_ros.support.console import (
     whole_number,
 )
 from narcp_ros.support.errors import NarcpError, require
-from narcp_ros.tasks.registry import PAPERS_TASK
+from narcp_ros.tasks.registry import DEFAULT_TASK
 from narcp_training.config import Config, load_config, names_task, setting
 
 if TYPE_CHECKING:
     from narcp_training.trainer import Progress
 
 RUNS = Path("runs")
+
+USUAL_CONFIGS = {"pursuit": "fast"}  # any other task starts from its own defaults
 
 
 def _parser() -> Parser:
@@ -73,8 +75,7 @@ def _config(args: argparse.Namespace, out: Path) -> Config:
     if args.init and not tasks and not (name and names_task(name)):
         tasks = [open_bundle(args.init).task.name]
         changes.append({"task": tasks[0]})
-    # `fast` is tuned for the paper's task; another starts from its own defaults.
-    usual = "fast" if tasks[-1:] in ([], [PAPERS_TASK]) else None
+    usual = USUAL_CONFIGS.get(str(tasks[-1]) if tasks else DEFAULT_TASK)
     return load_config(name or usual, changes, "the command line")
 
 

@@ -16,7 +16,7 @@ from narcp_ros.support.schema import Share, Strict, validate
 from narcp_ros.support.yaml_file import parse_yaml, read_yaml
 from narcp_ros.tasks import Setup, Task
 from narcp_ros.tasks.language import Language
-from narcp_ros.tasks.registry import PAPERS_TASK, find_task
+from narcp_ros.tasks.registry import DEFAULT_TASK, find_task
 from narcp_ros.tasks.setup import Variety
 
 CONFIGS = Path(str(files("narcp_training.configs")))
@@ -111,7 +111,7 @@ class Config(Strict):
     """A task changes these defaults by its `training`, and gives the language."""
 
     format_version: Literal[2] = 2
-    task: str = PAPERS_TASK  # a name, or module:Class
+    task: str = DEFAULT_TASK  # a name, or module:Class
     seed: int = Field(default=0, ge=0, lt=2**64)
     states: Count = 10_000  # the budget; rounded up to whole rounds
     keep_every_states: Count = 0  # also keep a checkpoint after each such number; 0 keeps none
@@ -135,7 +135,9 @@ class Config(Strict):
     @model_validator(mode="before")
     @classmethod
     def _add_the_tasks_defaults(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or not isinstance(name := data.get("task", PAPERS_TASK), str):
+        if not isinstance(data, dict) or not isinstance(
+            name := data.get("task", DEFAULT_TASK), str
+        ):
             return data
         if data.get("format_version") == 1:  # version 2 only adds keys
             data = {**data, "format_version": 2}

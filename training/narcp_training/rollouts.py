@@ -12,7 +12,7 @@ from narcp_ros.core.state import Bools, Floats, Ints
 from narcp_ros.env import Environment
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Observation, Outcome
-from narcp_ros.tasks.flight.task import scene_of
+from narcp_ros.tasks.flight.task import brief_of
 from narcp_ros.tasks.interface import values_at
 from narcp_ros.tasks.observation import concatenate
 from narcp_ros.tasks.writer import Writer
@@ -126,7 +126,7 @@ class RecordedFlights:
         taken = Taken(
             np.array(actions).T.ravel(),
             np.array(log_probs).T.ravel(),
-            Outcome.stack([self._task.judge(scene_of(part)) for part in after]),
+            Outcome.stack([self._task.judge(brief_of(part)) for part in after]),
             np.ones((steps, count), dtype=bool),
             seen.take(slice(-count, None)),
         )

@@ -20,8 +20,7 @@ from narcp_ros.support.console import add_json_argument, emit, positive_number, 
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Task
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, Scenario
-from narcp_ros.tasks.pursuit.task import Pursuit
-from narcp_ros.tasks.station.holding import Holding
+from narcp_ros.tasks.station.holding import holding_for
 from narcp_ros.tasks.station.scenarios import STATIONS
 
 
@@ -97,10 +96,10 @@ def run(args: argparse.Namespace) -> None:
             return order_eval.run(args, simulator)
     pilot = pilot_from(args, args.seed)
     task = pilot.task
-    if args.scenario in STATIONS and isinstance(task, Pursuit):
-        pilot, task = pilot.for_places(), Holding()
+    if holding := holding_for(task, args.scenario):
+        pilot, task = pilot.for_places(), holding
     scenario = _scenario(args, task)
-    if subtask and not isinstance(pilot.task, Pursuit):
+    if subtask and subtask not in pilot.task.subtasks:
         raise NarcpError(f"The task {pilot.task.name} has no part {subtask}; leave out --task.")
     limits = Limits.for_vehicle(vehicle)
     if isinstance(pilot.task, FlightTask) and pilot.task.touches_target:

@@ -9,14 +9,14 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_msgs.msg import Header
 
-from narcp_ros.control.controller import Controller, Outcome
+from narcp_ros.control.loop import ControlLoop
+from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.telemetry import Counts
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.policy.pilot import Pilot
 from narcp_ros.safety import boundaries
 
 REPORT_EVERY_S = 1.0
@@ -29,46 +29,45 @@ class Health:
         self,
         node: NarcpNode,
         log: DeferredLog,
-        pilot: Pilot,
         estimator: Estimator,
-        controller: Controller,
-        period_s: float,
+        loop: ControlLoop,
     ) -> None:
-        self._node, self._pilot, self._estimator, self._period_s = node, pilot, estimator, period_s
+        self._node, self._pilot, self._estimator = node, loop.pilot, estimator
+        self._period_s = period_s = loop.period_s
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
         self._latencies_ms: deque[float] = deque(maxlen=math.ceil(LATENCY_WINDOW_S / period_s))
         self._overrides: Counter[Reason] = Counter()
         self._reported: tuple[Mode, Reason] | None = None
         self._reported_steady_s = -math.inf
         self._reported_misses = 0
-        self._log, self._controller = log, controller
+        self._log, self._loop = log, loop
         self._warned: dict[str, list[str]] = {}
 
-    def update(self, header: Header, outcome: Outcome, counts: Counts, in_use: str | None) -> None:
+    def update(self, header: Header, period: Period, counts: Counts, in_use: str | None) -> None:
         """Take note of a period. Reports once a second, and at once when something changes."""
-        if answer := outcome.timed:
+        if answer := period.timed:
             self._latencies_ms.append(answer.total_ms)
-        self._overrides.update(outcome.overrides)
+        self._overrides.update(period.overrides)
         # Limits on speed and acceleration come and go in normal flight; they are only counted.
-        notable = outcome.fault or outcome.reason in boundaries.REASONS
-        state = (outcome.mode, outcome.reason if notable else Reason.NONE)
+        notable = period.fault or period.reason in boundaries.REASONS
+        state = (period.mode, period.reason if notable else Reason.NONE)
         steady_s = time.monotonic()
-        level, text = self._describe(outcome, state[1])
+        level, text = self._describe(period, state[1])
         self._log.state(text, warning=level != OK)
         changed = state != self._reported
         if not changed and steady_s - self._reported_steady_s < REPORT_EVERY_S:
             return
         self._reported, self._reported_steady_s = state, steady_s
-        if (warnings := self._controller.warnings()) and level == OK:
+        if (warnings := self._loop.warnings()) and level == OK:
             level = WARN
         self._warn("vehicle", warnings)
         text = " ".join([text, *warnings])
         control = {
-            "mode": outcome.mode.name,
-            "reason": outcome.reason.name,
+            "mode": period.mode.name,
+            "reason": period.reason.name,
             "policy": self._pilot.name,
             "engine": self._pilot.engine,
-            "order": standing.readback if (standing := self._pilot.standing) else "",
+            "order": standing.readback if (standing := period.progress.standing) else "",
             **{f"overrides_{r.name.lower()}": count for r, count in self._overrides.items()},
         }
         rows = [
@@ -84,17 +83,17 @@ class Health:
             self._log.say(warning, warning)
         self._warned[about] = warnings
 
-    def _describe(self, outcome: Outcome, reason: Reason) -> tuple[bytes, str]:
-        if outcome.fault is None:
+    def _describe(self, period: Period, reason: Reason) -> tuple[bytes, str]:
+        if period.fault is None:
             if reason is Reason.NONE:
                 return OK, f"Flying with {self._pilot.name}."
             return WARN, f"The safety filter overrides the pilot: {reason.name.lower()}."
-        detail = outcome.fault.detail
-        if outcome.mode is Mode.FALLBACK:
+        detail = period.fault.detail
+        if period.mode is Mode.FALLBACK:
             return ERROR, f"The classical pilot flies. {detail}"
-        if outcome.mode is Mode.HOVER:
+        if period.mode is Mode.HOVER:
             return ERROR, f"Hovering. {detail}"
-        return (OK if outcome.mode is Mode.STOPPED else WARN), detail
+        return (OK if period.mode is Mode.STOPPED else WARN), detail
 
     def _states(self, in_use: str | None) -> DiagnosticStatus:
         now_s = self._node.now_s()
@@ -107,9 +106,11 @@ class Health:
                 values[f"{stream.topic} out_of_order"] = stream.out_of_order
         warnings = self._estimator.warnings()
         self._warn("states", warnings)
-        if isinstance(situation := self._estimator.situation(now_s, in_use), Fault):
-            return self._row("states", ERROR, situation.detail, values)
-        warnings = [*warnings, *(fault.detail for fault in situation.lost.values())]
+        if isinstance(scene := self._estimator.scene(now_s, in_use), Fault):
+            return self._row("states", ERROR, scene.detail, values)
+        if in_use and in_use in scene.lost:
+            return self._row("states", ERROR, scene.lost[in_use].detail, values)
+        warnings = [*warnings, *(fault.detail for fault in scene.lost.values())]
         text = " ".join(warnings) or "The states are fresh."
         return self._row("states", WARN if warnings else OK, text, values)
 

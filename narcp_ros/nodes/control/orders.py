@@ -14,6 +14,7 @@ from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_services
+from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.order_desk import OrderDesk, Reply, typed_order
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
@@ -22,7 +23,6 @@ from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.reader_process import ReaderProcess
-from narcp_ros.policy.pilot import Pilot
 from narcp_ros.support.console import printable
 
 POLL_S = 0.025  # polled, so that a flood costs no more than this many looks
@@ -39,20 +39,23 @@ ORDER_QOS = tuple(
 
 class Orders:
     def __init__(
-        self, node: NarcpNode, pilot: Pilot, targets: Sequence[str], on_order: Callable[[], None]
+        self,
+        node: NarcpNode,
+        loop: ControlLoop,
+        targets: Sequence[str],
+        on_order: Callable[[], None],
     ) -> None:
         flag = node.params.flag
         confirming = flag("confirm_orders", False, "Fly an order only after narcp/confirm.")
         preload = flag("preload_reader", False, "Load the reader now, not with the first words.")
         first = node.params.text("order", "", "An order to start with, in words or as a line.")
-        self._node, self._pilot = node, pilot
-        self.lost: str | None = None  # the target in use, while the control thread misses it
-        self._reader = pilot.read = ReaderProcess(pilot.name)
+        self._node, self._guidance = node, loop.guidance
+        self._reader = loop.guidance.read = ReaderProcess(loop.pilot.name)
         self._unsaid: deque[str] = deque(maxlen=MAX_UNSAID)
         self._unanswered: deque[tuple[Future, Reply]] = deque()
         self._twins: deque[tuple[float, int, str]] = deque(maxlen=4 * DEPTH)
         self._shown: object = None
-        self.desk = OrderDesk(pilot, targets, self._unsaid.append, on_order, confirming)
+        self.desk = OrderDesk(loop.guidance, targets, self._unsaid.append, on_order, confirming)
 
         self._heard = node.create_publisher(String, "narcp/heard", qos.RELIABLE)
         self._readback = node.create_publisher(
@@ -123,7 +126,7 @@ class Orders:
 
     def _tick(self) -> None:
         self._inputs.poll(0.0, simulated=True)
-        self.desk.report(self.lost)
+        self.desk.report()
         while self._unanswered:
             answered, reply = self._unanswered.popleft()
             answered.set_result(reply)
@@ -133,6 +136,6 @@ class Orders:
             if text != last or not text.startswith("Refused"):  # a flood is refused once a look
                 self._readback.publish(String(data=text))
             last = text
-        if (standing := self._pilot.progress.standing) != self._shown:
+        if (standing := self._guidance.progress().standing) != self._shown:
             self._shown = standing
             self._standing.publish(String(data=standing.readback if standing else ""))

@@ -1,5 +1,7 @@
-"""The Status, Latency, Decision and TaskDecision messages."""
+"""The Status, Progress, Latency, Decision and TaskDecision messages."""
 
+import json
+import time
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -8,11 +10,13 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from narcp_ros.bridges.ros_messages import stamp_at, stamp_seconds
-from narcp_ros.control.controller import Outcome
 from narcp_ros.control.deciding import Answer
+from narcp_ros.control.period import Period
+from narcp_ros.guidance.progress import Progress
 from narcp_ros.nodes import qos
 from narcp_ros.policy.decision_messages import TOPICS
 
+PROGRESS_S = 0.1
 SEQUENCES = ("numbers", "probabilities", "indices", "action_values")
 STAGES = ("observe", "text", "tokens", "model", "decode")
 
@@ -26,11 +30,32 @@ class Counts:
     missed_deadlines: int = 0
     fresh_decisions: int = 0
 
-    def add(self, outcome: Outcome, missed_periods: int) -> None:
+    def add(self, period: Period, missed_periods: int) -> None:
         self.periods += 1 + missed_periods
         self.missed_periods += missed_periods
-        self.missed_deadlines += outcome.missed_deadline
-        self.fresh_decisions += outcome.fresh
+        self.missed_deadlines += period.missed_deadline
+        self.fresh_decisions += period.fresh
+
+
+def progress_message(messages: ModuleType, progress: Progress, header: Header) -> Any:
+    step = progress.current
+    message = messages.Progress(
+        header=header,
+        order_id=progress.order_id,
+        order=json.dumps(progress.order.to_json()) if progress.order else "",
+        step=progress.step,
+        verb=step.verb if step else "",
+        target=progress.target or "",
+        has_place=progress.place is not None,
+        heading_rad=float(progress.heading_rad),
+        distance_m=float(progress.distance_m),
+        state=int(progress.state),
+        held_by=int(progress.held_by),
+        blocker=progress.blocker or "",
+    )
+    place = message.place
+    place.x, place.y, place.z = map(float, progress.place or (0, 0, 0))
+    return message
 
 
 class Telemetry:
@@ -41,49 +66,60 @@ class Telemetry:
         self._decisions: dict[str, Any] = {
             kind: node.create_publisher(getattr(messages, kind), topic, qos.RELIABLE)
             for kind, topic in TOPICS.items()
-            if hasattr(messages, kind)  # a workspace that was built before an upgrade lacks one
         }
+        self._progress = node.create_publisher(messages.Progress, "narcp/progress", qos.LATCHED)
+        self._progress_told: tuple[object, float] = (None, 0.0)  # what, and when
         self._sequence = 0
 
-    def publish(self, header: Header, outcome: Outcome, counts: Counts) -> None:
+    def publish(self, header: Header, period: Period, counts: Counts) -> None:
         """`header` is that of the period's command."""
         self._status.publish(
             self._messages.Status(
                 header=header,
-                mode=int(outcome.mode),
-                reason=int(outcome.reason),
-                overrides=[int(reason) for reason in outcome.overrides],
-                detail=outcome.fault.detail if outcome.fault else "",
+                mode=int(period.mode),
+                reason=int(period.reason),
+                overrides=[int(reason) for reason in period.overrides],
+                detail=period.fault.detail if period.fault else "",
             )
         )
-        self._publish_latency(header, outcome, counts)
-        for answer in outcome.answers:
-            self._publish_decision(answer, flown=answer is outcome.flown)
+        self._publish_progress(header, period.progress)
+        self._publish_latency(header, period, counts)
+        for answer in period.answers:
+            self._publish_decision(answer, flown=answer is period.flown)
 
-    def _publish_latency(self, header: Header, outcome: Outcome, counts: Counts) -> None:
+    def _publish_progress(self, header: Header, progress: Progress) -> None:
+        (news, told_s), now_s = self._progress_told, time.monotonic()
+        if progress.news != news or now_s - told_s > PROGRESS_S - self._period_s / 2:
+            self._progress_told = progress.news, now_s
+            self._progress.publish(progress_message(self._messages, progress, header))
+
+    def _publish_latency(self, header: Header, period: Period, counts: Counts) -> None:
         message = self._messages.Latency(
             header=header,
-            fresh=outcome.fresh,
-            filter_ms=outcome.filter_ms,
+            fresh=period.fresh,
+            filter_ms=period.filter_ms,
             deadline_ms=1e3 * self._period_s,
             **vars(counts),
         )
-        if answer := outcome.timed:
+        if (answer := period.timed) and answer.decided:
             message.decided, message.total_ms = True, answer.total_ms
             for stage in STAGES:
                 setattr(
                     message, f"{stage}_ms", float(answer.decided.decision.stage_ms.get(stage, 0.0))
                 )
-        if outcome.flown:
-            situation, sent_s = outcome.flown.request.situation, stamp_seconds(header.stamp)
-            message.state_age_ms = 1e3 * (sent_s - situation.own_stamp_s)
-            message.target_age_ms = 1e3 * (sent_s - situation.target_stamp_s)
+        if period.flown:
+            request, sent_s = period.flown.request, stamp_seconds(header.stamp)
+            scene = request.scene
+            track = scene.target(request.progress.target)
+            message.state_age_ms = 1e3 * (sent_s - (scene.own_stamp_s or scene.time_s))
+            message.target_age_ms = 1e3 * (sent_s - ((track and track.stamp_s) or scene.time_s))
         self._latency.publish(message)
 
     def _publish_decision(self, answer: Answer, flown: bool) -> None:
-        situation = answer.request.situation
+        scene = answer.request.scene
+        assert answer.decided  # the node flies one drone
         messages = answer.decided.messages(
-            header=Header(stamp=stamp_at(situation.time_s), frame_id=situation.frame),
+            header=Header(stamp=stamp_at(scene.time_s), frame_id=scene.frame),
             sequence=self._sequence,
             reset=answer.was_reset,
             flown=flown,

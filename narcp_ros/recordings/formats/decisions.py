@@ -15,7 +15,7 @@ from narcp_ros.recordings.tracks import GAP_S, MAX_POSITION_M
 from narcp_ros.tasks.observation import Observation
 from narcp_ros.tasks.pursuit.actions import AXES
 from narcp_ros.tasks.pursuit.observation import observe
-from narcp_ros.tasks.registry import PAPERS_TASK
+from narcp_ros.tasks.pursuit.task import Pursuit
 
 SCENE = {"own": (8,), "target": (8,), "standoff_m": ()}  # in every flight's observation
 _PURSUIT = ("own[8]", "target[8]", "standoff_m", "standoff_rate_mps")
@@ -93,7 +93,7 @@ def _unpack(m: Any) -> tuple[_Layout | None, list[float]]:
         task, order, axes, columns = m.task, m.order, tuple(m.axes), tuple(m.columns)
         labels, numbers = dict(zip(m.labels, m.texts, strict=False)), m.numbers.tolist()
     else:
-        task, order, axes, columns, labels = PAPERS_TASK, "", AXES, _PURSUIT, {"colour": m.colour}
+        task, order, axes, columns, labels = Pursuit.name, "", AXES, _PURSUIT, {"colour": m.colour}
         numbers = [*m.own.tolist(), *m.target.tolist(), m.standoff_m, m.standoff_rate_mps]
     if not axes or len(m.candidates) % len(axes):
         return None, numbers
@@ -135,5 +135,5 @@ def _run(layout: _Layout, table: Floats, prompts: list[str]) -> Decisions:
         probabilities.reshape(steps, len(flyer.axes), -1) if probabilities.size else None,
         prompts,
         commands,
-        None if flyer.task == PAPERS_TASK else stored,
+        None if layout.columns == _PURSUIT else stored,
     )

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from narcp_ros.core.scene import DEFAULT_COLOUR
 from narcp_ros.core.state import Floats, States
 from narcp_ros.core.vehicle import Vehicles
 from narcp_ros.support.errors import NarcpError, check_choice
+from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 
 STEP_S = 0.1
 EPISODE_STEPS = 300

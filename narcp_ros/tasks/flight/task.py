@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Commands, Floats
+from narcp_ros.guidance.guidance import Guidance
+from narcp_ros.orders.order import Order
 from narcp_ros.support.errors import NarcpError, check_choice
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.scenarios import (
     EPISODE_STEPS,
     SCENARIOS,
@@ -28,14 +31,25 @@ from narcp_ros.tasks.setup import Setup
 
 
 class Observer:
-    """Measures the successive scenes of one batch of flights. Subclass it to keep a memory."""
+    """Measures the successive briefs of one batch of flights. Subclass it to keep a memory."""
 
-    def __init__(self, measure: Callable[[Scene], Observation]) -> None:
+    def __init__(self, measure: Callable[[Brief], Observation]) -> None:
         self.measure = measure
 
-    def observe(self, scene: Scene, dt_s: float) -> Observation:
+    def observe(self, brief: Brief, dt_s: float) -> Observation:
         """`dt_s` is the time since the last call."""
-        return self.measure(scene)
+        return self.measure(brief)
+
+
+class _Guided(Observer):
+    """Adds each brief's place, for flights that no control loop guides."""
+
+    def __init__(self, observer: Observer, guidance: Guidance) -> None:
+        self._observer, self._guidance = observer, guidance
+
+    def observe(self, brief: Brief, dt_s: float) -> Observation:
+        place = self._guidance.aim(brief.scene, brief.standoff_m, dt_s).place
+        return self._observer.observe(replace(brief, place=place), dt_s)
 
 
 class FlightTask(Task):
@@ -44,6 +58,8 @@ class FlightTask(Task):
     steps = EPISODE_STEPS
     scenarios: ClassVar[Mapping[str, Scenario]] = SCENARIOS  # the first is the usual one
     touches_target: ClassVar[bool] = False  # if so, simulated flights have no min_separation
+    holds_places: ClassVar[bool] = False  # it measures from `Brief.place`, so flies every order
+    flies_orders: ClassVar[bool] = False  # without places, it flies those that `cannot_fly` passes
     errors: ClassVar[tuple[str, ...]] = ()  # the columns that telemetry shows as errors,
     rates: ClassVar[tuple[str, ...]] = ()  # and as their rates
 
@@ -63,11 +79,28 @@ class FlightTask(Task):
         return self.draw(int(rng.integers(FIRST_TRAINING_SEED, 2**62)), count)
 
     @abstractmethod
-    def measure(self, scene: Scene) -> Observation:
+    def measure(self, scene: Brief) -> Observation:
         """The prompts' quantities, with `scene_columns` and whatever else the task needs."""
 
     def observer(self) -> Observer:
         return Observer(self.measure)
+
+    def observer_under(self, orders: Sequence[Order | None]) -> Observer:
+        """For briefs that have no place yet: one flight for each order."""
+        return _Guided(self.observer(), Guidance(orders)) if self.holds_places else self.observer()
+
+    def cannot_fly(self, step: Order) -> str:
+        """Why its pilots refuse this step, as in "can only stop"; empty if they do not."""
+        return "" if self.holds_places or step.verb == "stop" else "can only stop"
+
+    @property
+    def fits_decision_message(self) -> bool:
+        """Whether Decision.msg holds all of a decision, so that no TaskDecision is needed."""
+        return False
+
+    def as_pursuit(self, seen: Observation, step: Order | None) -> Observation | None:
+        """What Decision.msg tells of a decision under this step, if it tells of it."""
+        return None
 
     def encode(self, commands: Floats, seen: Observation) -> Floats:
         """The decoder, backwards. Only replaying a flight without decisions needs it."""
@@ -77,7 +110,7 @@ class FlightTask(Task):
         )
 
     @abstractmethod
-    def judge(self, truth: Scene) -> Outcome:
+    def judge(self, truth: Brief) -> Outcome:
         """What a step came to, from the true states after it."""
 
     def fly(self, episodes: Episodes, simulator: Simulator, noise_seed: int) -> FlightBatch:
@@ -97,17 +130,18 @@ class FlightBatch:
     """A task's episodes in a world: the pilot sees the sensors, and the judge the truth."""
 
     def __init__(self, task: FlightTask, world: World) -> None:
-        self.task, self.world, self.observer = task, world, task.observer()
+        self.task, self.world = task, world
+        self.observer = task.observer_under([None] * len(world.own))
 
     def observe(self) -> Observation:
-        return self.observer.observe(self.world.sensed_scene(), STEP_S)
+        return self.observer.observe(self.world.sensed_brief(), STEP_S)
 
     def step(self, commands: Floats) -> Outcome:
         self.world.step(Commands.from_array(commands))
-        return self.task.judge(self.world.true_scene())
+        return self.task.judge(self.world.true_brief())
 
 
-def scene_columns(scene: Scene) -> dict[str, NDArray[Any]]:
+def scene_columns(scene: Brief) -> dict[str, NDArray[Any]]:
     """What every flight's observation holds, for the safety filter, telemetry and recordings."""
     return {
         "own": scene.own.to_array(),
@@ -117,7 +151,7 @@ def scene_columns(scene: Scene) -> dict[str, NDArray[Any]]:
     }
 
 
-def scene_of(seen: Observation) -> Scene:
-    """The scene that `scene_columns` stored."""
-    targets = {ONLY_TARGET: seen.states("target")}
-    return Scene(seen.states("own"), targets, seen["standoff_m"], tuple(seen["colour"]))
+def brief_of(seen: Observation) -> Brief:
+    """The brief that `scene_columns` stored."""
+    colours = tuple(seen["colour"])
+    return Brief(seen.states("own"), seen.states("target"), seen["standoff_m"], colours)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import STEP_S, Episodes
 from narcp_ros.tasks.flight.sensor import Sensor
@@ -42,14 +42,14 @@ class World:
         )
         return own, target
 
-    def sensed_scene(self) -> Scene:
-        return self._scene(*self.sensed())
+    def sensed_brief(self) -> Brief:
+        return self._brief(*self.sensed())
 
-    def true_scene(self) -> Scene:
-        return self._scene(self.own, self.target)
+    def true_brief(self) -> Brief:
+        return self._brief(self.own, self.target)
 
-    def _scene(self, own: States, target: States) -> Scene:
-        return Scene(own, {ONLY_TARGET: target}, self.standoff_m, self.episodes.colours)
+    def _brief(self, own: States, target: States) -> Brief:
+        return Brief(own, target, self.standoff_m, self.episodes.colours)
 
     def step(self, commands: Commands, dt_s: float = STEP_S) -> None:
         wanted = self._motion.advance(self.own, dt_s)

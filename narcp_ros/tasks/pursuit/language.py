@@ -2,7 +2,7 @@
 
 import math
 
-from narcp_ros.core.scene import DEFAULT_COLOUR
+from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 from narcp_ros.tasks.language import Language, NumberFormat, SubPolicy
 
 DEGREES = NumberFormat(scale=180 / math.pi)

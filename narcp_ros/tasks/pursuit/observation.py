@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import OVERHEAD_M, Floats, States, wrap
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.task import scene_columns
 from narcp_ros.tasks.observation import Observation
 
@@ -48,12 +48,12 @@ class PursuitObservation(Observation):
 def observe(
     own: States, target: States, standoff_m: Floats, standoff_rate_mps: Floats | None = None
 ) -> PursuitObservation:
-    return measure(Scene(own, {ONLY_TARGET: target}, standoff_m), standoff_rate_mps)
+    return measure(Brief(own, target, standoff_m), standoff_rate_mps)
 
 
-def measure(scene: Scene, standoff_rate_mps: Floats | None = None) -> PursuitObservation:
+def measure(brief: Brief, standoff_rate_mps: Floats | None = None) -> PursuitObservation:
     """The errors and their rates. Finite for any finite states, zero range included."""
-    own, target = scene.own, scene.target
+    own, target = brief.own, brief.target
     if standoff_rate_mps is None:
         standoff_rate_mps = np.zeros(len(own))
     dx, dy, dz = (target.position - own.position).T
@@ -70,12 +70,12 @@ def measure(scene: Scene, standoff_rate_mps: Floats | None = None) -> PursuitObs
         {
             "bearing": wrap(np.arctan2(dy, dx) - own.yaw) * beside,
             "elevation": np.arctan2(dz, level_m),
-            "gap": range_m - scene.standoff_m,
+            "gap": range_m - brief.standoff_m,
             "bearing_rate": (east * vy - north * vx) * per_level - own.yaw_rate,
             "elevation_rate": (cos_up * vz - sin_up * level_rate_mps) / range_m,
             "gap_rate": cos_up * level_rate_mps + sin_up * vz - standoff_rate_mps,
             "target_receding_mps": east * target.velocity[:, 0] + north * target.velocity[:, 1],
             "standoff_rate_mps": standoff_rate_mps,
-            **scene_columns(scene),
+            **scene_columns(brief),
         }
     )

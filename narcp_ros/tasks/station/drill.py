@@ -10,9 +10,9 @@ import numpy as np
 
 from narcp_ros.core.fleet import draw_vehicles
 from narcp_ros.core.place import Place
-from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Commands, Floats, States, cap_norm, wrap
 from narcp_ros.core.vehicle import Vehicles
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.scenarios import STEP_S, Episodes
 from narcp_ros.tasks.flight.sensor import Sensor
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -40,7 +40,7 @@ class Foreseeing(Protocol):
 
 
 class Drill:
-    """The place stands in for the simulator's target.
+    """The place is the simulator's target.
 
     A vehicle's acceleration and waiting commands decide what is best, and a drawn start has
     neither. So `classical` first flies each episode for up to `RUN_IN_STEPS`.
@@ -93,9 +93,9 @@ class Drill:
 
     def _measure(self) -> Observation:
         told = self._sensor.states.advanced(self._time_s - self._sensor.stamp_s)
-        scene = Scene(self._own, {ONLY_TARGET: told}, self._episodes.standoff_m(0.0))
+        brief = Brief(self._own, told, self._episodes.standoff_m(0.0))
         place = Place(told.position, told.velocity, told.yaw, told.yaw_rate)
-        return measure_place(scene, place, self._differentiator.update(told.velocity, STEP_S))
+        return measure_place(brief, place, self._differentiator.update(told.velocity, STEP_S))
 
     def _fly(self, commands: Floats) -> None:
         velocity = cap_norm(self._place.velocity + self._pull * STEP_S, MAX_PLACE_MPS)

@@ -7,15 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from narcp_ros.core.state import Bools, Commands, Floats
-from narcp_ros.guidance.navigator import Navigator
 from narcp_ros.orders.order import Order
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, Scenario
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.task import FlightBatch
 from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.interface import Outcome
+from narcp_ros.tasks.interface import Outcome, Task
+from narcp_ros.tasks.pursuit.following import Following
 from narcp_ros.tasks.station import scenarios as stations
-from narcp_ros.tasks.station.observation import PlaceObserver
 from narcp_ros.tasks.station.task import Station
 
 
@@ -39,10 +38,16 @@ class Holding(Station):
         return stations.station_rates(measures["off_m"][scored], measures["nose_rad"][scored])
 
 
+def holding_for(task: Task, scenario: object) -> Holding | None:
+    """The task that scores a pilot of `task` in this scenario, if the scenario is a station."""
+    is_station = getattr(scenario, "name", scenario) in Holding.scenarios
+    return Holding() if is_station and isinstance(task, Following) else None
+
+
 class _OrderedBatch(FlightBatch):
     def __init__(self, task: Holding, world: World, orders: list[Order]) -> None:
         super().__init__(task, world)
-        self.observer, self._orders = PlaceObserver(Navigator(orders)), orders
+        self.observer, self._orders = task.observer_under(orders), orders
 
     def step(self, commands: Floats) -> Outcome:
         world = self.world

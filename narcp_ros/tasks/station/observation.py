@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from narcp_ros.core.place import Place
-from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Floats, wrap
 from narcp_ros.core.vehicle import MAX_HORIZONTAL_MPS
-from narcp_ros.guidance.navigator import Navigator
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.task import Observer, scene_columns
 from narcp_ros.tasks.observation import Observation
 
@@ -29,10 +28,10 @@ def on_axes(turning: Floats | float, vectors: Floats, yaw: Floats) -> Floats:
 
 
 def measure_place(
-    scene: Scene, place: Place, acceleration: Floats, max_speed_mps: float = MAX_HORIZONTAL_MPS
+    brief: Brief, place: Place, acceleration: Floats, max_speed_mps: float = MAX_HORIZONTAL_MPS
 ) -> Observation:
     """`acceleration` (N, 3) is the place's own."""
-    own = scene.own
+    own = brief.own
     errors, rates, velocity, accelerations = on_axes(
         np.array(
             [
@@ -54,7 +53,7 @@ def measure_place(
     )
     return Observation(
         {
-            **scene_columns(scene),
+            **scene_columns(brief),
             **dict(zip(ERRORS, errors.T, strict=True)),
             **dict(zip(RATES, rates.T, strict=True)),
             **dict(zip(ACCELERATIONS, accelerations.T[2:], strict=True)),
@@ -78,15 +77,11 @@ class Differentiator:
 
 
 class PlaceObserver(Observer):
-    """Measures from the places of its `navigator`, which until one is set has no orders."""
-
-    def __init__(self, navigator: Navigator | None = None) -> None:
-        self.navigator = navigator
+    def __init__(self) -> None:
         self._differentiator = Differentiator()
 
-    def observe(self, scene: Scene, dt_s: float) -> Observation:
-        self.navigator = self.navigator or Navigator([None] * len(scene.own))
-        place, limits = self.navigator.place(scene, dt_s), self.navigator.limits
-        acceleration = self._differentiator.update(place.velocity, dt_s)
-        max_speed_mps = limits.max_speed if limits else MAX_HORIZONTAL_MPS
-        return measure_place(scene, place, acceleration, max_speed_mps)
+    def observe(self, brief: Brief, dt_s: float) -> Observation:
+        assert brief.place
+        acceleration = self._differentiator.update(brief.place.velocity, dt_s)
+        max_speed_mps = brief.limits.max_speed if brief.limits else MAX_HORIZONTAL_MPS
+        return measure_place(brief, brief.place, acceleration, max_speed_mps)

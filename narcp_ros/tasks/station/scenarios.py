@@ -1,4 +1,4 @@
-"""The benchmark's station scenarios: their orders, and errors measured without a Navigator."""
+"""The benchmark's station scenarios: their orders, and errors measured without guidance."""
 
 from collections.abc import Sequence
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from narcp_ros.core.faults import Reason
-from narcp_ros.estimation.estimator import Sources
+from narcp_ros.estimation.sources import Sources
 from narcp_ros.evaluation import fly_episodes
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.policy.pilot import Pilot

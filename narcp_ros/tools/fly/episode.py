@@ -11,7 +11,7 @@ from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.flight.world import World
-from narcp_ros.tasks.registry import PAPERS_TASK, make_task
+from narcp_ros.tasks.registry import DEFAULT_TASK, make_task
 
 HOVER = Command()
 PATIENCE_S = 2.0  # zero commands for this long are a pilot's choice, no longer its start-up
@@ -21,7 +21,7 @@ Stamped = tuple[float, State]  # a state, and the time at which it was measured
 
 def flight_task(name: str = "", scenario: str = "") -> FlightTask:
     """By default the paper's task, in its usual scenario."""
-    task = make_task(name or PAPERS_TASK)
+    task = make_task(name or DEFAULT_TASK)
     if not isinstance(task, FlightTask):
         raise NarcpError(f"The task {task.name} flies no drone; score it with `narcp eval`.")
     return task.changed(scenario=scenario or None)

@@ -104,7 +104,7 @@ def follow_legs(
 def _follow(itinerary: Itinerary, row: Row, dt_s: float, limits: Bounds) -> tuple[Body, Body]:
     own = Body.of(row.own)
     targets = {name: Body.of(state) for name, state in targets_of(row).items()}
-    itinerary.next(own, targets, (row.standoff_m, 0.0), dt_s, limits)
+    itinerary.next(own, targets, list(targets), (row.standoff_m, 0.0), dt_s, limits)
     return own, itinerary.place or own
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Floats, States
+from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.interface import Outcome
@@ -28,10 +28,10 @@ def errors(rows: Sequence[Row]) -> Floats:
     return true_errors(*paths(rows), np.array([row.standoff_m for row in rows]))
 
 
-def scene(rows: Sequence[Row]) -> Scene:
+def scene(rows: Sequence[Row]) -> Brief:
     """The true scenes, as one batch."""
     own, target = paths(rows)
-    return Scene(own, {ONLY_TARGET: target}, np.array([row.standoff_m for row in rows]))
+    return Brief(own, target, np.array([row.standoff_m for row in rows]))
 
 
 def _scores(rows: Sequence[Row], task: FlightTask | None) -> dict[str, Any]:

@@ -2,14 +2,13 @@
 
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 
-from narcp_ros import Command, State, load_pilot
-from narcp_ros.control.controller import Controller
+from narcp_ros import Command, ControlLoop, Scene, State, load_pilot
 from narcp_ros.control.pacing import Pacer
 from narcp_ros.core.faults import Fault, Mode, Reason
-from narcp_ros.estimation.estimator import Situation
 from narcp_ros.policy.baselines import Classical
 from narcp_ros.safety.limits import Limits
 
@@ -37,82 +36,83 @@ def make():
 
     def make(timeout_s=AMPLE_S, fallback=None):
         pilot = Gated()
-        made.append((pilot, Controller(pilot, Limits(), 0.1, timeout_s, fallback)))
+        made.append(
+            (pilot, ControlLoop(pilot, Limits(), fallback=fallback, decision_timeout_s=timeout_s))
+        )
         return made[-1]
 
     yield make
-    for pilot, controller in made:
+    for pilot, loop in made:
         pilot.gate.set()
-        assert controller.close()
+        assert loop.close()
 
 
-def step(controller, time_s, budget_s=AMPLE_S, stamp_s=None, colour="red"):
+def step(loop, time_s, budget_s=AMPLE_S, stamp_s=None, colour="red"):
     own, target = State((0, 0, 30)), State((5.5, 0, 30))
-    situation = Situation(
-        own, target, time_s, "map", stamp_s or time_s, time_s, {"target": target}, {}, "target"
-    )
-    return controller.fly(situation, 5.0, colour, budget_s)
+    loop.colour = colour
+    scene = replace(Scene.of(own, target, time_s), own_stamp_s=stamp_s or time_s)
+    return loop.step(scene, budget_s)
 
 
 def test_only_a_new_decision_on_a_new_state_is_fresh(make):
-    _, controller = make()
-    assert [step(controller, t, stamp_s=s).fresh for t, s in [(1, 1), (2, 1), (3, 3)]] == [1, 0, 1]
+    _, loop = make()
+    assert [step(loop, t, stamp_s=s).fresh for t, s in [(1, 1), (2, 1), (3, 3)]] == [1, 0, 1]
 
 
 def test_a_late_decision_leaves_the_last_in_force_and_is_flown_when_it_comes(make):
-    pilot, controller = make()
-    first = step(controller, 1.0)
+    pilot, loop = make()
+    first = step(loop, 1.0)
     pilot.gate.clear()
-    late = step(controller, 1.1, budget_s=0.01)
+    late = step(loop, 1.1, budget_s=0.01)
     assert late.command == first.command != Command()
     assert (late.mode, late.fresh, late.missed_deadline) == (Mode.POLICY, False, True)
     threading.Timer(0.2, pilot.gate.set).start()
-    answer = step(controller, 1.2).answers[0]
-    assert (answer.request.situation.time_s, answer.decided.dt_s) == (1.1, pytest.approx(0.1))
+    answer = step(loop, 1.2).answers[0]
+    assert (answer.request.scene.time_s, answer.decided.dt_s) == (1.1, pytest.approx(0.1))
 
 
 @pytest.mark.parametrize("fallback", [None, "classical"])
 def test_a_hung_model_is_replaced_until_a_decision_comes_in_time(make, fallback):
-    pilot, controller = make(timeout_s=0.5, fallback=fallback and load_pilot(fallback))
-    step(controller, 1.0)
+    pilot, loop = make(timeout_s=0.5, fallback=fallback and load_pilot(fallback))
+    step(loop, 1.0)
     pilot.gate.clear()
-    hung = step(controller, 1.1)
+    hung = step(loop, 1.1)
     assert hung.reason is Reason.MODEL_OVERRUN and hung.timed is None
     assert hung.mode is (Mode.FALLBACK if fallback else Mode.HOVER)
     assert (hung.command != Command()) == bool(fallback)
     time.sleep(0.2)
     pilot.gate.set()
-    while (outcome := step(controller, 2.0)).mode is not Mode.POLICY:
+    while (period := step(loop, 2.0)).mode is not Mode.POLICY:
         time.sleep(0.01)
-    assert outcome.flown.request.situation.time_s == 2.0  # not the one that overran
+    assert period.flown.request.scene.time_s == 2.0  # not the one that overran
 
 
 def test_a_model_that_gives_nan_has_failed_and_is_reset(make):
-    pilot, controller = make()
-    step(controller, 1.0)
+    pilot, loop = make()
+    step(loop, 1.0)
     pilot.scale = float("nan")
-    failed = step(controller, 1.1)
+    failed = step(loop, 1.1)
     assert (failed.reason, failed.command) == (Reason.MODEL_FAILED, Command())
     pilot.scale = 1.0
-    assert step(controller, 1.2).flown.was_reset
+    assert step(loop, 1.2).flown.was_reset
 
 
 def test_a_decision_from_before_a_fault_is_never_flown(make):
-    pilot, controller = make()
+    pilot, loop = make()
     pilot.gate.clear()
-    step(controller, 1.0, budget_s=0.0)
-    assert controller.hover(STALE).command == Command()
+    step(loop, 1.0, budget_s=0.0)
+    assert loop.step(STALE).command == Command()
     threading.Timer(0.2, pilot.gate.set).start()
-    outcome = step(controller, 5.0)
-    assert outcome.answers[0].request.situation.time_s == 1.0
-    assert outcome.flown is not outcome.answers[0]
+    period = step(loop, 5.0)
+    assert period.answers[0].request.scene.time_s == 1.0
+    assert period.flown is not period.answers[0]
 
 
 def test_the_pilot_is_reset_by_a_fault_or_a_new_colour_only(make):
-    pilot, controller = make()
-    resets = [step(controller, 1.0).flown.was_reset, step(controller, 1.1).flown.was_reset]
-    controller.hover(STALE)
-    resets += [step(controller, t, colour=c).flown.was_reset for t, c in [(0.2, "red"), (1, "tan")]]
+    pilot, loop = make()
+    resets = [step(loop, 1.0).flown.was_reset, step(loop, 1.1).flown.was_reset]
+    loop.step(STALE)
+    resets += [step(loop, t, colour=c).flown.was_reset for t, c in [(0.2, "red"), (1, "tan")]]
     assert resets == [True, False, True, True] and pilot.colours == ("tan",)
 
 

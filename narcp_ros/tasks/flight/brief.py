@@ -1,0 +1,41 @@
+"""The part of a scene that a task measures, with what guidance made of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from narcp_ros.core.place import Place
+from narcp_ros.core.scene import ONLY_TARGET, Scene, Track
+from narcp_ros.core.state import Floats, States
+from narcp_ros.guidance.bounds import Bounds
+from narcp_ros.guidance.guidance import Guidance
+
+DEFAULT_COLOUR = "red"
+
+
+@dataclass(frozen=True)
+class Brief:
+    """For N drones. It holds no order, and no target but the one in use."""
+
+    own: States
+    target: States  # the drone itself, when there is none
+    standoff_m: Floats  # to keep from it while there is no order
+    colours: tuple[str, ...] = (DEFAULT_COLOUR,)  # of the target: one for all, or N
+    place: Place | None = None  # always there for a task that `holds_places`
+    ordered: bool = False  # whether the place is other than the pursuit's at the stand-off
+    limits: Bounds | None = None
+
+    @staticmethod
+    def guided(
+        guidance: Guidance, scene: Scene, standoff_m: Floats, colours: tuple[str, ...], dt_s: float
+    ) -> Brief | None:
+        """Takes guidance one period further. None while the target that it needs is lost."""
+        if (aim := guidance.aim(scene, standoff_m, dt_s)).lost:
+            return None
+        return Brief(
+            scene.own, aim.target, standoff_m, colours, aim.place, aim.ordered, guidance.limits
+        )
+
+    @property
+    def scene(self) -> Scene:
+        return Scene(self.own, {ONLY_TARGET: Track(self.target)})

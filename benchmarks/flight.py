@@ -17,9 +17,9 @@ import numpy as np
 import psutil
 
 from narcp_ros import load_pilot
+from narcp_ros.scenes.cues import Cue
 from narcp_ros.tools.fly.plan import FlightPlan
 from narcp_ros.tools.fly.run import Flight
-from narcp_ros.tools.fly.script import Cue
 from narcp_ros.tools.fly.summary import summarise
 
 SETTLED_SHARE = 0.2  # of the flight, after which buffers should have reached their size

@@ -13,10 +13,10 @@ from narcp_ros import Pilot, load_pilot
 from narcp_ros.core.state import Commands, States
 from narcp_ros.orders.order import Order
 from narcp_ros.safety.filter import SafetyFilter
+from narcp_ros.scenes import cues as script
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.world import World
-from narcp_ros.tools.fly import script
 from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.fly.extra_targets import place_extra_targets
 from narcp_ros.tools.fly.log import Row

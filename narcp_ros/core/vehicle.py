@@ -96,14 +96,23 @@ class Vehicles:
         return Vehicles.from_array(self.to_array()[rows])
 
 
+@dataclass(frozen=True)
+class TopSpeeds:
+    """A simulated autopilot clips every command to these. The defaults are the benchmark's."""
+
+    level_mps: float = MAX_HORIZONTAL_MPS
+    vertical_mps: float = MAX_VERTICAL_MPS
+    yaw_radps: float = MAX_YAW_RATE_RADPS
+
+
 NOMINAL = Vehicle()
+BENCHMARK_SPEEDS = TopSpeeds()
 
 
-def limit(commands: Commands) -> Commands:
-    """Hold any commands to the benchmark vehicle's limits."""
-    level = cap_norm(commands.velocity[:, :2], MAX_HORIZONTAL_MPS)
-    climb = np.clip(commands.velocity[:, 2], -MAX_VERTICAL_MPS, MAX_VERTICAL_MPS)
-    yaw_rate = np.clip(commands.yaw_rate, -MAX_YAW_RATE_RADPS, MAX_YAW_RATE_RADPS)
+def limit(commands: Commands, top: TopSpeeds = BENCHMARK_SPEEDS) -> Commands:
+    level = cap_norm(commands.velocity[:, :2], top.level_mps)
+    climb = np.minimum(np.maximum(commands.velocity[:, 2], -top.vertical_mps), top.vertical_mps)
+    yaw_rate = np.minimum(np.maximum(commands.yaw_rate, -top.yaw_radps), top.yaw_radps)
     return Commands(np.column_stack([level, climb]), yaw_rate)
 
 
@@ -120,6 +129,7 @@ def fly(
     vehicle: Vehicle = NOMINAL,
     wind_mps: Floats | float = 0.0,
     lag_factor: Floats | float = 1.0,
+    top: TopSpeeds = BENCHMARK_SPEEDS,
 ) -> States:
     """Hold the commands for a time. The vehicle's delay is the caller's to apply.
 
@@ -127,8 +137,10 @@ def fly(
     """
     if vehicle.shaped:
         steady, vehicles = np.zeros_like(states.velocity), Vehicles.of(vehicle)
-        return fly_shaped(states, steady, commands, duration_s, vehicles, wind_mps, lag_factor)[0]
-    commands = limit(commands)
+        return fly_shaped(
+            states, steady, commands, duration_s, vehicles, wind_mps, lag_factor, top
+        )[0]
+    commands = limit(commands, top)
     count, h_s = substeps(duration_s)
     # A lag below the sub-step would overshoot.
     velocity_lag_s = np.maximum(vehicle.velocity_lag_s * np.asarray(lag_factor), h_s)[..., None]
@@ -153,9 +165,10 @@ def fly_shaped(
     vehicles: Vehicles,
     wind_mps: Floats | float = 0.0,
     lag_factor: Floats | float = 1.0,
+    top: TopSpeeds = BENCHMARK_SPEEDS,
 ) -> tuple[States, Floats]:
     """`fly` for one shaped vehicle, or one for each state. Returns the acceleration too."""
-    commands = limit(commands)
+    commands = limit(commands, top)
     count, h_s = substeps(duration_s)
     level_lag_s, vertical_lag_s, yaw_lag_s = (
         np.maximum(lag_s * lag_factor, h_s)

@@ -7,7 +7,7 @@ from std_msgs.msg import String
 
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.tools.fly.script import Cue, parse_script
+from narcp_ros.scenes.cues import Cue, parse_script
 
 
 def scripted_orders(node: NarcpNode) -> Sequence[Cue]:

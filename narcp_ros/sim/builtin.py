@@ -22,6 +22,7 @@ class BuiltinSimulator:
 
     def reset(self, episodes: Episodes) -> tuple[States, States]:
         self._own, self._lag_factor = episodes.own, episodes.lag_factor
+        self._top = episodes.top_speeds
         self._shaped = self._vehicle.shaped or episodes.vehicles is not None
         self._vehicles = episodes.vehicles or Vehicles.of(self._vehicle)
         self._acceleration = np.zeros_like(episodes.own.velocity)
@@ -66,13 +67,13 @@ class BuiltinSimulator:
             self._waiting.popleft()
 
     def _fly(self, commands: Commands, wind_mps: Floats, h_s: float) -> None:
-        own, lag_factor = self._own, self._lag_factor
+        own, lag_factor, top = self._own, self._lag_factor, self._top
         if self._shaped:
             self._own, self._acceleration = fly_shaped(
-                own, self._acceleration, commands, h_s, self._vehicles, wind_mps, lag_factor
+                own, self._acceleration, commands, h_s, self._vehicles, wind_mps, lag_factor, top
             )
         else:
-            self._own = fly(own, commands, h_s, self._vehicle, wind_mps, lag_factor)
+            self._own = fly(own, commands, h_s, self._vehicle, wind_mps, lag_factor, top)
 
     def close(self) -> None:
         """There is nothing to release."""

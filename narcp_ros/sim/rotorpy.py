@@ -113,12 +113,13 @@ class RotorPySimulator:
             "rotor_speeds": np.full((count, rotors), hover_radps),
         }
         self._autopilot = Autopilot(self._airframe, episodes.lag_factor)
+        self._top = episodes.top_speeds
         return own, episodes.target
 
     def step(
         self, commands: Commands, target: States, wind_mps: Floats, dt_s: float
     ) -> tuple[States, States]:
-        wanted = limit(commands).to_array()
+        wanted = limit(commands, self._top).to_array()
         count = math.ceil(dt_s / PERIOD_S - 1e-9)
         self._state["wind"] = np.zeros((self._count, 3)) + wind_mps
         for _ in range(count):

@@ -9,12 +9,12 @@ import pytest
 from narcp_ros import NarcpError, Order
 from narcp_ros.recordings import read_recording
 from narcp_ros.safety.limits import Limits
+from narcp_ros.scenes.cues import Cue, parse_script
 from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.fly.extra_targets import place_extra_targets
 from narcp_ros.tools.fly.log import LogReader, Row
 from narcp_ros.tools.fly.ordered import follow_legs, summarise_legs
 from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, plan_from_launch
-from narcp_ros.tools.fly.script import Cue, parse_script
 
 
 def test_orders_come_at_their_times_or_in_turn():

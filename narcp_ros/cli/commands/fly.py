@@ -18,6 +18,7 @@ from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.loading import FLYING_POLICY
 from narcp_ros.recordings.formats.flights import BAG_NAME
 from narcp_ros.safety.limits import Limits
+from narcp_ros.scenes import cues as script
 from narcp_ros.support.console import (
     INTERRUPTED,
     add_json_argument,
@@ -30,7 +31,6 @@ from narcp_ros.support.files import check_unused, write_json
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.registry import BUILT_IN
-from narcp_ros.tools.fly import script
 from narcp_ros.tools.fly.display import describe, fly_with_progress, title
 from narcp_ros.tools.fly.episode import flight_task
 from narcp_ros.tools.fly.extra_targets import target_prefixes

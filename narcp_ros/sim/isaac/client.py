@@ -44,7 +44,7 @@ class IsaacSimulator:
         patience = 1 if self._capacity else BUILD_PATIENCE
         self._capacity = self._capacity or len(episodes)
         self._states = episodes.own, episodes.target
-        self._behind_s = 0.0
+        self._behind_s, self._top = 0.0, episodes.top_speeds
         rows = self._pack(episodes.own.to_array(), episodes.target.to_array(), episodes.lag_factor)
         self.worker.ask(encode("reset", rows), "ready", patience)
         return self._states
@@ -57,7 +57,7 @@ class IsaacSimulator:
         self._behind_s += dt_s - periods * PERIOD_S
         if periods > 0:
             rows = self._pack(
-                limit(commands).to_array(),
+                limit(commands, self._top).to_array(),
                 target.advanced(-self._behind_s).to_array(),
                 np.broadcast_to(wind_mps, (len(target), 3)),
             )

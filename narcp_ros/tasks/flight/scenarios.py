@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from narcp_ros.core.state import Floats, States
-from narcp_ros.core.vehicle import Vehicles
+from narcp_ros.core.vehicle import BENCHMARK_SPEEDS, TopSpeeds, Vehicles
 from narcp_ros.support.errors import NarcpError, check_choice
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 
@@ -17,6 +17,7 @@ EPISODE_STEPS = 300
 START_POSITION_M = (0.0, 0.0, 30.0)
 UNSEEN_COLOURS = ("purple", "orange", "pink", "brown", "silver", "turquoise", "magenta", "beige")
 GUST_WAVES = 4
+SPARE_TARGET_M = (-50.0, -50.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Episodes:
     gust_waves: Floats  # (N, 2, GUST_WAVES, 3): frequency (rad/s) and phase for each wind axis
     lag_factor: Floats
     vehicles: Vehicles | None = None  # each episode's own, in place of the built-in simulator's
+    top_speeds: TopSpeeds = BENCHMARK_SPEEDS
 
     def __len__(self) -> int:
         return len(self.own)
@@ -101,6 +103,8 @@ class Episodes:
 
     def wind_mps(self, time_s: float) -> Floats:
         """Gusts as a sum of slow waves, so that they do not depend on the step size."""
+        if not self.scenario.gust_mps:
+            return np.zeros((len(self), 3))
         waves = np.sin(self.gust_waves[:, 0] * time_s + self.gust_waves[:, 1])
         share = np.sqrt([0.48, 0.48, 0.04])  # of the wind's power: little is vertical
         wind: Floats = self.scenario.gust_mps * share * np.sqrt(2 / GUST_WAVES) * waves.sum(axis=1)
@@ -146,6 +150,27 @@ def draw_episodes(scenario: Scenario, seed: int, count: int, first: int = 0) -> 
         path_start=uniform(0, 1),
         gust_waves=np.stack([uniform(0.2, 2.0, waves), uniform(0, 2 * np.pi, waves)], axis=1),
         lag_factor=np.full(count, scenario.lag_factor),
+    )
+
+
+def calm_episodes(own: States, standoff_m: float = 5.0, colour: str = DEFAULT_COLOUR) -> Episodes:
+    """Drones that start at `own` in still air, for a world that brings its own targets.
+
+    A simulator needs one target for each drone, so a spare one stands out of the way.
+    """
+    count = len(own)
+    ones = np.ones(count)
+    return Episodes(
+        scenario=Scenario("scene", standoff_m),
+        own=own,
+        target=States(own.position + SPARE_TARGET_M, np.zeros((count, 3)), 0 * ones, 0 * ones),
+        colours=(colour,) * count,
+        standoff_terms=np.tile([standoff_m, 0.0, 1.0], (count, 1)),
+        turn_radius_m=ones,
+        manoeuvre_period_s=ones,
+        path_start=0 * ones,
+        gust_waves=np.zeros((count, 2, GUST_WAVES, 3)),
+        lag_factor=ones,
     )
 
 

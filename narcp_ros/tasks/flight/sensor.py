@@ -12,7 +12,7 @@ class Sensor:
     """Delivers one batch of drones' states as a spoiled link would."""
 
     def __init__(self, sensing: Sensing, rng: np.random.Generator, first: States) -> None:
-        self._sensing, self._rng = sensing, rng
+        self._sensing, self._rng, self._exact = sensing, rng, sensing == Sensing()
         self._on_the_way: deque[tuple[float, Floats]] = deque()
         self._newest = self._noisy(first)
         self.stamp_s: Floats = np.zeros(len(first))  # when each delivered state was measured
@@ -22,7 +22,14 @@ class Sensor:
         """The newest states that have arrived."""
         return States.from_array(self._newest)
 
+    def now(self, time_s: float) -> States:
+        """Those states, moved forward to that time."""
+        return self.states.advanced(time_s - self.stamp_s)
+
     def feed(self, states: States, time_s: float) -> None:
+        if self._exact:
+            self._newest, self.stamp_s = states.to_array(), np.full(len(states), time_s)
+            return
         self._on_the_way.append((time_s, self._noisy(states)))
         while self._on_the_way and self._on_the_way[0][0] + self._sensing.delay_s <= time_s + 1e-9:
             stamp_s, rows = self._on_the_way.popleft()

@@ -1,4 +1,8 @@
-"""How the target moves in each kind of scenario."""
+"""A simulated world's targets, and how one moves in each kind of scenario."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -7,6 +11,35 @@ from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, STEP_S, Episodes, Ta
 
 MAX_MANOEUVRE_MPS2 = 3.0
 LEVEL_OFF_S = 60.0  # two episodes: a target left flying reaches neither ground nor ceiling
+
+# From the time and the N drones' states to a target's: one row for all of them, or one for each.
+# It is asked once a step, in order of time.
+Route = Callable[[float, States], States]
+
+
+@dataclass(frozen=True)
+class Reports:
+    """How a target tells where it is. The default is exact odometry, as often as it is needed."""
+
+    source: str = "odom"  # or pose, or fix
+    rate_hz: float | None = None
+    delay_s: float = 0.0
+    noise_m: float = 0.0
+
+
+EXACT = Reports()
+
+
+@dataclass(frozen=True)
+class Target:
+    route: Route | None = None  # None, for the first one only: it flies the episodes' scenario
+    attributes: Mapping[str, str] = field(default_factory=dict)  # such as its kind and colour
+    appears_s: float = 0.0
+    vanishes_s: float = math.inf
+    reports: Reports = EXACT
+
+    def is_there(self, time_s: float) -> bool:
+        return self.appears_s <= time_s + 1e-9 < self.vanishes_s
 
 
 class TargetMotion:

@@ -14,10 +14,10 @@ from narcp_ros.guidance.bounds import Bounds
 from narcp_ros.guidance.itinerary import Itinerary
 from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
+from narcp_ros.scenes.cues import Cue
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.station.scenarios import GENERAL_M, station_rates
 from narcp_ros.tools.fly.log import Row
-from narcp_ros.tools.fly.script import Cue
 
 ALLOWANCES = 1.5  # so that the scorer never waits at a step that the pilot has left
 

@@ -14,6 +14,7 @@ from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.core.fleet import VEHICLE_HELP
 from narcp_ros.policy.baselines import for_vehicle
 from narcp_ros.policy.loading import FLYING_POLICY, POLICY_HELP
+from narcp_ros.scenes.cues import Cue, parse_script
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
@@ -28,7 +29,6 @@ from narcp_ros.tools.fly.autopilots import (
 from narcp_ros.tools.fly.episode import draw_episode, flight_task
 from narcp_ros.tools.fly.extra_targets import target_prefixes
 from narcp_ros.tools.fly.processes import config_file
-from narcp_ros.tools.fly.script import Cue, parse_script
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
 MAX_SECONDS = 3600.0  # the whole log is scored and plotted in memory

@@ -35,6 +35,10 @@ class Cue:
         return f"{self.time_s:f}: {self.words}"
 
 
+def is_time(text: str) -> bool:
+    return bool(_TIMED.fullmatch(f"{text.strip()}:"))
+
+
 def parse_script(texts: Iterable[str]) -> tuple[Cue, ...]:
     """From texts such as "circle it" and "12: circle it", in the order of their times."""
     cues: list[Cue] = []

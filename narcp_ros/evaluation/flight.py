@@ -1,0 +1,117 @@
+"""The one step loop for flight without ROS: a world and a control loop, a period at a time."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from narcp_ros.control.loop import ControlLoop
+from narcp_ros.control.period import Period
+from narcp_ros.core.faults import Fault
+from narcp_ros.core.scene import Scene
+from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.core.vehicle import substeps
+from narcp_ros.orders.order import OrderRefused
+from narcp_ros.policy.pilot import Pilot
+from narcp_ros.scenes.file import read_scene
+from narcp_ros.scenes.plan import ScenePlan
+from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.world import World
+
+Sense = Callable[[World], Scene | Fault]
+Watch = Callable[[World], None]
+
+
+class SimulatedFlight:
+    """One flight, or as many as the world has drones. Give orders to `loop` between steps.
+
+    Args:
+        sense: Gives each period its scene. By default that is the truth.
+        watch: Is shown the world after every 0.02 s, to feed sensors or to look for breaches.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        loop: ControlLoop,
+        sense: Sense = World.scene,
+        watch: Watch | None = None,
+    ) -> None:
+        self.world, self.loop, self._sense, self._watch = world, loop, sense, watch
+        loop.colour = world.episodes.colours[0]
+
+    def step(self, by_hand: Commands | None = None) -> Period:
+        """Decide, and fly for a period. `by_hand` is flown in its place, and the loop not told."""
+        world, loop = self.world, self.loop
+        loop.standoff_m = world.standoff_m
+        period = loop.step(self._sense(world))
+        count, h_s = substeps(loop.period_s) if self._watch else (1, loop.period_s)
+        for _ in range(count):
+            world.step(by_hand or period.commands, h_s)
+            if self._watch:
+                self._watch(world)
+        return period
+
+
+@dataclass(frozen=True)
+class FlownScene:
+    """T periods, each with the true states at its start.
+
+    Attributes:
+        targets: A target's states are NaN while it is not there.
+        said: (time, "heard" or "readback", text), as on the node's topics of those names.
+    """
+
+    time_s: Floats
+    own: States
+    targets: dict[str, States]
+    periods: list[Period]
+    said: list[tuple[float, str, str]]
+
+    @property
+    def readbacks(self) -> list[str]:
+        return [text for _, kind, text in self.said if kind == "readback"]
+
+    def range_m(self, name: str) -> Floats:
+        """From the drone to that target, in each period."""
+        range_m: Floats = np.linalg.norm(self.targets[name].position - self.own.position, axis=1)
+        return range_m
+
+
+def fly_scene(
+    scene: ScenePlan | Path | str,
+    pilot: Pilot,
+    *,
+    simulator: Simulator | None = None,
+    sense: Sense = World.scene,
+    watch: Watch | None = None,
+) -> FlownScene:
+    """Fly a scene, a shipped one's name or a file. A refused order is read back as refused."""
+    plan = scene if isinstance(scene, ScenePlan) else read_scene(scene)
+    world, loop = plan.world(simulator), ControlLoop(pilot, plan.all_limits())
+    flight, cues = SimulatedFlight(world, loop, sense, watch), deque(plan.orders)
+    time_s = loop.period_s * np.arange(max(1, round(plan.duration_s() / loop.period_s)))
+    names, periods, said = list(plan.targets), [], []
+    paths = np.full((1 + len(names), len(time_s), 8), np.nan)
+    for index, now_s in enumerate(time_s.tolist()):
+        while cues and cues[0].time_s <= now_s + 1e-6:
+            words = cues.popleft().words
+            said += [(now_s, "heard", words), (now_s, "readback", _answer(loop, words, names))]
+        paths[0, index] = world.own.to_array()[0]
+        for name, states in world.present().items():
+            paths[1 + names.index(name), index] = states.to_array()[0]
+        before = loop.progress
+        periods.append(flight.step())
+        if news := periods[-1].progress.news_since(before):
+            said.append((now_s, "readback", news))
+    own, *targets = map(States.from_array, paths)
+    return FlownScene(time_s, own, dict(zip(names, targets, strict=True)), periods, said)
+
+
+def _answer(loop: ControlLoop, words: str, names: list[str]) -> str:
+    try:
+        return loop.order(words, names).readback
+    except OrderRefused as refusal:
+        return f"Refused. {refusal}"

@@ -1,0 +1,18 @@
+# Three named targets, and a few orders in words. `narcp fly --tour` flies this.
+format_version: 1
+drone: {position: [0, 0, 30], heading_deg: 36.227}
+targets:
+  - name: red drone
+    position: [4.798892, 1.287107, 30.930751]
+    circle: {center: [-4.214904, 5.628801], climb: -0.044746}
+    speed: 1.563168
+  - name: blue drone
+    position: [9.274024, -10.48773, 30]
+  - name: weather balloon
+    position: [-2.224468, -15.590117, 30]
+orders:
+  0: follow the red drone on its right, 4 m out
+  11: now circle the balloon
+  27: make it 3 m
+  36: hover 3 m above the blue one
+  47: fly forward 5 m, then turn around

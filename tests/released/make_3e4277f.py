@@ -122,6 +122,13 @@ def run(line, *more, main=narcp):
     assert main([*line.split(), *more]) == 0
 
 
+def move_away():
+    """Runs and bundles record where they were trained. The samples name a folder of nobody's."""
+    here = os.fsencode(Path.cwd())
+    for path in filter(Path.is_file, Path().rglob("*.*")):
+        path.write_bytes(path.read_bytes().replace(here, b"/home/user".ljust(len(here), b"s")))
+
+
 def write_models():
     save_base("base")
     Path("station.yaml").write_text(yaml.safe_dump(STATION))
@@ -134,14 +141,17 @@ def write_models():
     Path("tuning.tsv").write_text(TUNING)
     Path("reader.yaml").write_text(yaml.safe_dump(READER))
     run("--config reader.yaml --out runs/reader", main=narcp_train_reader)
-    os.environ["NARCP_READER"] = "runs/reader"
-    run("export --policy station --out exported")
-    del os.environ["NARCP_READER"]
 
     tiny = f"model={json.dumps({**MODEL, 'lora_rank': 1})}"
     for name, task in program.OWN_TASKS.items():
         run(f"--out runs/{name} --set task={task} --set states=1 --set", tiny, main=narcp_train)
         Path(f"runs/{name}/checkpoint.safetensors").unlink()
+
+
+def write_export():
+    os.environ["NARCP_READER"] = "runs/reader"
+    run("export --policy station --out exported")
+    del os.environ["NARCP_READER"]
 
 
 def write_flights():
@@ -194,10 +204,6 @@ def tidy():
     for pattern in f"{unwanted} **/tensorboard **/.lock **/*.png **/*.log **/README.md".split():
         for path in list(Path().glob(pattern)):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-    # Runs and bundles record where they were trained. The samples have been moved from there.
-    here = os.fsencode(Path.cwd())
-    for path in Path().rglob("*.*"):
-        path.write_bytes(path.read_bytes().replace(here, b"/home/user".ljust(len(here), b"s")))
 
 
 if __name__ == "__main__":
@@ -207,6 +213,8 @@ if __name__ == "__main__":
     program.lay_out(RELEASE)
     sys.path.insert(0, str(Path.cwd()))
     write_models()
+    move_away()
+    write_export()
     write_flights()
     write_answers()
     tidy()

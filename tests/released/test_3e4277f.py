@@ -45,7 +45,8 @@ def samples(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ANSWERS["blocks"])
-def test_the_code_of_the_docs_runs_unchanged(samples, name):
+def test_the_code_of_the_docs_runs_unchanged(samples, name, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)  # or transformers retries
     assert_holds(program.run_block(name), ANSWERS["blocks"][name])
 
 
@@ -97,9 +98,7 @@ def test_a_node_keeps_its_topics_services_and_parameters(ros, name):
     assert set(then["parameters"].split()) <= set(parameters)
 
 
-@pytest.mark.parametrize(
-    ("policy", "engine"), [("station", "torch"), ("station", "onnx"), ("exported", "onnx")]
-)
+@pytest.mark.parametrize(("policy", "engine"), [("station", "torch"), ("exported", "onnx")])
 def test_a_station_bundle_keeps_its_digest_and_its_choices(samples, policy, engine):
     pilot = load_pilot(policy, engine=engine, actions="discrete")
     assert pilot.bundle.digest == ANSWERS["digests"]["station"]

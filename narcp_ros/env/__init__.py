@@ -2,10 +2,6 @@
 
 from importlib.util import find_spec
 
-from narcp_ros.env.environment import Environment, Guard, Step
-
-__all__ = ["Environment", "Guard", "Step"]
-
 if find_spec("gymnasium"):
     from narcp_ros.env.gymnasium_face import register_tasks
 

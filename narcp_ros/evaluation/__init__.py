@@ -1,5 +1,5 @@
 """Scoring pilots, without ROS."""
 
-from narcp_ros.evaluation.benchmark import Flights, evaluate, fly_episodes
+from narcp_ros.evaluation.benchmark import evaluate
 
-__all__ = ["Flights", "evaluate", "fly_episodes"]
+__all__ = ["evaluate"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats
-from narcp_ros.env import Environment, Guard
+from narcp_ros.env.environment import Environment, Guard
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.support.errors import NarcpError

@@ -9,7 +9,7 @@ import numpy as np
 
 from narcp_ros.core.state import Floats, States
 from narcp_ros.core.vehicle import Vehicle
-from narcp_ros.env import Environment
+from narcp_ros.env.environment import Environment
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.interface import FIRST_TRAINING_SEED, Outcome

@@ -20,7 +20,7 @@ MAX_SAMPLES = 5_000_000  # in one stream: nearly 14 hours at 100 Hz
 
 
 @dataclass
-class Track:
+class Trajectory:
     """N samples of one vehicle. What the log lacks is None; NaN marks an invalid sample."""
 
     name: str
@@ -55,7 +55,7 @@ class Log:
     path: Path
     format: str = ""
     found: dict[str, tuple[str, int]] = field(default_factory=dict)  # stream: type, samples
-    tracks: list[Track] = field(default_factory=list)  # the vehicle, or pursuer and target
+    tracks: list[Trajectory] = field(default_factory=list)  # the vehicle, or pursuer and target
     used: dict[str, str] = field(default_factory=dict)  # role: stream
     commands: Series | None = None  # world velocity and yaw rate
     standoff: Series | None = None

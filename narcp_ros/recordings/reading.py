@@ -11,7 +11,7 @@ from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.core.state import Floats, States, wrap
 from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.recordings.formats import read_log
-from narcp_ros.recordings.log import Log, Series, Track
+from narcp_ros.recordings.log import Log, Series, Trajectory
 from narcp_ros.recordings.paths import RecordedPath
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.recordings.source import Source, parse_source
@@ -84,7 +84,7 @@ def warn(log: Log) -> None:
         logger.warning("%s: dropped %d sample(s); `narcp inspect` says why.", log.path, dropped)
 
 
-def _read_logs(source: Source) -> tuple[list[Log], list[Track]]:
+def _read_logs(source: Source) -> tuple[list[Log], list[Trajectory]]:
     if source.target is None:
         logs = [read_log(source)]
         tracks = logs[0].tracks
@@ -102,7 +102,7 @@ def _read_logs(source: Source) -> tuple[list[Log], list[Track]]:
     return logs, tracks
 
 
-def _tie_together(own: Log, other: Log, target: Track, source: Source) -> None:
+def _tie_together(own: Log, other: Log, target: Trajectory, source: Source) -> None:
     """Put the target's samples on the pursuer's clock and in its frame, as far as the logs tell."""
     if source.clock_offset_s is None:
         for log in (own, other):
@@ -131,7 +131,7 @@ def _tie_together(own: Log, other: Log, target: Track, source: Source) -> None:
         own.assumed.append("that the two logs share an origin (else add ,target_origin=E:N:U)")
 
 
-def _check_pair(log: Log, own: Track, target: Track) -> None:
+def _check_pair(log: Log, own: Trajectory, target: Trajectory) -> None:
     if own.yaw is None:
         raise log.error("the pursuer has no heading; add a column yaw, or qx, qy, qz and qw.")
     if own.frame and target.frame and own.frame != target.frame:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, Ints, Rows, States, wrap
-from narcp_ros.recordings.log import Log, Series, Track
+from narcp_ros.recordings.log import Log, Series, Trajectory
 
 GAP_S = 0.5  # a longer silence splits a track; a slow log may miss two samples
 MAX_PERIOD_S = 2.0
@@ -26,7 +26,7 @@ DIFFERENCE_S = 0.05  # rates that a log lacks are taken over this much time to e
 class Stretch:
     """Valid samples in order of time, with no gap or reset among them."""
 
-    track: Track
+    track: Trajectory
 
     @property
     def start_s(self) -> float:
@@ -67,12 +67,12 @@ class Stretch:
         )
 
 
-def take(track: Track, rows: Rows) -> Track:
+def take(track: Trajectory, rows: Rows) -> Trajectory:
     arrays = {name: v[rows] for name, v in vars(track).items() if isinstance(v, np.ndarray)}
     return replace(track, **arrays)  # type: ignore[arg-type]
 
 
-def split_track(track: Track, log: Log) -> list[Stretch]:
+def split_track(track: Trajectory, log: Log) -> list[Stretch]:
     """Drop and count what is invalid, and split the rest at gaps and estimator resets."""
     track = _spread_bursts(_valid_samples(track, log), log)
     dt_s = np.diff(track.time_s)
@@ -152,7 +152,7 @@ def _longest_advance(time_s: Floats) -> Ints:
     return np.array(kept[::-1], dtype=np.int64)
 
 
-def _spread_bursts(track: Track, log: Log) -> Track:
+def _spread_bursts(track: Trajectory, log: Log) -> Trajectory:
     """Samples that a link held back are stamped together, though they were taken evenly."""
     dt_s = np.diff(track.time_s)
     period_s = np.minimum(dt_s, MAX_PERIOD_S).mean()
@@ -173,7 +173,7 @@ def _spread_bursts(track: Track, log: Log) -> Track:
     return replace(track, time_s=np.maximum(even_s, earliest_s))
 
 
-def _check_speed(track: Track, period_s: float, log: Log) -> None:
+def _check_speed(track: Trajectory, period_s: float, log: Log) -> None:
     """Over half seconds, so that noise is no speed, and three of them, so that a reset is none."""
     rows = slice(None, None, max(1, round(0.5 / period_s)))
     moved_m = np.linalg.norm(np.diff(track.position[rows], axis=0), axis=1)
@@ -186,7 +186,7 @@ def _check_speed(track: Track, period_s: float, log: Log) -> None:
         )
 
 
-def _valid_samples(track: Track, log: Log) -> Track:
+def _valid_samples(track: Trajectory, log: Log) -> Trajectory:
     # NaN fails every comparison.
     valid = np.isfinite(track.time_s) & (np.abs(track.position) < MAX_POSITION_M).all(axis=1)
     if track.velocity is not None:
@@ -215,7 +215,7 @@ def _valid_samples(track: Track, log: Log) -> Track:
     return track if len(rows) == len(valid) else take(track, rows)
 
 
-def _velocity_fits(track: Track, velocity: Floats, gaps: Bools, period_s: float) -> bool:
+def _velocity_fits(track: Trajectory, velocity: Floats, gaps: Bools, period_s: float) -> bool:
     """Compare the velocity's integral with the distance moved, a second at a time."""
     count = max(1, round(1 / period_s))
     starts = np.arange(0, len(gaps) - count + 1, count)
@@ -232,7 +232,7 @@ def _velocity_fits(track: Track, velocity: Floats, gaps: Bools, period_s: float)
     return bool(wrong.sum() < 3 or wrong.mean() < 0.5)
 
 
-def _jumps(track: Track, dt_s: Floats) -> Bools:
+def _jumps(track: Trajectory, dt_s: Floats) -> Bools:
     """Resets that the log does not announce: steps that the motion around them can't explain."""
     step_m = np.diff(track.position, axis=0)
     if track.velocity is not None:

@@ -2,20 +2,17 @@
 
 from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.task import FlightTask
-from narcp_ros.tasks.interface import Batch, Outcome, Task
+from narcp_ros.tasks.interface import Outcome, Task
 from narcp_ros.tasks.language import Language, NumberFormat, SubPolicy
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.setup import Setup
 
 __all__ = [
-    "Batch",
     "Brief",
     "FlightTask",
     "Language",
     "NumberFormat",
     "Observation",
     "Outcome",
-    "Setup",
     "SubPolicy",
     "Task",
 ]

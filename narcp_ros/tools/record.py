@@ -9,7 +9,7 @@ import numpy as np
 
 from narcp_ros.core.rotation import from_yaw, inverse, rotate
 from narcp_ros.core.state import Bools, Floats, States, wrap
-from narcp_ros.env import Environment
+from narcp_ros.env.environment import Environment
 from narcp_ros.policy.decision_messages import TOPICS, Decided
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.recordings.writer import BagWriter, typestore

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from narcp_ros import Command, load_pilot
-from narcp_ros.evaluation import fly_episodes
+from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
 from narcp_ros.tasks.flight.targets import TargetMotion

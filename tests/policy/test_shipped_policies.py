@@ -8,7 +8,8 @@ import pytest
 
 from narcp_ros import State, load_pilot
 from narcp_ros.core.state import States
-from narcp_ros.evaluation import evaluate, fly_episodes
+from narcp_ros.evaluation import evaluate
+from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
 from narcp_ros.tasks.pursuit.scores import SUBTASKS

@@ -22,7 +22,8 @@ from exported_files import (
 
 from narcp_ros import NarcpError
 from narcp_ros.cli.main import main
-from narcp_ros.recordings import read_recording, target_path
+from narcp_ros.recordings import read_recording
+from narcp_ros.recordings.reading import target_path
 
 EAST, NORTH, NO_YAW = 0, math.pi / 2, 0
 POSE = "position.x position.y position.z orientation.x orientation.y orientation.z orientation.w"

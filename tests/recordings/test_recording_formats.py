@@ -17,8 +17,9 @@ from narcp_ros import NarcpError
 from narcp_ros.core.state import States
 from narcp_ros.estimation.odometry import state_from_odometry
 from narcp_ros.recordings import log as log_module
-from narcp_ros.recordings import read_recording, target_path
+from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.formats.bag_streams import quick_odometry
+from narcp_ros.recordings.reading import target_path
 
 T = times()
 BOTH = {"/uav/odom": pursuer(T), "/target/odom": target(T)}

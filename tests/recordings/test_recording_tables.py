@@ -8,7 +8,8 @@ import pytest
 from flight_files import pursuer, target, times
 
 from narcp_ros import NarcpError
-from narcp_ros.recordings import read_recording, target_path
+from narcp_ros.recordings import read_recording
+from narcp_ros.recordings.reading import target_path
 
 T = times()
 CLEAN = "time,x,y,z,yaw\n" + "".join(f"{i / 10},{1000 + i / 4},-2.5,30,0.5\n" for i in range(31))

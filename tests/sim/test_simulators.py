@@ -10,7 +10,7 @@ import pytest
 from narcp_ros import load_pilot
 from narcp_ros.core.state import Commands, States, wrap
 from narcp_ros.core.vehicle import Vehicle
-from narcp_ros.evaluation import fly_episodes
+from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.sim import rotorpy
 from narcp_ros.sim.autopilot import Bodies, rotation_matrices
 from narcp_ros.sim.builtin import BuiltinSimulator

@@ -5,7 +5,7 @@ from gymnasium.utils.env_checker import check_env
 
 import narcp_ros.env  # noqa: F401
 from narcp_ros import NarcpError, load_pilot
-from narcp_ros.evaluation import fly_episodes
+from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
 
 HOLD = np.array([2, 2, 2])

@@ -9,7 +9,7 @@ from small_models import MLP, on, small_config
 from toy_tasks import Line
 
 from narcp_ros import NarcpError, State, load_pilot
-from narcp_ros.env import Environment
+from narcp_ros.env.environment import Environment
 from narcp_ros.evaluation import evaluate
 from narcp_ros.policy.bundle import SHIPPED, open_bundle
 from narcp_ros.policy.manifest_v1 import lost_a_minus

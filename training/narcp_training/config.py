@@ -14,10 +14,10 @@ from narcp_ros.inference.base_model import Base
 from narcp_ros.support.errors import NarcpError, check_choice
 from narcp_ros.support.schema import Share, Strict, validate
 from narcp_ros.support.yaml_file import parse_yaml, read_yaml
-from narcp_ros.tasks import Setup, Task
+from narcp_ros.tasks import Task
 from narcp_ros.tasks.language import Language
 from narcp_ros.tasks.registry import DEFAULT_TASK, find_task
-from narcp_ros.tasks.setup import Variety
+from narcp_ros.tasks.setup import Setup, Variety
 
 CONFIGS = Path(str(files("narcp_training.configs")))
 MAX_EXTENDS = 8

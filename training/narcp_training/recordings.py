@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 
 from narcp_ros.core.state import Floats, Ints
-from narcp_ros.recordings import Episode, read_recording
+from narcp_ros.recordings import read_recording
+from narcp_ros.recordings.recording import Episode
 from narcp_ros.tasks import FlightTask
 from narcp_ros.tasks.flight.scenarios import STEP_S, TargetPath
 from narcp_ros.tasks.observation import Observation

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, Ints
-from narcp_ros.env import Environment
+from narcp_ros.env.environment import Environment
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Observation, Outcome
 from narcp_ros.tasks.flight.task import brief_of

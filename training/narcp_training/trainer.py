@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from narcp_ros.env import Environment
+from narcp_ros.env.environment import Environment
 from narcp_ros.policy.bundle import Bundle, open_bundle
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.sim.registry import make_simulator

@@ -62,7 +62,7 @@ def _scenario(args: argparse.Namespace, task: Task) -> Scenario | str | None:
     if args.standoff:
         scenario = replace(scenario, standoff=args.standoff)
     if args.target_path:
-        from narcp_ros.recordings import target_path
+        from narcp_ros.recordings.reading import target_path
 
         path = target_path(args.target_path)
         scenario, args.target_path = replace(scenario, path=path), path.name
@@ -79,7 +79,8 @@ def _check_orders_options(args: argparse.Namespace) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.core.vehicle_file import read_vehicle
-    from narcp_ros.evaluation import Flights, evaluate
+    from narcp_ros.evaluation import evaluate
+    from narcp_ros.evaluation.benchmark import Flights
     from narcp_ros.evaluation.bias import VisitedStates, measure_bias
     from narcp_ros.policy.model_pilot import ModelPilot
     from narcp_ros.safety.filter import SafetyFilter

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.state import Floats
-from narcp_ros.env import Environment
+from narcp_ros.env.environment import Environment
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.interface import Engine

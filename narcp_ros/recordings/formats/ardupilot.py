@@ -11,7 +11,7 @@ import numpy as np
 from narcp_ros.core import frames
 from narcp_ros.core.geodesy import is_fix
 from narcp_ros.core.state import Bools, Floats
-from narcp_ros.recordings.log import GrowingTable, Log, Series, Track
+from narcp_ros.recordings.log import GrowingTable, Log, Series, Trajectory
 from narcp_ros.support.errors import NarcpError, first_line, require
 
 BINARY_MAGIC = b"\xa3\x95"
@@ -54,7 +54,7 @@ def read_dataflash(log: Log, binary: bool) -> None:
     if len(status):
         position[~has_solution(Series(status[:, 0], status[:, 1]).at(state[:, 0]))] = np.nan
     velocity, yaw = frames.ned_to_enu(state[:, 4:7]), frames.yaw_ned_to_enu(np.radians(state[:, 7]))
-    log.tracks = [Track(f"{name}1", state[:, 0], position, velocity, yaw)]
+    log.tracks = [Trajectory(f"{name}1", state[:, 0], position, velocity, yaw)]
     if len(rows["GPS"]):
         log.utc_offset_s = float(np.median(rows["GPS"].table()))
 

@@ -15,7 +15,7 @@ from narcp_ros.core.state import Floats
 from narcp_ros.estimation.odometry import stamp_seconds
 from narcp_ros.recordings.formats import px4
 from narcp_ros.recordings.formats.programs import NED_NAME
-from narcp_ros.recordings.log import GrowingTable, Log, Series, Track
+from narcp_ros.recordings.log import GrowingTable, Log, Series, Trajectory
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 PX4_POSITION = "px4_msgs/msg/VehicleLocalPosition"
@@ -168,14 +168,14 @@ class Stream:
             )
         return Series(time_s, table[:, 2:])
 
-    def track(self) -> tuple[Track, Floats | None]:
+    def track(self) -> tuple[Trajectory, Floats | None]:
         """The vehicle's samples, and their geodetic origin if the type tells it."""
         series = self.series()
         time_s, values = series.time_s, series.values
         if self.type == PX4_POSITION:
             fields = dict(zip(px4.FIELDS, values.T, strict=True))
             return px4.local_position_track(self.topic, time_s, fields)
-        track = Track(self.topic, time_s, values[:, :3], frame=self.frame.strip("/"))
+        track = Trajectory(self.topic, time_s, values[:, :3], frame=self.frame.strip("/"))
         if self.type == ODOMETRY:
             track.velocity, track.yaw, track.yaw_rate = values[:, 3:6], values[:, 6], values[:, 7]
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from narcp_ros.core.state import States
-from narcp_ros.recordings.log import Log, Series, Track
+from narcp_ros.recordings.log import Log, Series, Trajectory
 from narcp_ros.support.errors import first_line
 
 LOG_NAME, BAG_NAME = "flight.jsonl", "bag"
@@ -30,7 +30,7 @@ def read_flight(log: Log) -> None:
         time_s = np.array([row["time_s"] for row in rows], dtype=float)
         for name in ("own", "target"):
             states = States.from_array(np.array([row[name] for row in rows], dtype=float))
-            log.tracks.append(Track(name, time_s, **vars(states)))
+            log.tracks.append(Trajectory(name, time_s, **vars(states)))
             log.found[name] = ("true state", len(rows))
         log.standoff = Series(time_s, np.array([[row["standoff_m"]] for row in rows], dtype=float))
         log.orders = [

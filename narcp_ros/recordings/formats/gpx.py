@@ -4,7 +4,7 @@ import math
 import re
 from datetime import timezone
 
-from narcp_ros.recordings.log import GrowingTable, Log, Track
+from narcp_ros.recordings.log import GrowingTable, Log, Trajectory
 from narcp_ros.support.errors import first_line, require
 
 MAX_GPX_BYTES = 64 << 20
@@ -43,4 +43,4 @@ def read_gpx(log: Log, text: str) -> None:
         log.assumed.append("that it is level, as it holds no elevations")
     log.found = {"track": ("trkpt", len(table))}
     position = log.local(table[:, 1:4])
-    log.tracks = [Track("the track", table[:, 0], position, estimate=table[:, 4], gap_s=GAP_S)]
+    log.tracks = [Trajectory("the track", table[:, 0], position, estimate=table[:, 4], gap_s=GAP_S)]

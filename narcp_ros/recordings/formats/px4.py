@@ -11,7 +11,7 @@ import numpy as np
 from narcp_ros.core import frames
 from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu, is_fix
 from narcp_ros.core.state import Floats
-from narcp_ros.recordings.log import Log, Series, Track
+from narcp_ros.recordings.log import Log, Series, Trajectory
 from narcp_ros.support.errors import first_line, require
 
 MAGIC = b"ULog\x01\x12\x35"
@@ -59,7 +59,7 @@ def read_ulog(log: Log) -> None:
 
 def local_position_track(
     name: str, time_s: Floats, data: Mapping[str, Any]
-) -> tuple[Track, Floats | None]:
+) -> tuple[Trajectory, Floats | None]:
     """From the fields of VehicleLocalPosition, which older releases have fewer of.
 
     Returns:
@@ -82,7 +82,7 @@ def local_position_track(
     for flag in FLAGS:
         position[np.asarray(data.get(flag, 1)) == 0] = np.nan
     heading = data.get("heading", data.get("yaw"))
-    track = Track(
+    track = Trajectory(
         name,
         time_s,
         position,

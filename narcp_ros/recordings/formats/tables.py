@@ -19,7 +19,7 @@ from narcp_ros.recordings.formats.table_vehicles import (
     Vehicle,
     find_vehicles,
 )
-from narcp_ros.recordings.log import Log, Series, Track, choose_vehicles, listing
+from narcp_ros.recordings.log import Log, Series, Trajectory, choose_vehicles, listing
 from narcp_ros.recordings.source import FRAMES, METRES_PER, SECONDS_PER, Source
 from narcp_ros.recordings.tracks import MAX_PERIOD_S
 
@@ -116,7 +116,7 @@ class _Columns:
     def turned(self, yaw_rate: Floats) -> Floats:
         return frames.yaw_rate_ned_to_enu(yaw_rate) if self._frame == "ned" else yaw_rate
 
-    def track(self, lines: Floats) -> Track:
+    def track(self, lines: Floats) -> Trajectory:
         velocity, yaw_rate = self.get(*VELOCITY), self.get("yaw_rate")
         valid = np.ones((len(self._values["time"]), 1))
         for flag, least in self._program.flags.items():
@@ -132,7 +132,7 @@ class _Columns:
         else:
             raise self._log.error("it has no position; name columns x, y, z or lat, lon, alt.")
         counters = [self._values[key] for key in self._program.counters if key in self._values]
-        track = Track(
+        track = Trajectory(
             self._name,
             self._values["time"],
             position,
@@ -199,7 +199,7 @@ class _Columns:
         compass = self._frame == "ned" or (key == "heading" and quaternions is None)
         return frames.yaw_ned_to_enu(yaw) if compass else yaw
 
-    def _seconds_per_unit(self, track: Track) -> float:
+    def _seconds_per_unit(self, track: Trajectory) -> float:
         """From the heading, the option, the program or the stamps themselves; never a guess."""
         log, column, given = self._log, self._columns["time"], self._source.time_unit
         if column.unit and column.scale:
@@ -248,7 +248,7 @@ def _check_order(log: Log, lines: Floats, time_s: Floats) -> None:
         )
 
 
-def _fits_velocity(track: Track, seconds_per_unit: float) -> bool:
+def _fits_velocity(track: Trajectory, seconds_per_unit: float) -> bool:
     if track.velocity is None:
         return False
     moved_m = np.linalg.norm(np.diff(track.position, axis=0), axis=1)

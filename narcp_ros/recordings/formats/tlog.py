@@ -11,7 +11,7 @@ import numpy as np
 from narcp_ros.core import frames
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.formats.ardupilot import MAX_LOG_BYTES, has_solution
-from narcp_ros.recordings.log import GrowingTable, Log, Series, Track, choose_vehicles
+from narcp_ros.recordings.log import GrowingTable, Log, Series, Trajectory, choose_vehicles
 from narcp_ros.recordings.source import Source
 from narcp_ros.recordings.tracks import runs
 from narcp_ros.support.errors import require
@@ -72,7 +72,7 @@ def _messages(log: Log) -> Iterator[tuple[float, Any]]:
             log.warnings.append(f"the file is cut or damaged: skipped {len(data) - whole:,} bytes")
 
 
-def _track(log: Log, system: str, tables: dict[str, Floats]) -> Track:
+def _track(log: Log, system: str, tables: dict[str, Floats]) -> Trajectory:
     fixed = GLOBAL in tables and (LOCAL not in tables or tables[GLOBAL][:, 2:4].any())
     table = tables[GLOBAL if fixed else LOCAL]
     # The autopilot's stamps are even, and the ground station's tell the time of day.
@@ -84,8 +84,8 @@ def _track(log: Log, system: str, tables: dict[str, Floats]) -> Track:
         table[~has_solution(flags), 2:5] = np.nan
     name, velocity = f"system {system}", frames.ned_to_enu(table[:, 5:8])
     if not fixed:
-        return Track(name, time_s, frames.ned_to_enu(table[:, 2:5]), velocity)
+        return Trajectory(name, time_s, frames.ned_to_enu(table[:, 2:5]), velocity)
     known = table[:, 8] != UNKNOWN_HEADING
     yaw = np.where(known, frames.yaw_ned_to_enu(np.radians(table[:, 8] / 100)), np.nan)
     position = log.local(table[:, 2:5] * (1e-7, 1e-7, 1e-3))
-    return Track(name, time_s, position, velocity / 100, yaw if known.any() else None)
+    return Trajectory(name, time_s, position, velocity / 100, yaw if known.any() else None)

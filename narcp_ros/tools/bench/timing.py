@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from narcp_ros.core.state import State
-from narcp_ros.evaluation import fly_episodes
+from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.inference.errors import Unavailable
 from narcp_ros.inference.machine import cpu_description
 from narcp_ros.inference.native import AVX2, THIS_CPU

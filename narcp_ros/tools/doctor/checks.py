@@ -9,7 +9,7 @@ import numpy as np
 
 from narcp_ros.core.faults import Reason
 from narcp_ros.estimation.sources import Sources
-from narcp_ros.evaluation import fly_episodes
+from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.tools.fly.episode import draw_episode

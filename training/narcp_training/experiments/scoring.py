@@ -8,7 +8,8 @@ import torch
 
 from narcp_ros import load_pilot
 from narcp_ros.core.state import Floats
-from narcp_ros.evaluation import Flights, evaluate, fly_episodes
+from narcp_ros.evaluation import evaluate
+from narcp_ros.evaluation.benchmark import Flights, fly_episodes
 from narcp_ros.evaluation.bias import VisitedStates, measure_bias
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines.torch_engine import TorchEngine

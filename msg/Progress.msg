@@ -18,6 +18,7 @@ uint8 HELD_BY_SPEED=7       # the place moves faster than the limits allow
 uint8 HELD_BY_CLIMB=8       # or rises faster
 uint8 HELD_BY_OTHER_PILOT=9 # the node is disabled, or its commands are not being flown
 uint8 HELD_BY_UNKNOWN=10    # it gets no nearer, and no limit explains that
+uint8 HELD_BY_STOP_WORD=11  # words with a stop in them are being read
 
 std_msgs/Header header      # the time of the states, and the place's frame
 uint32 order_id             # counts the orders that were put in force; 0 before the first
@@ -28,6 +29,8 @@ string target               # of that step; empty if it needs none
 bool has_place              # false until the step has begun, and while its target is lost
 geometry_msgs/Point place   # where the step puts the drone
 float64 heading_rad         # and the yaw to hold there
+bool has_anchor             # whether the place moves with the target
+geometry_msgs/Point anchor  # where the target was then taken to be
 float64 distance_m          # from the drone to the place
 uint8 state
 uint8 held_by

@@ -29,6 +29,7 @@ class Reason(IntEnum):
     CLOCK_JUMP = 21
     TARGET_TOO_LOW = 25
     TARGET_TOO_FAR = 26
+    ON_GROUND = 27
     MODEL_OVERRUN = 30
     MODEL_FAILED = 31
     COMMAND_NOT_FINITE = 40

@@ -39,6 +39,7 @@ class Itinerary:
         self._lost: str | None = None
         self._held_by = HeldBy.NOTHING
         self._place: Body | None = None
+        self._anchor: tuple[float, float, float] | None = None
 
     def resume(self, own: Body) -> None:
         """After a gap in the flight, ease in from how the drone is moving now."""
@@ -90,6 +91,7 @@ class Itinerary:
             held_by=HeldBy.LOST_TARGET if self._lost else self._held_by,
             blocker=self._lost,
             place=(at.at.real, at.at.imag, at.z) if at else None,
+            anchor=self._anchor if at else None,
             heading_rad=at.yaw if at else 0.0,
             distance_m=self._distance_m if at else 0.0,
         )
@@ -130,6 +132,7 @@ class Itinerary:
         place, way = step.aim(own, target, dt_s, limits)
         place, held_by = inside(place, limits)
         self._place, self._distance_m = place, own.distance_m(place)
+        self._anchor = (target.at.real, target.at.imag, target.z) if step.anchored else None
         if not self._resting:
             self._held_by = held_by
         shown = self._ease(own, inside(way, limits)[0], dt_s)

@@ -28,6 +28,7 @@ class HeldBy(IntEnum):
     CLIMB = 8
     OTHER_PILOT = 9
     UNKNOWN = 10
+    STOP_WORD = 11
 
 
 BOUNDARIES = (HeldBy.FLOOR, HeldBy.CEILING, HeldBy.FENCE)
@@ -45,6 +46,7 @@ class Progress:
     place: tuple[float, float, float] | None = None  # where the step puts the drone
     heading_rad: float = 0.0  # and the yaw to hold there
     distance_m: float = 0.0  # from the drone to the place
+    anchor: tuple[float, float, float] | None = None  # the target, if the place moves with it
 
     @property
     def current(self) -> Order | None:

@@ -26,6 +26,7 @@ class Step:
     """Holds the place and heading at which it began. The other steps build on this."""
 
     ends_at_rest = True  # else it keeps to its target when it is done
+    anchored = False  # whether its place moves with its target
     complete = True  # whether reaching the place is all that is left to do
 
     def __init__(self, order: Order, start: Body, target: Body) -> None:
@@ -107,6 +108,8 @@ class Face(Step):
 
 
 class Pass(Step):
+    anchored = True
+
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
         aside_m = self.distance_m if self.order.side == "left" else -self.distance_m
         end = complex(self.order.beyond_m or 0.0, aside_m)
@@ -119,6 +122,7 @@ class Follow(Step):
     """At a distance and a height: on a side, straight above, or on the line of sight."""
 
     ends_at_rest = False
+    anchored = True
     opening_mps = 0.0  # the rate of the distance
 
     def _begin(self, target: Body) -> None:

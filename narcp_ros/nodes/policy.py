@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from geometry_msgs.msg import TwistStamped
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
-from std_msgs.msg import Float64, String
+from std_msgs.msg import Float64, Header, String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
@@ -34,6 +34,7 @@ from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.limits import LimitParameters
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.orders import Orders
+from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
@@ -95,11 +96,13 @@ class PolicyNode(NarcpNode):
         self._commands = self.create_publisher(TwistStamped, "uav/cmd_vel", qos.RELIABLE)
         self._headings = self.create_publisher(Float64, "uav/cmd_heading", qos.RELIABLE)
         self._frame = ""
+        self._scene_s: float | None = None  # the time of this period's scene, if it has one
         self._heading_rad: float | None = None
         self._counts = Counts()
         self._health = Health(self, self._log, self._estimator, self._loop)
         messages = generated_messages()
         self._telemetry = messages and Telemetry(self, messages, self._period_s, options["seed"])
+        self._progress = ProgressTopic(self, messages, self._period_s)
         if not messages:
             self.get_logger().warning(
                 "narcp_ros.msg is not built, so telemetry is off: no narcp/decision, latency or "
@@ -182,7 +185,7 @@ class PolicyNode(NarcpNode):
     def _run_period(self) -> Period:
         deadline_s = time.monotonic() + DEADLINE * self._period_s
         loop, estimator = self._loop, self._estimator
-        loop.limits = self._limits.in_force
+        loop.limits, self._scene_s = self._limits.in_force, None
         estimator.floor_m = loop.limits.floor
         if fault := self._pacer.clock_fault:
             self._inputs.poll(self.now_s(), self._is_simulated())
@@ -200,7 +203,8 @@ class PolicyNode(NarcpNode):
         step = progress.current
         self._in_use = progress.target if step else estimator.names[0]
         estimator.standoff_m = (step and step.distance_m) or self._standoff_m
-        return estimator.scene(self.now_s(), self._in_use)
+        self._scene_s = self.now_s()
+        return estimator.scene(self._scene_s, self._in_use)
 
     def _read_states(self) -> None:
         own, simulated = self._estimator.own, self._is_simulated()
@@ -222,6 +226,8 @@ class PolicyNode(NarcpNode):
         self._commands.publish(twist)
         if self._heading_rad is not None:
             self._headings.publish(Float64(data=self._heading_rad))
+        stamp = stamp_at(self._scene_s or now_s)
+        self._progress.publish(Header(stamp=stamp, frame_id=self._frame), period.progress)
         self._counts.add(period, missed_periods)
         if self._telemetry:
             self._telemetry.publish(twist.header, period, self._counts)

@@ -1,7 +1,5 @@
-"""The Status, Progress, Latency, Decision and TaskDecision messages."""
+"""The Status, Latency, Decision and TaskDecision messages."""
 
-import json
-import time
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -12,11 +10,9 @@ from std_msgs.msg import Header
 from narcp_ros.bridges.ros_messages import stamp_at, stamp_seconds
 from narcp_ros.control.deciding import Answer
 from narcp_ros.control.period import Period
-from narcp_ros.guidance.progress import Progress
 from narcp_ros.nodes import qos
 from narcp_ros.policy.decision_messages import TOPICS
 
-PROGRESS_S = 0.1
 SEQUENCES = ("numbers", "probabilities", "indices", "action_values")
 STAGES = ("observe", "text", "tokens", "model", "decode")
 
@@ -37,27 +33,6 @@ class Counts:
         self.fresh_decisions += period.fresh
 
 
-def progress_message(messages: ModuleType, progress: Progress, header: Header) -> Any:
-    step = progress.current
-    message = messages.Progress(
-        header=header,
-        order_id=progress.order_id,
-        order=json.dumps(progress.order.to_json()) if progress.order else "",
-        step=progress.step,
-        verb=step.verb if step else "",
-        target=progress.target or "",
-        has_place=progress.place is not None,
-        heading_rad=float(progress.heading_rad),
-        distance_m=float(progress.distance_m),
-        state=int(progress.state),
-        held_by=int(progress.held_by),
-        blocker=progress.blocker or "",
-    )
-    place = message.place
-    place.x, place.y, place.z = map(float, progress.place or (0, 0, 0))
-    return message
-
-
 class Telemetry:
     def __init__(self, node: Node, messages: ModuleType, period_s: float, seed: int) -> None:
         self._messages, self._period_s, self._seed = messages, period_s, seed
@@ -67,8 +42,6 @@ class Telemetry:
             kind: node.create_publisher(getattr(messages, kind), topic, qos.RELIABLE)
             for kind, topic in TOPICS.items()
         }
-        self._progress = node.create_publisher(messages.Progress, "narcp/progress", qos.LATCHED)
-        self._progress_told: tuple[object, float] = (None, 0.0)  # what, and when
         self._sequence = 0
 
     def publish(self, header: Header, period: Period, counts: Counts) -> None:
@@ -82,16 +55,9 @@ class Telemetry:
                 detail=period.fault.detail if period.fault else "",
             )
         )
-        self._publish_progress(header, period.progress)
         self._publish_latency(header, period, counts)
         for answer in period.answers:
             self._publish_decision(answer, flown=answer is period.flown)
-
-    def _publish_progress(self, header: Header, progress: Progress) -> None:
-        (news, told_s), now_s = self._progress_told, time.monotonic()
-        if progress.news != news or now_s - told_s > PROGRESS_S - self._period_s / 2:
-            self._progress_told = progress.news, now_s
-            self._progress.publish(progress_message(self._messages, progress, header))
 
     def _publish_latency(self, header: Header, period: Period, counts: Counts) -> None:
         message = self._messages.Latency(

@@ -20,7 +20,9 @@ from narcp_ros.policy.network import load_base
 from narcp_training.reader.calibration import score
 from narcp_training.reader.publish import open_trained
 
-UNTUNED = Base(name="HuggingFaceTB/SmolLM2-135M-Instruct", layers=None)
+UNTUNED = Base(
+    name="HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac", layers=None
+)
 BATCH, MAX_NEW_TOKENS = 16, 28
 INSTRUCTION = "Write what each order to a drone means, or refuse it.\n"
 SHOTS = (  # targets, the standing order, the words, the meaning

@@ -3,7 +3,8 @@
 from narcp_ros.inference.base_model import fetch
 from narcp_training.config import load_config
 
-SECOND_FAMILY = "EleutherAI/pythia-70m"  # scripts/fetch_test_models.sh downloads it
+# scripts/fetch_test_models.sh downloads it.
+SECOND_FAMILY = "EleutherAI/pythia-70m@a39f36b100fe8a5377810d56c3f4789b9c53ac42"
 ONE_ROUND = {
     "states": 16,
     "rollout": {"environments": 4, "steps": 2, "collections": 2},

@@ -2,7 +2,6 @@
 
 import json
 import textwrap
-from pathlib import Path
 
 from narcp_ros.policy.manifest import Manifest
 from narcp_ros.tasks.registry import BUILT_IN
@@ -69,9 +68,8 @@ def model_card(manifest: Manifest) -> str:
         )
         for name, axis in manifest.language.axes.items()
     ]
-    on_hub = not (base.relative_to or base.name.startswith("~") or Path(base.name).is_absolute())
     return _TEXT.format(
-        hub_base=f"base_model: {json.dumps(base.name)}\n" if on_hub else "",
+        hub_base=f"base_model: {json.dumps(base.hub_name[0])}\n" if base.hub_name else "",
         task_note="" if manifest.task.name in BUILT_IN else _TASK_NOTE,
         facts=_verbatim([f"{key:14}{value}" for key, value in facts.items() if value is not None]),
         axes=_verbatim(axes),

@@ -28,6 +28,8 @@ def adopt(config: Config, start: Bundle) -> Config:
         for each in (config, adopted, load_config(None, [{"task": config.task}]))
     )
     chosen = differences(usual, asked)
+    if start.manifest.base.is_meant_by(config.model.base):
+        chosen.pop("model.base.name", None)
     if dropped := [key for key in differences(asked, used) if key in chosen]:
         logger.warning(
             "--init keeps the prompts, words and model of %s, and drops your %s; "

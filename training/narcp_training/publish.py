@@ -61,7 +61,8 @@ def write_bundle(
         policy.adapted.save_pretrained(draft, save_embedding_layers=False)
         (draft / CARD).unlink(missing_ok=True)  # PEFT's empty model card
         adapter = json.loads((draft / ADAPTER_FILES[0]).read_text())
-        adapter["base_model_name_or_path"] = config.model.base.name  # not this machine's cache
+        base = config.model.base  # by its name, not by its place in this machine's cache
+        adapter["base_model_name_or_path"], adapter["revision"] = base.hub_name or (base.name, None)
         adapter["target_modules"] = sorted(adapter["target_modules"])
         write_json(draft / ADAPTER_FILES[0], adapter)
         if head:

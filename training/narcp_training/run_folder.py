@@ -39,10 +39,12 @@ def check_run_folder(out: Path, config: Config, resume: bool) -> Position:
         before = validate(Config, position.config, out / CHECKPOINT, "start a new run")
     else:  # killed before its first checkpoint
         before = load_config(out / CONFIG)
+    base = config.model.base
+    name = base.name if base.is_meant_by(before.model.base) else before.model.base.name
     free = {
         "states": max(before.states, config.states),
         "keep_every_states": config.keep_every_states,
-        "model": {"base": {"relative_to": config.model.base.relative_to}},
+        "model": {"base": {"name": name, "relative_to": base.relative_to}},
     }
     if changed := differences(merge(before.model_dump(mode="json"), free), now):
         listed = ", ".join(f"{key} (was {old}, now {new})" for key, (old, new) in changed.items())

@@ -165,8 +165,9 @@ class Run:
 
 
 def with_base_found(config: Config, owner: Path) -> Config:
-    """So that a base model named by a relative path is found from any folder later."""
-    model = config.model.model_copy(update={"base": config.model.base.found_from(owner)})
+    """So that the same base model is found later, from any folder and whatever the hub has then."""
+    base = config.model.base.found_from(owner).pinned()
+    model = config.model.model_copy(update={"base": base})
     return config.model_copy(update={"model": model})
 
 

@@ -161,9 +161,10 @@ def _check_folder(out: Path, config: ReaderConfig, resume: bool) -> None:
     if not (resume and (out / CONFIG).is_file()):
         check_unused(out, "choose another --out, or add --resume to continue its run")
         return
-    old, new = (
-        c.model_dump(mode="json", exclude=FREE_KEYS) for c in (load_config(out / CONFIG), config)
-    )
+    before = load_config(out / CONFIG)
+    old, new = (c.model_dump(mode="json", exclude=FREE_KEYS) for c in (before, config))
+    if config.base.is_meant_by(before.base):
+        old["base"]["name"] = config.base.name
     if changed := ", ".join(differences(old, new)):
         raise NarcpError(f"Cannot resume {out} with a changed config: {changed}; start a new run.")
 
@@ -171,6 +172,7 @@ def _check_folder(out: Path, config: ReaderConfig, resume: bool) -> None:
 def train(
     config: ReaderConfig, out: Path, resume: bool, report: Callable[[Record], None]
 ) -> Trainer:
+    config = config.model_copy(update={"base": config.base.pinned()})
     _check_folder(out, config, resume)
     trainer = Trainer(config)
     out.mkdir(parents=True, exist_ok=True)

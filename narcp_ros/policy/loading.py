@@ -34,7 +34,7 @@ def load_pilot(
     Args:
         policy: A shipped name, a bundle's folder, or classical, tuned:VEHICLE, oracle, random
             or hold. The last five have no model, and ignore the options that concern one.
-        engine: What runs the model. `auto` measures once and keeps the fastest faithful one.
+        engine: What runs the model. `auto` is int8, or a faster GPU, if it proves faithful.
         view: `joint` reads three short prompts; `composite` reads one and ranks all joint actions.
         actions: `discrete` takes the likeliest candidates. `continuous` reads the bundle's head or,
             in one made to fly without a head, averages the candidates by their probabilities.

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from tokenizers.models import BPE
 
 from narcp_ros import State, load_pilot
 from narcp_ros.inference.errors import Unavailable
+from narcp_ros.orders.bundle import open_reader
+from narcp_ros.orders.compiled import compiled_reader
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.engines import contest, selection
 from narcp_ros.policy.engines.cache import compiled_policy
@@ -143,7 +146,6 @@ def test_a_damaged_cache_is_rebuilt(cached, tiny_bundle):
 
 def test_auto_rejects_an_engine_that_disagrees(cached, tiny_bundle, monkeypatch, caplog):
     shutil.rmtree(cached.parents[1] / "choices")
-    monkeypatch.setattr(contest, "best_ms", lambda e, *_: 1 if e.name == "int8" else 2)
     monkeypatch.setattr(contest, "agreement", lambda e, *_: 0.94 if e.name == "int8" else 1)
     with caplog.at_level(logging.WARNING):
         assert load_pilot(tiny_bundle).engine == "onnx"
@@ -155,7 +157,6 @@ def test_a_failed_compiler_is_reported_and_not_remembered(cached, tiny_bundle, m
     cache, kernels = cached.parents[1], cached.parents[2] / "kernels"
     shutil.rmtree(cache / "choices")
     (cache / "native").rename(kernels)
-    monkeypatch.setattr(contest, "best_ms", lambda e, *_: 1 if e.name == "int8" else 2)
     monkeypatch.setattr(contest, "agreement", lambda *_: 1)
     monkeypatch.setenv("CC", "false")
     assert load_pilot(tiny_bundle).engine == "onnx"
@@ -168,6 +169,22 @@ def test_a_failed_compiler_is_reported_and_not_remembered(cached, tiny_bundle, m
     shutil.copytree(kernels, cache / "native", dirs_exist_ok=True)  # as a mended compiler would
     pilot = load_pilot(tiny_bundle)
     assert (pilot.engine, pilot.shortfall) == ("int8", "")
+
+
+def test_a_working_int8_never_loads_onnx_runtime(tmp_path, monkeypatch):
+    """At a first start too, and for the reader."""
+    out, bundle = tmp_path / "cache", open_bundle("wingman")
+    compiled = compiled_policy(bundle).folder, compiled_reader(open_reader())
+    for folder in compiled:  # all but what was measured
+        (out / folder.parent.name).mkdir(parents=True)
+        (out / folder.parent.name / folder.name).symlink_to(folder)
+    program = (
+        "import sys; from narcp_ros import load_pilot; pilot = load_pilot('wingman'); "
+        "pilot.order('follow the van at 7 m', ['van']); "
+        "print(pilot.engine, 'onnxruntime' in sys.modules)"
+    )
+    monkeypatch.setenv("NARCP_CACHE", str(out))
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"int8", b"False"]
 
 
 def test_a_read_only_cache_gives_int8(cached, tiny_bundle):
@@ -209,10 +226,13 @@ def test_a_pilot_outlives_its_entry_in_the_cache(cached, tiny_bundle):
 def test_a_gpu_is_timed_and_checked_for_a_model_that_cannot_be_compiled(
     tiny_bundle, tmp_path, monkeypatch, gpu_ms, faithful, chosen
 ):
-    """The CPU stands in for the GPU."""
+    """The CPU plays the GPU. Such a model is huge, so two copies may never be held."""
+    models = weakref.WeakSet()
 
     def start(name, bundle, threads):
+        assert not models
         engine = TorchEngine(bundle, threads)
+        models.add(engine.scorer.model)
         engine.name = name
         if name == "cuda" and not faithful:
             engine.scorer.model.model.norm.weight.data *= -1

@@ -1,6 +1,7 @@
-"""Times some engines, and finds the fastest of those that make PyTorch's choices."""
+"""Tries engines: whether each makes PyTorch's choices, and which is the fastest."""
 
-from collections.abc import Callable, Iterator, Mapping
+import gc
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
@@ -17,18 +18,28 @@ MIN_AGREEMENT = 0.95
 Trial = Callable[[Engine, Check, Prefixes], float]
 
 
+class OneAtATime:
+    """Starts engines by name, and keeps only the last: two copies of a large model may not fit."""
+
+    def __init__(self, start: Callable[[str], Engine]) -> None:
+        self._start = start
+        self._held: dict[str, Engine] = {}
+
+    def __call__(self, name: str) -> Engine:
+        if name not in self._held:
+            self._held.clear()
+            gc.collect()  # a model's modules refer to one another
+            self._held[name] = self._start(name)
+        return self._held[name]
+
+
 class Contest:
     """Figures are kept in the cache under `key`. A failure to start is not: it may be mended."""
 
     def __init__(
-        self,
-        starts: Mapping[str, Callable[[], Engine]],
-        check: Callable[[], Check],
-        prefixes: Prefixes,
-        key: str,
+        self, engines: OneAtATime, check: Callable[[], Check], prefixes: Prefixes, key: str
     ) -> None:
-        self._starts = {name: cache(start) for name, start in starts.items()}
-        self._check, self._prefixes = cache(check), prefixes
+        self._engines, self._check, self._prefixes = engines, cache(check), prefixes
         self._path = cache_dir() / "choices" / f"{key}.json"
         self._figures: dict[str, float] = {}
         with suppress(OSError, ValueError):
@@ -36,12 +47,17 @@ class Contest:
             self._figures = TypeAdapter(dict[str, FiniteFloat]).validate_json(written)
         self.left_out: dict[str, str] = {}  # and why
 
-    def winner(self) -> Engine | None:
+    def by_speed(self, names: Sequence[str]) -> list[str]:
+        """Those that start, the fastest first."""
         times_ms = {}
-        for name in self._starts:
+        for name in names:
             with self._trying(name):
                 times_ms[name] = self._figure(name, "ms", best_ms)
-        for name in sorted(times_ms, key=times_ms.__getitem__):
+        return sorted(times_ms, key=times_ms.__getitem__)
+
+    def first_faithful(self, names: Sequence[str]) -> str | None:
+        """The first that starts and makes PyTorch's choices. Those after it are not started."""
+        for name in names:
             with self._trying(name):
                 share = 1.0 if name == "torch" else self._figure(name, "agreement", agreement)
                 if share < MIN_AGREEMENT:
@@ -49,12 +65,14 @@ class Contest:
                         f"It agrees in only {share:.1%} of states with PyTorch; export the "
                         "policy anew from its source, or train it until its choices are clearer."
                     )
-                return self._starts[name]()
+                self._engines(name)
+                return name
         return None
 
     def _figure(self, name: str, kind: str, trial: Trial) -> float:
         if (label := f"{name} {kind}") not in self._figures:
-            self._figures[label] = trial(self._starts[name](), self._check(), self._prefixes)
+            check = self._check()  # first, since it may need another engine
+            self._figures[label] = trial(self._engines(name), check, self._prefixes)
             with suppress(OSError):  # a read-only machine measures at each start
                 write_json(self._path, self._figures)
         return self._figures[label]

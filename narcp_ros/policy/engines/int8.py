@@ -83,7 +83,7 @@ class Int8Engine(TailEngine[Context]):
         if self.instructions == "portable C":
             self.shortfall = (
                 "Engine int8 runs as plain C, several times slower than it could; use a CPU with "
-                "AVX2, or a 64-bit system on ARM."
+                "AVX2 or a 64-bit system on ARM, or try engine onnx."
             )
         self._decide = library.narcp_decide
         self._handle = c_void_p(library.narcp_create(ctypes.byref(self._model), threads))

@@ -1,9 +1,8 @@
-"""Chooses a bundle's engine: the fastest of those that make PyTorch's choices."""
+"""Chooses a bundle's engine: int8, or a faster GPU, if it makes PyTorch's choices."""
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines import int8
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
-from narcp_ros.policy.engines.contest import Contest
+from narcp_ros.policy.engines.contest import Contest, OneAtATime
 from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.trials import Check, flown_check
@@ -70,35 +69,35 @@ def _gpu() -> str:
 
 
 def _choose(bundle: Bundle, threads: int, composite: bool) -> Engine:
-    reference, compiled = cache(partial(_torch_engine, "torch", bundle, threads)), None
+    compiled, gpu = None, _gpu()
     left_out: dict[str, str] = {}
     try:
         compiled = None if composite else compiled_policy(bundle, threads)
     except Unavailable as error:
         left_out["int8"] = str(error)
-    starts: dict[str, Callable[[], Engine]] = {"torch": reference}
-    if compiled:
-        starts = {
-            n: partial(_compiled_engine, n, bundle, compiled, threads) for n in COMPILED_ENGINES
-        }
-    if gpu := _gpu():
-        starts["cuda"] = partial(_torch_engine, "cuda", bundle, threads)
+
+    @OneAtATime
+    def engines(name: str) -> Engine:
+        if compiled and name in COMPILED_ENGINES:
+            return _compiled_engine(name, bundle, compiled, threads)
+        return _torch_engine(name, bundle, threads)
 
     def check() -> Check:
         if compiled:
             return Check.of(compiled)
-        return flown_check(bundle, reference(), UNCOMPILED_CHECK_STATES)
+        return flown_check(bundle, engines("torch"), UNCOMPILED_CHECK_STATES)
 
-    engine = None
-    if compiled or gpu:
-        tried = compiled.manifest.sha256 if compiled else bundle.digest
-        key = machine_digest(tried, threads, gpu, build_digest(int8.SOURCE))
-        contest = Contest(starts, check, Writer(bundle.manifest.language).prefixes_for(), key)
-        engine = contest.winner()
-        left_out |= contest.left_out
+    tried = compiled.manifest.sha256 if compiled else bundle.digest
+    key = machine_digest(tried, threads, gpu, build_digest(int8.SOURCE))
+    contest = Contest(engines, check, Writer(bundle.manifest.language).prefixes_for(), key)
+    # ONNX Runtime is not even timed beside a working int8: on some boards it aborts the process.
+    chosen = (contest.first_faithful(["int8", "onnx"]) if compiled else None) or "torch"
+    if gpu:
+        chosen = contest.first_faithful(contest.by_speed([chosen, "cuda"])) or chosen
+    left_out |= contest.left_out
     for name, why in left_out.items():
         logger.warning("Leaving out engine %s: %s", name, why)
-    engine = engine or reference()
+    engine = engines(chosen)
     if engine.name in ("onnx", "torch") and left_out:
         name = "int8" if "int8" in left_out else next(iter(left_out))
         why = left_out[name]

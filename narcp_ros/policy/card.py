@@ -1,6 +1,7 @@
 """A bundle's model card: the README.md that the Hugging Face hub shows for it."""
 
 import json
+import re
 import textwrap
 
 from narcp_ros.policy.manifest import Manifest
@@ -27,7 +28,7 @@ Name this folder as the policy, or its `owner/name` on the Hugging Face hub.
 ```sh
 narcp eval --policy POLICY
 ```
-{task_note}
+{task_note}{licence}
 ## Training
 
 {facts}
@@ -45,6 +46,13 @@ with `narcp eval`, and test a policy in simulation before it moves a real machin
 """
 _TASK_NOTE = """
 Its task is not built in. Install a package that registers it, or add `--task module:Class`.
+"""
+_QWEN_3B = re.compile(r"qwen2\.5-(\w+-)?3b", re.IGNORECASE)  # its variants and local copies too
+_QWEN_3B_LICENCE = """
+## Licence
+
+Its base model, Qwen2.5-3B, is under the Qwen Research License, which allows **non-commercial use
+only**. This policy cannot run without that model, so commercial use needs a licence from its maker.
 """
 
 
@@ -71,6 +79,7 @@ def model_card(manifest: Manifest) -> str:
     return _TEXT.format(
         hub_base=f"base_model: {json.dumps(base.hub_name[0])}\n" if base.hub_name else "",
         task_note="" if manifest.task.name in BUILT_IN else _TASK_NOTE,
+        licence=_QWEN_3B_LICENCE if _QWEN_3B.search(base.name) else "",
         facts=_verbatim([f"{key:14}{value}" for key, value in facts.items() if value is not None]),
         axes=_verbatim(axes),
     )

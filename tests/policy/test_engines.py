@@ -12,12 +12,15 @@ from tokenizers import Tokenizer
 from tokenizers.models import BPE
 
 from narcp_ros import State, load_pilot
+from narcp_ros.inference.base_model import Base
 from narcp_ros.inference.errors import Unavailable
 from narcp_ros.orders.bundle import open_reader
 from narcp_ros.orders.compiled import compiled_reader
 from narcp_ros.policy.bundle import open_bundle
+from narcp_ros.policy.card import model_card
 from narcp_ros.policy.engines import contest, selection
 from narcp_ros.policy.engines.cache import compiled_policy
+from narcp_ros.policy.engines.compilable import compilable_shape
 from narcp_ros.policy.engines.compiled import open_compiled
 from narcp_ros.policy.engines.cuda import CudaEngine
 from narcp_ros.policy.engines.int8 import Int8Engine
@@ -248,6 +251,31 @@ def test_a_gpu_is_timed_and_checked_for_a_model_that_cannot_be_compiled(
     monkeypatch.setattr(selection, "UNCOMPILED_CHECK_STATES", 64)
     monkeypatch.setattr(contest, "best_ms", lambda e, *_: gpu_ms if e.name == "cuda" else 2)
     assert load_pilot(tiny_bundle).engine == chosen
+
+
+def test_the_papers_model_is_refused_from_its_config_and_its_card_names_its_licence(
+    tiny_bundle, tmp_path, monkeypatch
+):
+    (base := tmp_path / "Qwen2.5-3B").mkdir()
+    for name in ("model.safetensors", "tokenizer.json"):  # empty, so that loading them would fail
+        (base / name).touch()
+    config = {"model_type": "qwen2", "vocab_size": 151936, "tie_word_embeddings": True}
+    config |= {"hidden_size": 2048, "intermediate_size": 11008, "num_hidden_layers": 36}
+    config |= {"num_attention_heads": 16, "num_key_value_heads": 2}
+    (base / "config.json").write_text(json.dumps(config))
+    policy = shutil.copytree(tiny_bundle, tmp_path / "policy")
+    manifest = json.loads((policy / "policy.json").read_text())
+    manifest["base"]["name"] = str(base)
+    (policy / "policy.json").write_text(json.dumps(manifest))
+    monkeypatch.setenv("NARCP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("the compiler started"))
+
+    # 36 x 2048 x (2560 + 2048 + 3 x 11008) in the layers, and 151936 x 2048 in the embedding.
+    with pytest.raises(Unavailable, match="has 3,085,697,024 weights"):
+        compiled_policy(open_bundle(policy))
+    assert compilable_shape(Base(name=str(base), layers=3)).weights == 231_211_008
+    assert "non-commercial" in model_card(open_bundle(policy).manifest)
+    assert "Licence" not in model_card(open_bundle("fast").manifest)
 
 
 def test_an_export_flies_without_torch_or_the_base_model(narcp, tmp_path):

@@ -1,5 +1,6 @@
 # The paper's model, sized for one 24 GB GPU. It has run only on a tiny model of this architecture,
 # so the learning rate and the budget are guesses.
+# This base model is under the Qwen Research License, which allows non-commercial use only.
 update: ppo
 states: 50000
 model:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from narcp_ros.inference.cache import compiled_model
 from narcp_ros.policy.bundle import Bundle
+from narcp_ros.policy.engines.compilable import compilable_shape
 from narcp_ros.policy.engines.compile_main import compile_apart
 from narcp_ros.policy.engines.compiled import FORMAT_VERSION, Compiled, open_compiled
 
@@ -18,6 +19,7 @@ def compiled_policy(bundle: Bundle, threads: int = 2) -> Compiled:
 
     def build(folder: Path) -> None:
         if find_spec("torch"):  # without it, the refusal is all that there is to say
+            compilable_shape(bundle.manifest.base)  # refused here, it costs no start of PyTorch
             logger.info("Compiling %s for this machine, once.", bundle.folder)
         compile_apart(bundle, folder, threads)
 

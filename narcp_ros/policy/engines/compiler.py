@@ -9,13 +9,13 @@ import torch
 from safetensors.numpy import save_file
 
 from narcp_ros.inference.decoder import PARTS
-from narcp_ros.inference.errors import Unavailable
 from narcp_ros.inference.integrity import checksums
-from narcp_ros.inference.quantise import TILE, interleave, quantise_fitted
+from narcp_ros.inference.quantise import interleave, quantise_fitted
 from narcp_ros.inference.tensors import Singles, TensorFile
 from narcp_ros.policy.baselines import Random
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines import compiled
+from narcp_ros.policy.engines.compilable import cannot_compile, compilable_shape
 from narcp_ros.policy.engines.compiled import CompiledManifest, Shape
 from narcp_ros.policy.engines.onnx_graph import write_graph
 from narcp_ros.policy.engines.torch_engine import TorchEngine
@@ -23,33 +23,21 @@ from narcp_ros.policy.engines.trials import flown_check, visited_states
 from narcp_ros.policy.scorer import ask
 from narcp_ros.support.files import atomic_path, write_text
 
-FAMILIES = ("llama", "qwen2")
-MAX_WEIGHTS = 700_000_000  # compiled in fp32, these take 3 GB of disk
 CALIBRATION_STATES = 96
 CHECK_STATES = 512
 
 
 def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
     """Write the compiled policy into `folder`, which must not exist."""
+    decoder = compilable_shape(bundle.manifest.base)
     reference = TorchEngine(bundle, threads)
     model, writer = reference.scorer.model, reference.writer
-    _check_family(model)
 
     wandering = Random("random", task=bundle.task)
     astray = visited_states(bundle, lambda seen: wandering.choose(seen).actions, 16, 40)
     tails, words = _token_layout(reference, writer.prompts(astray))
     check = flown_check(bundle, reference, CHECK_STATES)
-    shape = Shape(
-        layers=model.config.num_hidden_layers,
-        width=model.config.hidden_size,
-        heads=model.config.num_attention_heads,
-        kv_heads=model.config.num_key_value_heads,
-        head_width=model.model.layers[0].self_attn.head_dim,
-        inner=model.config.intermediate_size,
-        norm_epsilon=model.config.rms_norm_eps,
-        candidates=len(words[0]),
-        tails=tails,
-    )
+    shape = Shape(**decoder.model_dump(), candidates=len(words[0]), tails=tails)
     rng, half = np.random.default_rng(0), CALIBRATION_STATES // 2
     typical = [check.prompts[i] for i in rng.permutation(len(check.prompts))[:half]]
     for row in rng.permutation(len(astray))[:half]:  # with other labels too, such as colours
@@ -75,23 +63,6 @@ def compile_bundle(bundle: Bundle, folder: Path, threads: int) -> None:
         write_text(draft / compiled.MANIFEST, manifest.model_dump_json())
 
 
-def _cannot(reason: str) -> Unavailable:
-    return Unavailable(f"This policy cannot be compiled: {reason}; use engine torch.")
-
-
-def _check_family(model: Any) -> None:
-    if model.config.model_type not in FAMILIES:
-        raise _cannot(f"its model is a {model.config.model_type}, not a {' or '.join(FAMILIES)}")
-    if model.num_parameters() > MAX_WEIGHTS:
-        raise _cannot(f"its model has over {MAX_WEIGHTS:,} weights")
-    layer = model.model.layers[0]
-    linears = [part for part in layer.modules() if isinstance(part, torch.nn.Linear)]
-    if any(size % TILE for part in linears for size in part.weight.shape):
-        raise _cannot(f"its model's widths are not multiples of {TILE}")
-    if layer.self_attn.head_dim % 4:
-        raise _cannot("its model's heads are not a multiple of 4 wide")
-
-
 def _token_layout(
     reference: TorchEngine, prompts: Sequence[Sequence[str]]
 ) -> tuple[tuple[int, ...], list[list[int]]]:
@@ -107,13 +78,13 @@ def _token_layout(
                 encode(text[len(prefix) :], add_special_tokens=False).ids,
             )
             if not question.one_token:
-                raise _cannot("an action takes more than one token")
+                raise cannot_compile("an action takes more than one token")
             if not head or [*head, *tail] != list(question.sequences[0][:-1]):
-                raise _cannot("its prompts do not split into a fixed start and the numbers")
+                raise cannot_compile("its prompts do not split into a fixed start and the numbers")
             layout.append((len(tail), tuple(sequence[-1] for sequence in question.sequences)))
         layouts.add(tuple(layout))
     if len(layouts) > 1:
-        raise _cannot("its prompts vary in length")
+        raise cannot_compile("its prompts vary in length")
     tails, words = zip(*layouts.pop(), strict=True)
     return tails, [list(tokens) for tokens in words]
 

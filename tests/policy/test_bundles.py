@@ -8,6 +8,7 @@ from narcp_ros import State, load_pilot
 from narcp_ros.policy.bundle import SHIPPED, open_bundle
 from narcp_ros.support.errors import NarcpError
 from narcp_training.config import load_config
+from narcp_training.trainer import with_base_found
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -30,7 +31,8 @@ def test_a_shipped_bundle_is_small_and_from_its_committed_config(name, megabytes
     assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) <= megabytes * 1e6
     assert manifest.base.layers == layers
     config = load_config(name)
-    assert load_config(None, [manifest.training.config]) == config
+    trained = load_config(None, [manifest.training.config])
+    assert with_base_found(trained, SHIPPED) == with_base_found(config, SHIPPED)
     assert manifest.language == config.language
     assert config.rollout.scenario == "straight"
 

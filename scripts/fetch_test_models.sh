@@ -1,5 +1,10 @@
 #!/usr/bin/env bash
-# The tests cannot reach the network, so their second model family is fetched here.
+# The tests cannot reach the network, so their models are fetched here.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-.venv/bin/python -c 'from narcp_ros.inference.base_model import fetch; fetch("EleutherAI/pythia-70m@a39f36b100fe8a5377810d56c3f4789b9c53ac42")'
+.venv/bin/python - <<'PYTHON'
+from narcp_ros.inference.base_model import DEFAULT_BASE, fetch
+
+fetch("EleutherAI/pythia-70m@a39f36b100fe8a5377810d56c3f4789b9c53ac42")  # a second family
+fetch(f"{DEFAULT_BASE}@main")  # which the docs' example for stock transformers asks for
+PYTHON

@@ -198,8 +198,4 @@ class ControlLoop:
         return (result,)
 
     def _filtered(self, commands: Commands, scene: Scene, faced: str | None) -> Filtered:
-        names = sorted(scene.tracks, key=lambda name: name != faced)
-        others = [scene.tracks[name].states for name in names]
-        target = others.pop(0) if faced in scene.tracks else None
-        uncertainties = [scene.own_uncertainty, *(scene.tracks[n].uncertainty for n in names)]
-        return self._filter.apply(scene.own, target, commands, self.period_s, others, uncertainties)
+        return self._filter.apply(scene, commands, self.period_s, faced)

@@ -47,7 +47,7 @@ class HostileWorld:
         self._rows = np.arange(episodes)
         self.counts = 1 + self._rows % targets
         self.own, self.targets = self._starts(targets, resting_m)
-        self.least_m = boundaries.room_m(self.own.position, self.targets, limits)
+        self.least_m = boundaries.clearance_m(self.own.position, self.targets, limits)
         self._simulator = BuiltinSimulator(vehicle)
         one = draw_episodes(SCENARIOS["straight"], seed, 1)
         self._simulator.reset(replace(one, own=self.own, lag_factor=np.ones(episodes)))
@@ -81,7 +81,7 @@ class HostileWorld:
             targets[np.arange(most)[:, None] >= self.counts] = ABSENT_M
             stop = response_of(limits).stop(Motion(position, velocity, 0 * velocity))
             needed_m = length(stop.offset_m) + length(velocity) * limits.vehicle_delay
-            redraw = boundaries.room_m(position, targets, limits).min(axis=0) <= needed_m
+            redraw = boundaries.clearance_m(position, targets, limits).min(axis=0) <= needed_m
         return States(position, velocity, np.zeros(count), np.zeros(count)), targets
 
     def target_velocities(self) -> Floats:
@@ -116,7 +116,7 @@ class HostileWorld:
         """One sub-step, so that a breach between two commands counts too."""
         self.targets = self.targets + self.target_velocities() * h_s
         self.own = self._simulator.step(commands, self.own, np.zeros(3), h_s)[0]
-        room = boundaries.room_m(self.own.position, self.targets, self._limits)
+        room = boundaries.clearance_m(self.own.position, self.targets, self._limits)
         self.least_m = np.minimum(self.least_m, room)
 
 

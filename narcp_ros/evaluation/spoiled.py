@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from narcp_ros.core.faults import Fault
+from narcp_ros.core.scene import Scene, Track
 from narcp_ros.core.state import Commands, Floats, State, States, Vector
 from narcp_ros.core.uncertainty import Uncertainty
 from narcp_ros.core.vehicle import SUBSTEP_S, Vehicle, substeps
@@ -90,7 +91,13 @@ def hostile_room_m(
                 ]
         own, target = (States.from_array(rows.copy()) for rows in seen)
         doubts = [Uncertainty(*rows[:, 8:].T) for rows in seen]
-        filtered = guard.apply(own, target, world.wishes(STEP_S), STEP_S, (), doubts, hovering)
+        filtered = guard.apply(
+            Scene(own, {"target": Track(target, doubts[1])}, own_uncertainty=doubts[0]),
+            world.wishes(STEP_S),
+            STEP_S,
+            "target",
+            hovering,
+        )
         flown += ~hovering
         for substep in range(substeps(STEP_S)[0]):
             world.step(filtered.commands, SUBSTEP_S)
@@ -135,8 +142,7 @@ def follow(
             (track,) = scene.tracks.values()
             standoff_m = rig.estimator.standoff_m
             wish = Commands.of(pilot.decide(scene.own.one(), track.states.one(), standoff_m))
-            doubts = [scene.own_uncertainty, track.uncertainty]
-            commands = guard.apply(scene.own, track.states, wish, STEP_S, (), doubts).commands
+            commands = guard.apply(scene, wish, STEP_S, scene.targets[0]).commands
         for substep in range(substeps(STEP_S)[0]):
             own = simulator.step(commands, own, np.zeros(3), SUBSTEP_S)[0]
             target = path(time_s := step * STEP_S + (substep + 1) * SUBSTEP_S)

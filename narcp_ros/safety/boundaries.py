@@ -1,45 +1,44 @@
-"""Targets, floor, ceiling and fence, each as a direction and the room left along it.
+"""Targets, floor, ceiling and fence, each as a direction and the clearance along it.
 
 Arrays have shape (K + 3, N, ...): K targets, then the rest in the order of REASONS.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from narcp_ros.core.faults import Reason
-from narcp_ros.core.state import Floats, Rows, States
-from narcp_ros.core.uncertainty import Uncertainty
+from narcp_ros.core.state import Bools, Floats, Rows, States
+from narcp_ros.safety.assumptions import DART_MPS, gain_in_height_m, run_on_m
 from narcp_ros.safety.braking import Motion, Stop, dot, length, response_of
-from narcp_ros.safety.limits import Limits
+from narcp_ros.safety.limits import MARGIN_M, Limits
+from narcp_ros.safety.traffic import STEADY_MPS2, Traffic
 
 REASONS = (Reason.SEPARATION, Reason.FLOOR, Reason.CEILING, Reason.FENCE)
 SEPARATION, FLOOR, CEILING, FENCE = range(4)
-SWERVE_MPS = 3.0  # any target, even one that stands, may start sideways at this speed
 MAX_SWERVE_RAD = 1.3  # of the line of sight
+OWN_SHARE = 0.5  # of a braking path, is on average behind the vehicle
+BACK_MPS = 8.0  # the change of speed that answers a turn back
 FAR_M = 1e12
+DOWN = np.array([0.0, 0.0, -1.0])
 
-Flags = NDArray[np.bool_]
 
-
-def room_m(position: Floats, target: Floats, limits: Limits) -> Floats:
+def clearance_m(position: Floats, target: Floats, limits: Limits) -> Floats:
     """The distance to each boundary, shape (4, N), negative beyond it.
 
     With K targets, shape (K, N, 3), the nearest counts.
     """
-    room = np.full((4, len(position)), FAR_M)
+    clearance = np.full((4, len(position)), FAR_M)
     if limits.min_separation and target.size:
         range_m = length(target - position).reshape(-1, len(position))
-        room[SEPARATION] = range_m.min(axis=0) - limits.min_separation
-    room[FLOOR] = position[:, 2] - limits.floor
-    room[CEILING] = limits.ceiling - position[:, 2]
+        clearance[SEPARATION] = range_m.min(axis=0) - limits.min_separation
+    clearance[FLOOR] = position[:, 2] - limits.floor
+    clearance[CEILING] = limits.ceiling - position[:, 2]
     if limits.fence_radius:
-        room[FENCE] = limits.fence_radius - length(position[:, :2] - limits.fence_center)
-    return room
+        clearance[FENCE] = limits.fence_radius - length(position[:, :2] - limits.fence_center)
+    return clearance
 
 
 @dataclass(frozen=True)
@@ -47,43 +46,37 @@ class Sights:
     """K targets as N vehicles see them now. Arrays have shape (K, N, ...)."""
 
     towards: Floats  # unit vectors
-    room_m: Floats  # less all that is in doubt
-    closing_mps: Floats  # the target's own speed towards the vehicle, or zero
-    swerve_radps: Floats  # how fast it can turn the line of sight
+    clearance_m: Floats  # less all that is uncertain, and with what a receding target must go on
+    closing_mps: Floats  # a slow target's own speed towards the vehicle, or zero
+    swerve_mps: Floats  # at which it may dart across the line of sight
     age_s: Floats
     flown_m: Floats  # by the vehicle, in that time
     origin: Floats  # where the vehicle is
 
     @staticmethod
-    def of(
-        own: States,
-        own_doubt: Uncertainty,
-        targets: Sequence[States],
-        doubts: Sequence[Uncertainty],
-        limits: Limits,
-    ) -> Sights:
-        count = len(targets) if limits.min_separation else 0
-        sight, velocity = np.empty((2, count, len(own), 3))
-        age_s, radius_m, height_m = np.empty((3, count, len(own)))
-        for k, (target, doubt) in enumerate(zip(targets[:count], doubts, strict=False)):
-            sight[k], velocity[k] = target.position - own.position, target.velocity
-            age_s[k], radius_m[k], height_m[k] = doubt.age_s, doubt.radius_m, doubt.height_m
-        height_m += own_doubt.height_m
-        sight[..., 2] -= sight[..., 2].clip(-height_m, height_m)
+    def of(own: States, traffic: Traffic, limits: Limits) -> Sights:
+        sight, age_s, slow = traffic.position - own.position, traffic.age_s, ~traffic.driving
+        sight[..., 2] -= sight[..., 2].clip(-traffic.height_m, traffic.height_m)
         sight[..., 0] += 1e-9  # at zero range, any way out will do
         range_m = length(sight)
         towards = sight / range_m[..., None]
-        receding_mps = dot(towards, velocity)
-        sideways_mps = length(velocity - receding_mps[..., None] * towards)
-        # It may have stopped when it was last seen, or turned any way but towards the vehicle.
-        range_m = range_m - np.maximum(receding_mps, 0.0) * age_s
-        room = range_m - np.hypot(radius_m, own_doubt.radius_m) - limits.min_separation
-        mean_range_m = limits.min_separation + np.maximum(room, 0.0) / 2
+        receding_mps = dot(towards, traffic.velocity)
+        sideways_mps = length(traffic.velocity - receding_mps[..., None] * towards)
+        clear_m = range_m - traffic.radius_m - limits.min_separation
+        # It may have begun to stop when it was last seen. That holds the vehicle back, but does
+        # not drive it away.
+        gone_m = run_on_m(receding_mps, limits) - np.maximum(receding_mps, 0.0) * age_s
+        # So does one that slows hard enough to be on its way back.
+        slowing_mps2 = np.maximum(-dot(towards, traffic.acceleration) - STEADY_MPS2, 0.0)
+        back_s = limits.vehicle_delay + limits.vehicle_lag + BACK_MPS / limits.vehicle_braking
+        back_m = back_s * (slowing_mps2 * back_s / 2 - np.maximum(receding_mps, 0.0))
+        gone_m -= np.maximum(back_m, 0.0)
+        gone_m = np.maximum(gone_m, np.minimum(MARGIN_M - clear_m, 0.0))
         return Sights(
             towards=towards,
-            room_m=room,
-            closing_mps=np.maximum(-receding_mps, 0.0),
-            swerve_radps=np.maximum(sideways_mps, SWERVE_MPS) / mean_range_m,
+            clearance_m=clear_m + gone_m * (clear_m > 0),
+            closing_mps=np.maximum(-receding_mps, 0.0) * slow,
+            swerve_mps=np.maximum(sideways_mps, DART_MPS) * slow,
             age_s=age_s,
             flown_m=own.velocity * age_s[..., None],
             origin=own.position[None],
@@ -92,15 +85,41 @@ class Sights:
     def take(self, rows: Rows) -> Sights:
         return Sights(*(array[:, rows] for array in vars(self).values()))
 
+    def ignored(self, rows: Bools) -> Sights:
+        """With no target in the way of those vehicles."""
+        return replace(self, clearance_m=np.where(rows, FAR_M, self.clearance_m))
+
+    def or_from_above(self, onset: Motion, traffic: Traffic, limits: Limits) -> Sights:
+        """Keep above a driving target, where that leaves more to spare than stopping short."""
+        if not traffic.driving.any():
+            return self
+        stop, z = response_of(limits).stop(onset), self.origin[..., 2]
+        climb_mps, stop_s = traffic.velocity[..., 2], stop.slope_s[:, 0] + limits.vehicle_lag
+        faster_mps = climb_mps - np.maximum(onset.velocity[:, 2], 0.0)
+        # What the target climbs during a stop, and the vehicle cannot
+        most_m = np.minimum(limits.max_climb * stop_s, limits.ceiling - z)
+        rise_m = np.maximum(climb_mps * stop_s - most_m, 0.0)
+        rise_m += gain_in_height_m(faster_mps, traffic.age_s, limits)
+        above_m = z - traffic.position[..., 2] - traffic.height_m - traffic.radius_m
+        clearance_m = above_m - rise_m - limits.min_separation
+        spare = clearance_m + onset.position[:, 2] - z + np.minimum(stop.offset_m[:, 2], 0.0)
+        short = spare_m(onset, stop, self, limits)[0][:-3]
+        above = traffic.driving & (spare > np.maximum(short, -3 * MARGIN_M))
+        return replace(
+            self,
+            towards=np.where(above[..., None], DOWN, self.towards),
+            clearance_m=np.where(above, clearance_m, self.clearance_m),
+        )
+
 
 def spare_m(motion: Motion, stop: Stop, sights: Sights, limits: Limits) -> tuple[Floats, Floats]:
-    """The room that would be left after a stop, and unit vectors towards each boundary."""
-    count, response = len(sights.room_m), response_of(limits)
+    """The clearance that would be left after a stop, and unit vectors towards each boundary."""
+    count, response = len(sights.clearance_m), response_of(limits)
     position, offset_m = motion.position, stop.offset_m
     spare = np.full((count + 3, len(position)), FAR_M)
     towards = np.zeros((*spare.shape, 3))
     towards[:count], towards[-3, :, 2], towards[-2, :, 2] = sights.towards, -1.0, 1.0
-    # Moving away from a boundary gives no room: the vehicle may turn sooner than assumed.
+    # Moving away from a boundary gives no clearance: the vehicle may turn sooner than assumed.
     spare[-3] = position[:, 2] + np.minimum(offset_m[:, 2], 0.0) - limits.floor
     spare[-2] = limits.ceiling - position[:, 2] - np.maximum(offset_m[:, 2], 0.0)
     if limits.fence_radius:
@@ -121,13 +140,18 @@ def spare_m(motion: Motion, stop: Stop, sights: Sights, limits: Limits) -> tuple
             limits.vehicle_delay
             + (stop.slope_s[:, 0] + stop.swing_s[:, 0] + limits.vehicle_lag) / 2
         )
-        swerve_rad = np.minimum(sights.swerve_radps * (sights.age_s + lasts_s), MAX_SWERVE_RAD)
+        # The vehicle's own way across the line of sight turns it back.
+        across_m = sights.swerve_mps * (sights.age_s + lasts_s) - OWN_SHARE * path_m * np.sin(
+            off_rad
+        )
+        mean_range_m = limits.min_separation + np.maximum(sights.clearance_m, 0.0) / 2
+        swerve_rad = (across_m / mean_range_m).clip(0.0, MAX_SWERVE_RAD)
         swerved_m = path_m * np.cos(np.maximum(off_rad - swerve_rad, 0.0))
         swerved_m -= dot(sights.towards, sights.flown_m)
-        spare[:count] = sights.room_m - np.maximum(straight_m, swerved_m)
+        spare[:count] = sights.clearance_m - np.maximum(straight_m, swerved_m)
     return spare, towards
 
 
-def by_reason(flags: Flags) -> Flags:
+def by_reason(flags: Bools) -> Bools:
     """Shape (K + 3, N) to (4, N)."""
     return np.concatenate([flags[:-3].any(axis=0, keepdims=True), flags[-3:]])

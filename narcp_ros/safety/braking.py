@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from narcp_ros.core.state import Floats
+from narcp_ros.core.state import Floats, Rows
 from narcp_ros.safety.limits import Limits
 
 LONGEST_STEP_S = 0.1  # of a replay; shorter periods are averaged
@@ -31,6 +31,9 @@ class Motion:
     position: Floats
     velocity: Floats
     acceleration: Floats
+
+    def take(self, rows: Rows) -> "Motion":
+        return Motion(self.position[rows], self.velocity[rows], self.acceleration[rows])
 
 
 @dataclass(frozen=True)
@@ -80,18 +83,26 @@ class Response:
     def _towards(self, wanted: Floats, acceleration: Floats, duration_s: Floats) -> Floats:
         return acceleration + self._cap(wanted - acceleration, self.jerk_mps3 * duration_s)
 
+    def swing(self, velocity: Floats, acceleration: Floats) -> tuple[Floats, Floats, Floats]:
+        """What jerk costs when a command comes, given the velocity relative to that command.
+
+        Returns:
+            That velocity with all that is gained meanwhile, the acceleration that has to go, and
+            the time until it has.
+        """
+        if not self.jerk_mps3:
+            return velocity, np.zeros_like(velocity), np.zeros_like(velocity)
+        # Speed still gained while the acceleration dies; none if it is braking already.
+        pushing_mps2 = self.size(acceleration) + 1e-9
+        share = 1 + self.by_part(acceleration * velocity) / (self.lag_s * pushing_mps2**2)
+        gained = acceleration * pushing_mps2 * share.clip(0, 1) / (2 * self.jerk_mps3)
+        surplus = acceleration - self._wanted(-velocity - gained)
+        swing_s = self.size(surplus) / self.jerk_mps3
+        return velocity + surplus * swing_s / 2, surplus, swing_s
+
     def stop(self, motion: Motion) -> Stop:
         """Never shorter than the true path: what jerk costs is counted as speed, from the start."""
-        velocity, acceleration = motion.velocity, motion.acceleration
-        swing_s = np.zeros_like(velocity)
-        if self.jerk_mps3:
-            # Speed still gained while the acceleration dies; none if it is braking already.
-            pushing_mps2 = self.size(acceleration) + 1e-9
-            share = 1 + self.by_part(acceleration * velocity) / (self.lag_s * pushing_mps2**2)
-            gained = acceleration * pushing_mps2 * share.clip(0, 1) / (2 * self.jerk_mps3)
-            surplus = acceleration - self._wanted(-velocity - gained)
-            swing_s = self.size(surplus) / self.jerk_mps3
-            velocity = velocity + surplus * swing_s / 2
+        velocity, _, swing_s = self.swing(motion.velocity, motion.acceleration)
         speed_mps = self.size(velocity) + 1e-9
         saturated_s = np.maximum(speed_mps / self.braking_mps2 - self.lag_s, 0.0)
         mean_s = self.lag_s + self.braking_mps2 * saturated_s**2 / (2 * speed_mps)

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from narcp_ros.core.faults import Reason
-from narcp_ros.core.state import OVERHEAD_M, Commands, Floats, States, cap_norm
-from narcp_ros.core.uncertainty import CERTAIN, Uncertainty
+from narcp_ros.core.scene import ONLY_TARGET, Scene, Track
+from narcp_ros.core.state import OVERHEAD_M, Bools, Commands, Floats, Ints, States, cap_norm
 from narcp_ros.safety import boundaries
-from narcp_ros.safety.boundaries import Flags, Sights
+from narcp_ros.safety.boundaries import Sights
 from narcp_ros.safety.braking import Motion, length, response_of
-from narcp_ros.safety.limits import MARGIN_M, Limits
-from narcp_ros.safety.memory import LEVEL, Memory
+from narcp_ros.safety.evasion import Escape, evade
+from narcp_ros.safety.limits import Limits, limit_speed
+from narcp_ros.safety.memory import Memory
 from narcp_ros.safety.slowness import SlownessWatch
-from narcp_ros.safety.steering import closing_time_s, curb, steer
+from narcp_ros.safety.steering import Brakes
+from narcp_ros.safety.traffic import Traffic
 
 OVERRIDES = tuple(reason for reason in Reason if reason >= Reason.COMMAND_NOT_FINITE)
 _ROW = {reason: row for row, reason in enumerate(OVERRIDES)}
@@ -29,32 +31,144 @@ ROUNDING = 1e-9
 @dataclass(frozen=True)
 class Filtered:
     commands: Commands
-    overridden: Flags  # (len(OVERRIDES), N)
-    onset: Motion  # of the vehicle, when these commands begin to act
+    overridden: Bools  # (len(OVERRIDES), N)
+    track: Ints  # (N,): the index in `names` of the track behind a SEPARATION, or else -1
+    names: tuple[str, ...]  # of the tracks that were kept clear of
+    evading: Bools  # (N,): whether it is getting out of that track's way, not just stopping short
 
     def reasons(self, row: int = 0) -> tuple[Reason, ...]:
         """Why one command was changed, the gravest reason first."""
         flags = self.overridden[:, row].tolist()
         return tuple(reason for reason, flag in zip(OVERRIDES, flags, strict=True) if flag)
 
+    def cause(self, row: int = 0) -> str | None:
+        """The name of the track for which one command was changed."""
+        return self.names[self.track[row]] if self.track[row] >= 0 else None
 
-def filter_commands(
-    own: States,
-    target: States | None,
-    wanted: Commands,
-    memory: Memory,
-    dt_s: float,
-    limits: Limits,
-    others: Sequence[States] = (),
-    doubts: Sequence[Uncertainty] = (),
-) -> Filtered:
-    """Filter N commands, each of which will be held for `dt_s`.
 
-    Args:
-        others: More targets to keep clear of. Only `target` is faced.
-        doubts: Of `own`, `target` if there is one, and `others`. Any left out are perfect states.
+class SafetyFilter:
+    """Filters the successive commands of one flight, or of one batch of flights.
+
+    The class itself serves as `evaluate`'s `make_guard`. `limits` may be replaced at any time.
     """
-    overridden = np.zeros((len(OVERRIDES), len(own)), dtype=bool)
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self._slowness = SlownessWatch()
+        self._memory = Memory()
+        self._last: tuple[Motion, float] | None = None  # the newest onset, and the period
+        self._traffic: Traffic | None = None
+        self._escape: Escape | None = None
+
+    def note_hover(self) -> None:
+        """Take note that this period's command was a zero, sent past the filter."""
+        self._slowness.interrupt()
+        self._traffic = self._escape = None
+        if self._last:
+            last, dt_s = self._last
+            onset = response_of(self.limits).hold(last, self._memory.sent[0], dt_s)
+            self._remember(np.zeros_like(onset.velocity), onset, dt_s)
+
+    def apply(
+        self,
+        scene: Scene,
+        commands: Commands,
+        dt_s: float,
+        faced: str | None = None,
+        hovering: Bools | None = None,
+    ) -> Filtered:
+        """Filter N commands, each to be held for `dt_s`. The scene's states must be finite.
+
+        Args:
+            faced: The name of the target in use.
+            hovering: `note_hover` for some rows of a batch. Their states are not read.
+        """
+        limits, memory, own = self.limits, self._memory, scene.own
+        age_s = np.asarray(scene.own_uncertainty.age_s)
+        if len(own) == 1:
+            self._slowness.update(own.velocity, float(age_s.max()), memory, dt_s, limits)
+        overridden = np.zeros((len(OVERRIDES), len(own)), dtype=bool)
+        target = scene.tracks.get(faced) if faced else None
+        wish, yaw_rate = _limited(commands, own, target, overridden, limits)
+        sane = ~overridden[_ROW[Reason.COMMAND_NOT_FINITE]]
+        last = memory.sent[0] if memory.sent else np.zeros_like(wish)
+        velocity, too_sudden = _ramp(wish, last, own, dt_s, limits)
+        overridden[_ROW[Reason.ACCELERATION]] = too_sudden & sane
+        velocity = velocity * sane[:, None]  # a fault's zero passes the ramp
+
+        avoided = scene.tracks if limits.min_separation else {}
+        traffic = Traffic.of(avoided, scene, self._traffic, dt_s)
+        brakes = Brakes(own, age_s, traffic, memory, dt_s, limits)
+        velocity, met = brakes.keep(velocity)
+        index = traffic.names.index(faced) if faced in traffic.names else None
+        begun = self._begun(traffic, last)
+        late = brakes.too_late(met[:-3])
+        escape = evade(brakes.onset, traffic, late, wish, velocity, begun, index, dt_s, limits)
+        if (evading := escape.threats.any(axis=0)).any():
+            # The escape was judged against every track, and stopping short of them would spoil it.
+            escaping, stopped = brakes.keep(escape.velocity, evading)
+            stopped[:-3] = escape.threats & (escape.velocity != wish).any(axis=1)
+            velocity = np.where(evading[:, None], escaping, velocity)
+            met = np.where(evading, stopped, met)
+            overridden[_ROW[Reason.ACCELERATION]] &= ~evading
+        overridden[_BOUNDARY_ROWS] = boundaries.by_reason(met)
+
+        onset = brakes.onset
+        if hovering is not None:
+            velocity, yaw_rate = velocity * ~hovering[:, None], yaw_rate * ~hovering
+            escape = replace(escape, threats=escape.threats & ~hovering)
+            onset = self._blind(onset, hovering, dt_s)
+        self._traffic, self._escape = traffic, escape
+        self._remember(velocity, onset, dt_s)
+        track = _nearest(met[:-3], brakes.sights)
+        return Filtered(Commands(velocity, yaw_rate), overridden, track, traffic.names, evading)
+
+    def warnings(self) -> list[str]:
+        """Whether a single vehicle has lately been slower than the limits assume."""
+        return self._slowness.warnings()
+
+    def __call__(
+        self,
+        own: States,
+        target: States | None,
+        commands: Commands,
+        dt_s: float,
+        others: Sequence[States] = (),
+    ) -> Commands:
+        """`apply` for exact states, of which `target` is the one in use."""
+        tracks = {} if target is None else {ONLY_TARGET: Track(target)}
+        tracks |= {f"other {k}": Track(states) for k, states in enumerate(others)}
+        return self.apply(Scene(own, tracks), commands, dt_s, ONLY_TARGET).commands
+
+    def _begun(self, traffic: Traffic, last: Floats) -> Escape:
+        if not (self._escape and self._traffic):
+            return Escape(np.zeros_like(traffic.driving), last)
+        return Escape(traffic.carried(self._escape.threats, self._traffic), self._escape.velocity)
+
+    def _blind(self, onset: Motion, hovering: Bools, dt_s: float) -> Motion:
+        """The onset of rows whose states are unsound follows from their last one."""
+        if not self._last:
+            return onset
+        blind = vars(response_of(self.limits).hold(self._last[0], self._memory.sent[0], dt_s))
+        seen = vars(onset)
+        return Motion(*(np.where(hovering[:, None], blind[k], seen[k]) for k in seen))
+
+    def _remember(self, velocity: Floats, onset: Motion, dt_s: float) -> None:
+        self._memory = self._memory.then(velocity, onset, dt_s)
+        self._last = onset, dt_s
+
+
+def _nearest(met: Bools, sights: Sights) -> Ints:
+    """Of the tracks that changed each command."""
+    if not met.any():
+        return np.full(met.shape[1], -1)
+    return np.where(met.any(axis=0), np.where(met, sights.clearance_m, np.inf).argmin(axis=0), -1)
+
+
+def _limited(
+    wanted: Commands, own: States, target: Track | None, overridden: Bools, limits: Limits
+) -> tuple[Floats, Floats]:
+    """A finite velocity and yaw rate within their limits. Notes each change in `overridden`."""
     velocity, yaw_rate = wanted.velocity, wanted.yaw_rate
     sane = np.abs(velocity).max(axis=1) < MAX_COMMAND
     sane &= np.abs(yaw_rate) < MAX_COMMAND
@@ -65,55 +179,19 @@ def filter_commands(
     overridden[_ROW[Reason.YAW_RATE]] = np.abs(yaw_rate) > limits.max_yaw_rate
     yaw_rate = np.minimum(np.maximum(yaw_rate, -limits.max_yaw_rate), limits.max_yaw_rate)
     if target is not None:
-        offset = np.abs(target.position - own.position)
+        offset = np.abs(target.states.position - own.position)
         beside = length(offset[:, :2]) >= np.maximum(OVERHEAD_SLOPE * offset[:, 2], OVERHEAD_M)
         overridden[_ROW[Reason.OVERHEAD]], yaw_rate = ~beside, yaw_rate * beside
 
-    velocity, overridden[_ROW[Reason.SPEED]] = _limit_speed(velocity, limits)
-    last = memory.sent[0] if memory.sent else np.zeros_like(velocity)
-    ramped, too_sudden = _ramp(velocity, last, own, dt_s, limits)
-    overridden[_ROW[Reason.ACCELERATION]] = too_sudden & sane
-    velocity = ramped * sane[:, None]  # a fault's zero passes the ramp
-
-    targets = [*others] if target is None else [target, *others]
-    own_doubt, *target_doubts = [*doubts, *[CERTAIN] * (1 + len(targets))]
-    sights = Sights.of(own, own_doubt, targets, target_doubts, limits)
-    age_s = np.asarray(own_doubt.age_s)
-    measured = own.position - own.velocity * age_s[..., None]
-
-    def after(delay_s: float) -> Motion:
-        replay = response_of(limits).replay
-        return replay(measured, own.velocity, memory.sent, memory.onsets, age_s + delay_s, dt_s)
-
-    onset = after(limits.vehicle_delay)
-    if _near_a_boundary(own, age_s, sights, velocity, dt_s, limits):
-        # The command may act at once, or only when those still on their way have had their turn.
-        cases = [after(0.0), onset] if limits.vehicle_delay else [onset]
-        if limits.vehicle_creep:
-            made = memory.made_of(velocity, limits)
-            allowed, steered = steer(onset, sights, made, dt_s, limits)
-            velocity = velocity + (allowed - made) / (1 - limits.vehicle_creep * LEVEL)
-            overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(steered)
-        for case in cases:
-            velocity, steered = steer(case, sights, velocity, dt_s, limits)
-            overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(steered)
-        velocity, curbed = curb(cases, sights, _limit_speed(velocity, limits)[0], dt_s, limits)
-        overridden[_BOUNDARY_ROWS] |= boundaries.by_reason(curbed)
-    return Filtered(Commands(velocity, yaw_rate), overridden, onset)
-
-
-def _limit_speed(velocity: Floats, limits: Limits) -> tuple[Floats, Flags]:
     too_fast = length(velocity[:, :2]) > limits.max_speed + ROUNDING
     too_fast |= np.abs(velocity[:, 2]) > limits.max_climb
-    if too_fast.any():
-        climb = np.clip(velocity[:, 2], -limits.max_climb, limits.max_climb)
-        velocity = np.column_stack([cap_norm(velocity[:, :2], limits.max_speed), climb])
-    return velocity, too_fast
+    overridden[_ROW[Reason.SPEED]] = too_fast
+    return limit_speed(velocity, limits) if too_fast.any() else velocity, yaw_rate
 
 
 def _ramp(
     velocity: Floats, last: Floats, own: States, dt_s: float, limits: Limits
-) -> tuple[Floats, Flags]:
+) -> tuple[Floats, Bools]:
     """Limit the vehicle's acceleration, rather than the command's.
 
     A lagging vehicle keeps to the limit if the command ramps at it, and also if the command stays
@@ -130,92 +208,5 @@ def _ramp(
             last + cap_norm(velocity - last, step_mps),
             own.velocity + cap_norm(velocity - own.velocity, lead_mps),
         )
-        velocity = np.where(too_sudden[:, None], _limit_speed(ramped, limits)[0], velocity)
+        velocity = np.where(too_sudden[:, None], limit_speed(ramped, limits), velocity)
     return velocity, too_sudden
-
-
-def _near_a_boundary(
-    own: States, age_s: Floats, sights: Sights, velocity: Floats, dt_s: float, limits: Limits
-) -> bool:
-    """A quick bound that spares most periods the exact work."""
-    response, closing_s = response_of(limits), closing_time_s(dt_s, limits)
-    lag_s, most_mps2 = response.lag_s.max(), response.braking_mps2.max()
-    blind_s = age_s + limits.vehicle_delay + dt_s
-    swing_s = 2 * most_mps2 / limits.vehicle_jerk if limits.vehicle_jerk else 0.0
-    speed_mps = length(own.velocity) + most_mps2 * (blind_s + swing_s)
-    slope_s = np.maximum(speed_mps / response.braking_mps2.min(), lag_s)
-    reach_m = speed_mps * ((slope_s + lag_s) / 2 + blind_s + age_s) + MARGIN_M
-    reach_m += closing_s * (2 * speed_mps + slope_s * most_mps2 + length(velocity))
-    to_targets_m = sights.room_m - 2 * length(sights.flown_m)
-    to_targets_m -= sights.closing_mps * (closing_s + limits.vehicle_delay + lag_s)
-    to_the_rest_m = boundaries.room_m(own.position, np.empty(0), limits)
-    return bool((to_targets_m < reach_m).any() or (to_the_rest_m < reach_m).any())
-
-
-class SafetyFilter:
-    """Filters the successive commands of one flight, or of one batch of flights.
-
-    The class itself serves as `evaluate`'s `make_guard`. `limits` may be replaced at any time.
-    """
-
-    def __init__(self, limits: Limits | None = None) -> None:
-        self.limits = limits or Limits()
-        self._slowness = SlownessWatch()
-        self._memory = Memory()
-        self._last: tuple[Motion, float] | None = None  # the newest onset, and the period
-
-    def note_hover(self) -> None:
-        """Take note that this period's command was a zero, sent past the filter."""
-        self._slowness.interrupt()
-        if self._last:
-            last, dt_s = self._last
-            onset = response_of(self.limits).hold(last, self._memory.sent[0], dt_s)
-            self._remember(np.zeros_like(onset.velocity), onset, dt_s)
-
-    def apply(
-        self,
-        own: States,
-        target: States | None,
-        commands: Commands,
-        dt_s: float,
-        others: Sequence[States] = (),
-        doubts: Sequence[Uncertainty] = (),
-        hovering: Flags | None = None,
-    ) -> Filtered:
-        """All states must be finite, and `dt_s`, the control period, positive.
-
-        Args:
-            hovering: `note_hover` for some rows of a batch. Their states are not read.
-        """
-        limits, memory = self.limits, self._memory
-        if len(own) == 1:
-            age_s = float(np.max(doubts[0].age_s)) if doubts else 0.0
-            self._slowness.update(own.velocity, age_s, memory, dt_s, limits)
-        result = filter_commands(own, target, commands, memory, dt_s, limits, others, doubts)
-        if hovering is not None:
-            result.commands.velocity[hovering], result.commands.yaw_rate[hovering] = 0.0, 0.0
-            if self._last:
-                blind = vars(response_of(limits).hold(self._last[0], memory.sent[0], dt_s))
-                seen = vars(result.onset)
-                onset = Motion(*(np.where(hovering[:, None], blind[k], seen[k]) for k in seen))
-                result = Filtered(result.commands, result.overridden, onset)
-        self._remember(result.commands.velocity, result.onset, dt_s)
-        return result
-
-    def warnings(self) -> list[str]:
-        """Whether a single vehicle has lately been slower than the limits assume."""
-        return self._slowness.warnings()
-
-    def _remember(self, velocity: Floats, onset: Motion, dt_s: float) -> None:
-        self._memory = self._memory.then(velocity, onset, dt_s)
-        self._last = onset, dt_s
-
-    def __call__(
-        self,
-        own: States,
-        target: States | None,
-        commands: Commands,
-        dt_s: float,
-        others: Sequence[States] = (),
-    ) -> Commands:
-        return self.apply(own, target, commands, dt_s, others).commands

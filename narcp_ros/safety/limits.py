@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import numpy as np
+
+from narcp_ros.core.state import Floats, cap_norm
 from narcp_ros.core.vehicle import (
     MAX_HORIZONTAL_MPS,
     MAX_VERTICAL_MPS,
@@ -14,7 +17,7 @@ from narcp_ros.core.vehicle import (
 from narcp_ros.support.errors import NarcpError
 
 MARGIN_M = 0.1  # the filter aims to stop this far inside each boundary
-MIN_ROOM_M = 0.5  # between opposite boundaries
+MIN_SPAN_M = 0.5  # between opposite boundaries
 
 
 def _limit(default: float, low: float, high: float, about: str) -> Any:
@@ -87,12 +90,18 @@ class Limits:
         if len(self.fence_center) != 2 or not all(map(math.isfinite, self.fence_center)):
             raise NarcpError(f"fence_center is {self.fence_center}; set it to x and y in metres.")
         object.__setattr__(self, "fence_center", tuple(self.fence_center))  # a list has no hash
-        if self.ceiling - self.floor < MIN_ROOM_M:
+        if self.ceiling - self.floor < MIN_SPAN_M:
             raise NarcpError(
                 f"The floor is {self.floor:g} m and the ceiling {self.ceiling:g} m; "
-                f"set the ceiling at least {MIN_ROOM_M} m above the floor."
+                f"set the ceiling at least {MIN_SPAN_M} m above the floor."
             )
-        if 0 < self.fence_radius < MIN_ROOM_M:
+        if 0 < self.fence_radius < MIN_SPAN_M:
             raise NarcpError(
-                f"fence_radius is {self.fence_radius:g}; set {MIN_ROOM_M} m or more, or 0 for none."
+                f"fence_radius is {self.fence_radius:g}; set {MIN_SPAN_M} m or more, or 0 for none."
             )
+
+
+def limit_speed(velocity: Floats, limits: Limits) -> Floats:
+    """Level and vertical speeds are limited apart, so neither costs the other."""
+    climb = np.minimum(np.maximum(velocity[..., 2:], -limits.max_climb), limits.max_climb)
+    return np.concatenate([cap_norm(velocity[..., :2], limits.max_speed), climb], axis=-1)

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -6,15 +7,16 @@ import pytest
 from narcp_ros import Command, NarcpError, State, load_pilot
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.fleet import FLEET
+from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import NOMINAL, Vehicle, fly
 from narcp_ros.evaluation import evaluate
 from narcp_ros.evaluation.hostile import ARENA, arena_for, least_room_m
-from narcp_ros.safety import filter as filter_module
+from narcp_ros.safety import evasion
 from narcp_ros.safety.braking import stopping_distance_m
-from narcp_ros.safety.filter import SafetyFilter, filter_commands
+from narcp_ros.safety.filter import SafetyFilter
 from narcp_ros.safety.limits import Limits
-from narcp_ros.safety.memory import Memory
+from narcp_ros.safety.steering import Brakes
 from narcp_ros.tasks.flight.scenarios import SCENARIOS
 
 FAR = State((100.0, 0.0, 30.0))
@@ -24,7 +26,7 @@ NO_RAMP = Limits(max_acceleration=100, vehicle_delay=0)
 
 def once(own, target, command, limits=NO_RAMP):
     result = SafetyFilter(limits).apply(
-        States.of(own), States.of(target), Commands.of(command), 0.1
+        Scene.of(own, target), Commands.of(command), 0.1, ONLY_TARGET
     )
     return result.commands.one(), result.reasons()
 
@@ -120,9 +122,9 @@ def test_it_slides_along_the_fence_instead_of_sticking():
     assert own.position[1] > 12
 
 
-def test_it_backs_away_from_a_target_that_closes_in():
+def test_it_gives_way_to_a_target_that_closes_in():
     path = flight(STILL, State((8, 0, 30), (-2, 0, 0)), Command(), Limits())
-    assert min(target.position[0] - own.position[0] for own, target in path) > 1.5
+    assert min(math.dist(target.position, own.position) for own, target in path) > 1.5
 
 
 SLOW = Vehicle(velocity_lag_s=0.6, max_acceleration_mps2=3, delay_s=0.2)
@@ -155,14 +157,17 @@ def test_the_shortcut_far_from_boundaries_changes_nothing(monkeypatch, vehicle):
     def draw():
         own = State(rng.uniform((-25, -25, 1), (25, 25, 25)), rng.uniform(-2, 2, 3))
         target = State(own.position + rng.uniform(-12, 12, 3), rng.uniform(-3, 3, 3))
-        wish = Commands(rng.uniform(-6, 6, (1, 3)), np.zeros(1))
-        memory = Memory((rng.uniform(-4, 4, (1, 3)),), (rng.uniform(-2, 2, (1, 3)),))
-        return States.of(own), States.of(target), wish, memory, 0.1, limits
+        return Scene.of(own, target), Commands(rng.uniform(-6, 6, (1, 3)), np.zeros(1)), 0.1
+
+    def filtered():
+        guard = SafetyFilter(limits)
+        return [guard.apply(*case).commands.velocity for case in cases]
 
     cases = [draw() for _ in range(200)]
-    quick = [filter_commands(*case).commands.velocity for case in cases]
-    monkeypatch.setattr(filter_module, "_near_a_boundary", lambda *_: True)
-    np.testing.assert_allclose([filter_commands(*c).commands.velocity for c in cases], quick)
+    quick = filtered()
+    monkeypatch.setattr(Brakes, "_near_a_boundary", lambda *_: True)
+    monkeypatch.setattr(evasion, "_within_reach", lambda *_: True)
+    np.testing.assert_allclose(filtered(), quick)
 
 
 def test_it_costs_a_bang_bang_policy_under_a_point():

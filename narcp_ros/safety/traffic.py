@@ -1,0 +1,72 @@
+"""The scene's tracks as arrays, with what successive scenes tell of their motion."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from narcp_ros.core.scene import Scene, Track
+from narcp_ros.core.state import Bools, Floats, cap_norm
+from narcp_ros.safety.assumptions import BRAKING_MPS2, DART_MPS, DRIVING_MPS, MAX_RADIUS_M
+from narcp_ros.safety.braking import length
+
+SMOOTHING_S = 0.2  # of an acceleration, which comes from successive velocities
+STEADY_MPS2 = 0.3  # with less, a track is taken to go straight on
+NOISY_RADIUS_M = 0.5  # from here on such an acceleration is mostly noise
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """K tracks around each of N vehicles. Arrays have shape (K, N) or (K, N, 3)."""
+
+    names: tuple[str, ...]
+    position: Floats
+    velocity: Floats
+    acceleration: Floats
+    driving: Bools
+    age_s: Floats
+    radius_m: Floats  # this and `height_m` include the vehicle's own uncertainty
+    height_m: Floats
+
+    @staticmethod
+    def of(
+        tracks: Mapping[str, Track], scene: Scene, before: Traffic | None, dt_s: float
+    ) -> Traffic:
+        """Of these tracks of the scene. `before` is that of the last period."""
+        names, own = tuple(tracks), scene.own_uncertainty
+        position, velocity, acceleration = np.zeros((3, len(names), len(scene.own), 3))
+        age_s, radius_m, height_m = np.empty((3, *position.shape[:2]))
+        for k, track in enumerate(tracks.values()):
+            position[k], velocity[k] = track.states.position, track.states.velocity
+            age_s[k], radius_m[k] = track.uncertainty.age_s, track.uncertainty.radius_m
+            height_m[k] = track.uncertainty.height_m + own.height_m
+        radius_m = np.minimum(np.hypot(radius_m, own.radius_m), MAX_RADIUS_M)
+        speed_mps = length(velocity[..., :2])
+        driving = speed_mps > DRIVING_MPS
+        if before:
+            now, then = _matched(names, before.names)
+            change = cap_norm((velocity[now] - before.velocity[then]) / dt_s, BRAKING_MPS2)
+            change /= 1 + (radius_m[now, :, None] / NOISY_RADIUS_M) ** 2
+            kept = math.exp(-dt_s / SMOOTHING_S)
+            acceleration[now] = change + kept * (before.acceleration[then] - change)
+            driving[now] |= before.driving[then] & (speed_mps[now] > DART_MPS)
+        return Traffic(names, position, velocity, acceleration, driving, age_s, radius_m, height_m)
+
+    def carried(self, flags: Bools, before: Traffic) -> Bools:
+        """Flags of the tracks of `before`, for these tracks. A new track's is false."""
+        now, then = _matched(self.names, before.names)
+        carried = np.zeros_like(self.driving)
+        carried[now] = flags[then]
+        return carried
+
+
+def _matched(
+    names: tuple[str, ...], before: tuple[str, ...]
+) -> tuple[slice | list[int], slice | list[int]]:
+    if names == before:
+        return slice(None), slice(None)
+    both = [name for name in names if name in before]
+    return [names.index(name) for name in both], [before.index(name) for name in both]

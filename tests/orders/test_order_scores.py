@@ -1,5 +1,6 @@
 """Scoring orders by the path flown."""
 
+import io
 import json
 
 import numpy as np
@@ -74,6 +75,13 @@ def test_a_spreadsheets_file_is_scored_by_the_command(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert (result["orders"], result["obeyed"], result["wrong"]) == (2, 50, 50)
     assert result["misses"][0]["line"] == 4
+
+
+def test_a_miss_is_printed_where_the_locale_lacks_its_letters(tmp_path, monkeypatch):
+    (tmp_path / "set.csv").write_text("words,meaning\nvé,turn angle=20 ; stop\n", encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    assert main(["eval", "--orders", str(tmp_path / "set.csv"), "--policy", "classical"]) == 0
+    assert rb"'v\xe9'" in out.buffer.getvalue()
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,22 @@ def test_a_spreadsheets_phrases_and_names_read_like_plain_ones(tmp_path):
         phrasebook.read_names([file])
 
 
+@pytest.mark.parametrize(
+    ("top", "more"),
+    [
+        ("Our fleet, 2024\t\n\t\n", []),
+        ("Our fleet\nName\tSynonyms\n", []),
+        ("# Our fleet\n\nname\n", []),
+        ("bus\n", ["bus"]),
+        ("bus\tcoach\n\n", ["bus"]),
+    ],
+)
+def test_a_title_or_a_header_is_no_name(tmp_path, top, more):
+    (tmp_path / "mine.tsv").write_text(f"{top}van\tlorry\n\ntractor\n")
+    names = phrasebook.read_names([tmp_path / "mine.tsv"])
+    assert [name.text for name in names] == [*more, "van", "tractor"]
+
+
 def test_the_shipped_reader_is_of_the_committed_config_and_text():
     record = open_reader().manifest.training
     free = trainer.FREE_KEYS

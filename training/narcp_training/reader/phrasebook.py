@@ -1,10 +1,12 @@
 """Reads the files of phrases and names. docs/reader.md describes their form."""
 
 import hashlib
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from random import Random
 
@@ -14,6 +16,8 @@ HERE = Path(__file__).parent
 MAX_BYTES = 10_000_000
 _INNERMOST = re.compile(r"\(([^()]*\|[^()]*)\)")
 _HEADING = re.compile(r"(?P<meaning>[^@*]*?)\s*(@\s*(?P<when>[a-z ]+?))?\s*(\*\s*(?P<weight>\d+))?")
+_NAMES_HEADER = re.compile(r"names?", re.IGNORECASE)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def choose_alternatives(text: str, rng: Random) -> str:
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
-    """The first two cells of each line, and where it is."""
+    """The first two cells of each line that is no comment, and where it is."""
     if path.stat().st_size > MAX_BYTES:
         raise NarcpError(f"{path} is over 10 MB; split it, or check the path.")
     try:
@@ -57,7 +61,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
     except UnicodeDecodeError:
         raise NarcpError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     for number, line in enumerate(text.splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
+        if not line.lstrip().startswith("#"):
             first, second, *_ = map(_unquoted, re.split(r"\t+", f"{line.strip()}\t"))
             yield first, second, f"{path}, line {number}"
 
@@ -87,6 +91,8 @@ def read_phrases(paths: Sequence[Path]) -> Phrasebook:
     for path in paths:
         heading = ""
         for words, own, place in _lines(path):
+            if not (words or own):
+                continue
             if words.startswith("="):
                 heading = words[1:].strip()
                 continue
@@ -114,14 +120,27 @@ def read_names(paths: Sequence[Path]) -> list[Name]:
     for path in paths:
         general: tuple[str, ...] = ()
         group += 1
-        for text, synonyms, place in _lines(path):
+        for text, synonyms, place in _name_lines(path):
             if text.startswith("="):
                 group, general = group + 1, _options(text[1:])
-            elif set(text) & set(",;|"):
+            elif set(text) & set(',;|"`') or not text.isprintable():
                 raise NarcpError(f"{place} is not one name; put a tab before its synonyms.")
             else:
                 names.append(Name(text.strip().lower(), _options(synonyms), group, general))
     return names
+
+
+def _name_lines(path: Path) -> list[tuple[str, str, str]]:
+    """Without a header and what stands above it, or a title that an empty line sets apart."""
+    lines = list(dropwhile(lambda line: not line[0], _lines(path)))
+    above = list(takewhile(lambda line: not (line[1] or line[0].startswith("=")), lines))
+    first = [text.strip() for text, _, _ in lines[: len(above) + 1]]
+    if headers := [row for row, text in enumerate(first) if _NAMES_HEADER.fullmatch(text)]:
+        lines = lines[headers[0] + 1 :]
+    elif len(above) > 1 and not first[1] and any(text for text, _, _ in lines[1:]):
+        title, _, place = lines.pop(0)
+        logger.warning("%s: took %r for a title, as an empty line follows it.", place, title[:60])
+    return [line for line in lines if line[0]]
 
 
 def _options(text: str) -> tuple[str, ...]:

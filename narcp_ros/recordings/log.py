@@ -17,6 +17,8 @@ from narcp_ros.support.console import printable
 from narcp_ros.support.errors import NarcpError
 
 MAX_SAMPLES = 5_000_000  # in one stream: nearly 14 hours at 100 Hz
+MAX_PERIOD_S = 2.0
+DEVICE_GAP_S = 20.0  # many devices write a point only when the course changes
 
 
 @dataclass
@@ -81,6 +83,9 @@ class Log:
 
     def local(self, fixes: Floats) -> Floats:
         """Fixes as metres from the log's origin, which is its first fix unless it has one."""
+        if np.isnan(fixes[:, 2]).all():
+            fixes = np.column_stack([fixes[:, :2], np.zeros(len(fixes))])
+            self.assumed.append("that it is level, as it holds no elevations")
         # Receivers without a fix write zeros.
         on_earth = (np.abs(fixes) <= (90, 180, MAX_ALTITUDE_M)).all(axis=1)
         valid = np.asarray(on_earth & fixes[:, :2].any(axis=1))
@@ -88,7 +93,11 @@ class Log:
             raise self.error("it has no valid fix; it needs latitudes and longitudes in degrees.")
         if self.origin is None:
             self.origin = fixes[valid][0]
-        return geodetic_to_enu(np.where(valid[:, None], fixes, np.nan), self.origin)
+        position = geodetic_to_enu(np.where(valid[:, None], fixes, np.nan), self.origin)
+        # A held latitude and longitude must stay exactly equal, whatever the altitude does.
+        new = np.append(True, (fixes[1:, :2] != fixes[:-1, :2]).any(axis=1) | ~valid[:-1]) | ~valid
+        position[:, :2] = position[np.flatnonzero(new)[np.cumsum(new) - 1], :2]
+        return position
 
     def warn_cut(self, whole_bytes: int, size_bytes: int, name: str = "the file") -> None:
         self.warnings.append(
@@ -120,6 +129,12 @@ class GrowingTable:
     def table(self) -> Floats:
         """Shape (rows, width). No row can be added afterwards."""
         return np.frombuffer(self._numbers).reshape(-1, self._width)
+
+
+def slow_device_gap_s(time_s: Floats) -> float:
+    """The `gap_s` of fixes, which a logger may be set to write only every few seconds."""
+    steps_s = np.diff(time_s[np.isfinite(time_s)])
+    return DEVICE_GAP_S if len(steps_s) and np.median(steps_s) > MAX_PERIOD_S else 0.0
 
 
 def choose_vehicles(

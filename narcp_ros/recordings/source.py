@@ -17,7 +17,7 @@ KEYS = (
     *("clock_offset", "target_origin", "time_unit", "length_unit", "frame", "definitions"),
 )
 SOURCE_HELP = (
-    f"a bag, ULog, .bin, .tlog, GPX or table, as PATH[,KEY=VALUE...]; keys: {', '.join(KEYS)}"
+    f"a bag, ULog, .bin, .tlog, GPX, NMEA or table, as PATH[,KEY=VALUE...]; keys: {', '.join(KEYS)}"
 )
 
 

@@ -3,7 +3,18 @@
 import re
 from pathlib import Path
 
-from narcp_ros.recordings.formats import ardupilot, bag_files, bags, flights, gpx, px4, tables, tlog
+from narcp_ros.recordings.formats import (
+    ardupilot,
+    bag_files,
+    bags,
+    converters,
+    flights,
+    gpx,
+    nmea,
+    px4,
+    tables,
+    tlog,
+)
 from narcp_ros.recordings.log import Log
 from narcp_ros.recordings.source import Source
 from narcp_ros.support.errors import NarcpError
@@ -43,13 +54,14 @@ def _read_other(log: Log, head: bytes, source: Source) -> None:
     elif tlog.FRAME.match(head):
         tlog.read_tlog(log, source)
     else:
+        converters.refuse_convertible(log, head)
         log.check_size(log.path.stat().st_size, tables.MAX_TABLE_BYTES)
         text = decode_text(log.path.read_bytes())
-        if not gpx.is_gpx(text):
+        if not (gpx.is_gpx(text) or nmea.is_nmea(text)):
             tables.read_table(log, text, source)
             return
         _refuse_topics(log, source)
-        gpx.read_gpx(log, text)
+        (gpx.read_gpx if gpx.is_gpx(text) else nmea.read_nmea)(log, text)
     _refuse_table_options(log, source)
 
 
@@ -70,7 +82,7 @@ def _head(log: Log) -> bytes:
         if not log.path.is_file():
             raise log.error("there is no such file or folder; check the path.")
         with log.path.open("rb") as file:
-            head = file.read(32)
+            head = file.read(converters.HEAD_BYTES)
     except OSError as error:
         raise NarcpError(f"{log.path}: {error.strerror}; check its permissions.") from error
     if not head:

@@ -57,7 +57,10 @@ _QUANTITIES: dict[str, tuple[dict[str, float], str]] = {
 # Exporters' spellings, which give way to those above and to earlier ones here.
 _EXPORTED = {
     "time": "headerstamp timestampsample rosbagtimestamp timebootms sec secs nsec nsecs nanosec",
-    "altitude": "altitudemsl altitudeabovesealevel heightabovetakeoff ascent height",
+    "altitude": "altitudemsl altitudeabovesealevel heightabovetakeoff ascent height ele elevation",
+    "date": "date",
+    "north_south": "northsouth",  # a hemisphere's letter
+    "east_west": "eastwest",
     "heading": "heading compassheading",
     "name": "vehiclename childframeid",  # tells whose row it is
     "down": "down pd",
@@ -67,6 +70,7 @@ _EXPORTED = {
     **{f"q{a}": f"transformrotation{a} q{i} q0{i}" for i, a in enumerate("wxyz")},
     **{key: key.replace("_", "") for p in PROGRAMS for key in (*p.flags, *p.counters)},
 }
+LETTERED = {"north_south": "latitude", "east_west": "longitude"}
 _UNITS = {name: units for name, (units, _) in _QUANTITIES.items()}
 _UNITS |= {"heading": _ANGLE, "down": _LENGTH}
 _SPELLINGS = {word: (name, 0) for name, (_, words) in _QUANTITIES.items() for word in words.split()}
@@ -132,6 +136,7 @@ def owner_of(topic: str) -> str:
 def parse_heading(heading: str) -> Column | None:
     """By its end, so `Target X (cm)`, `target_x_cm` and `/target/pose/position/x` read alike."""
     text = unicodedata.normalize("NFKC", heading.strip()[-200:]).lower()
+    text = re.sub(r"(?<=[a-z])[ _]*[(\[]?(n/s|e/w)[)\]]?$", "", text)  # as in `Latitude N/S`
     if bracketed := re.fullmatch(r"([^(\[]*)[(\[](?!\d+\])([^)\]]*)[)\]]\W*", text):
         splits = [(bracketed[1], tidy_unit(bracketed[2]))]
     else:

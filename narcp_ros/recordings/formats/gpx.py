@@ -4,11 +4,12 @@ import math
 import re
 from datetime import timezone
 
-from narcp_ros.recordings.log import GrowingTable, Log, Trajectory
+import numpy as np
+
+from narcp_ros.recordings.log import DEVICE_GAP_S, GrowingTable, Log, Trajectory
 from narcp_ros.support.errors import first_line, require
 
 MAX_GPX_BYTES = 64 << 20
-GAP_S = 20.0  # many devices write a point only when the course changes
 
 
 def is_gpx(text: str) -> bool:
@@ -38,9 +39,13 @@ def read_gpx(log: Log, text: str) -> None:
         raise log.error(
             "it holds no track points with times; export a recorded track, not a route."
         )
-    if all(map(math.isnan, table[:, 3])):
-        table[:, 3] = 0.0
-        log.assumed.append("that it is level, as it holds no elevations")
     log.found = {"track": ("trkpt", len(table))}
+    # A camera's track has a point for each frame, but may stamp them in whole seconds.
+    repeated = np.diff(table[:, 0]) == 0
+    if repeated.sum() > len(table) / 4:
+        table = table[1:][~repeated]
+        log.notes.append("kept only the first point of each new stamp")
     position = log.local(table[:, 1:4])
-    log.tracks = [Trajectory("the track", table[:, 0], position, estimate=table[:, 4], gap_s=GAP_S)]
+    log.tracks = [
+        Trajectory("the track", table[:, 0], position, estimate=table[:, 4], gap_s=DEVICE_GAP_S)
+    ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from narcp_ros.recordings.formats.columns import NANOSECONDS, Column, owner_of
+from narcp_ros.recordings.formats.columns import LETTERED, NANOSECONDS, Column, owner_of
 from narcp_ros.recordings.formats.programs import Program, identify
 from narcp_ros.recordings.formats.table_text import Table
 from narcp_ros.recordings.log import Log, choose_vehicles, listing
@@ -22,7 +22,7 @@ BEST_STAMPS = ("headerstamp", "timestampsample")  # when a state was measured, n
 class Vehicle:
     owner: str
     program: Program
-    columns: dict[str, int]  # by quantity; "nanoseconds" is added to "time"
+    columns: dict[str, int]  # by quantity; "nanoseconds" and "date" are added to "time"
 
 
 def find_vehicles(log: Log, table: Table, source: Source) -> list[Vehicle]:
@@ -80,7 +80,7 @@ def _program(table: Table, owner: str) -> Program:
 
 
 def _states(log: Log, columns: dict[int, Column], program: Program) -> dict[str, int]:
-    wanted = {*ALWAYS, *program.flags, *program.counters, "down"}
+    wanted = {*ALWAYS, *program.flags, *program.counters, *LETTERED, "down"}
     found: dict[str, int] = {}
     for index, column in sorted(columns.items(), key=lambda item: item[1].rank):
         unsure = column.word in ANY_ORDER
@@ -94,7 +94,13 @@ def _states(log: Log, columns: dict[int, Column], program: Program) -> dict[str,
     if "z" not in found and "down" in found:
         found["z"] = found["down"]
     # Of two positions, the local one is read.
-    unused = ("down", *FIX) if "x" in found else ("down", *POSITION) if "latitude" in found else ()
+    unused = (
+        ("down", *FIX, *LETTERED)
+        if "x" in found
+        else ("down", *POSITION)
+        if "latitude" in found
+        else ()
+    )
     return {quantity: index for quantity, index in found.items() if quantity not in unused}
 
 
@@ -120,4 +126,10 @@ def _stamps(log: Log, table: Table, owners: list[dict[int, Column]]) -> dict[str
         rows = list(zip(*map(table.sample, stamps.values()), strict=False))
         return len(set(rows)) > max(1, len(rows) / 2)
 
-    return next(filter(advances, found), found[0])
+    stamps = next(filter(advances, found), found[0])
+    if stamps["time"] in table.clocks:
+        owner = table.columns[stamps["time"]].owner
+        for index, column in table.columns.items():
+            if (column.owner, column.quantity) == (owner, "date"):
+                stamps["date"] = index
+    return stamps

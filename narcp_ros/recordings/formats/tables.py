@@ -8,6 +8,8 @@ import numpy as np
 from narcp_ros.core import frames
 from narcp_ros.core.rotation import normalised, yaw_of
 from narcp_ros.core.state import Floats, Rows
+from narcp_ros.recordings.formats.cells import DAY_S, past_midnight
+from narcp_ros.recordings.formats.columns import LETTERED
 from narcp_ros.recordings.formats.programs import UNKNOWN
 from narcp_ros.recordings.formats.table_text import Table
 from narcp_ros.recordings.formats.table_vehicles import (
@@ -19,9 +21,16 @@ from narcp_ros.recordings.formats.table_vehicles import (
     Vehicle,
     find_vehicles,
 )
-from narcp_ros.recordings.log import Log, Series, Trajectory, choose_vehicles, listing
+from narcp_ros.recordings.log import (
+    MAX_PERIOD_S,
+    Log,
+    Series,
+    Trajectory,
+    choose_vehicles,
+    listing,
+    slow_device_gap_s,
+)
 from narcp_ros.recordings.source import FRAMES, METRES_PER, SECONDS_PER, Source
-from narcp_ros.recordings.tracks import MAX_PERIOD_S
 
 MAX_TABLE_BYTES = 1 << 30
 MIN_PERIOD_S = 2e-4
@@ -80,6 +89,11 @@ class _Columns:
         self._columns = {key: table.columns[index] for key, index in vehicle.columns.items()}
         self._values = {key: values[index] for key, index in vehicle.columns.items()}
         self._frame = source.frame or vehicle.program.frame
+        self._clock = vehicle.columns["time"] in table.clocks
+        for letter, key in LETTERED.items():
+            if letter in self._values and key in self._values:
+                signs, angles = self._values[letter], self._values[key]
+                self._values[key] = np.where(np.isnan(signs), angles, signs * np.abs(angles))
         # Exports of several topics give each message a row of its own.
         self._held = ~np.isnan(self._values["x" if "x" in self._values else "latitude"])
         if vehicle.program is UNKNOWN or self._held.all() or not self._held.any():
@@ -145,9 +159,21 @@ class _Columns:
             track.time_s = track.time_s + 1e-9 * self._values["nanoseconds"]
         else:
             track.time_s = track.time_s * self._seconds_per_unit(track)
+        if self._clock:
+            track.time_s = self._dated(track.time_s)
+            track.gap_s = 0.0 if "x" in self._values else slow_device_gap_s(track.time_s)
         if self._program is UNKNOWN:  # an export keeps the order in which messages arrived
             _check_order(self._log, lines, track.time_s)
         return track
+
+    def _dated(self, time_s: Floats) -> Floats:
+        """Times of day are put on their dates, or else on days that follow one another."""
+        if time_s.max(initial=0) < 2 * DAY_S:
+            time_s = time_s + self._values.get("date", 0.0)
+        if time_s.max(initial=0) >= 2 * DAY_S:
+            return time_s
+        self._assume("times of day alone, as no date has its year first")
+        return past_midnight(time_s)
 
     def _assume(self, what: str) -> None:
         if what not in self._log.assumed:

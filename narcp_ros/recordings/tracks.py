@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, Ints, Rows, States, wrap
-from narcp_ros.recordings.log import Log, Series, Trajectory
+from narcp_ros.estimation.repeats import held_rows
+from narcp_ros.recordings.log import MAX_PERIOD_S, Log, Series, Trajectory
 
 GAP_S = 0.5  # a longer silence splits a track; a slow log may miss two samples
-MAX_PERIOD_S = 2.0
 MAX_LATE_SHARE = 0.01
 MAX_STRAY_SHARE = 0.2  # of stamps from another clock
 FASTEST_DRONE_MPS = 50.0
@@ -91,14 +91,19 @@ def split_track(track: Trajectory, log: Log) -> list[Stretch]:
             "unit?), so they are derived from the positions"
         )
         track = replace(track, velocity=None)
+    resets = np.zeros_like(gaps) if track.estimate is None else np.diff(track.estimate) != 0
+    track, held = _fill_held(track, gaps | resets, log)
     _check_speed(track, period_s, log)
-    resets = _jumps(track, dt_s)
-    if track.estimate is not None:
-        resets |= np.diff(track.estimate) != 0
+    if len(measured := np.flatnonzero(~held)) > 1:
+        resets[measured[1:] - 1] |= _jumps(take(track, measured) if held.any() else track)
     for count, what in ((gaps.sum(), "gap"), ((resets & ~gaps).sum(), "estimator reset")):
         if count:
             log.notes.append(f"{track.name}: split at {count} {what}{'s' * int(count > 1)}")
-    parts = runs(gaps | resets)
+    # Nothing tells where the vehicle went after a stretch's last measurement.
+    parts = [
+        slice(rows.start, int(measured[np.searchsorted(measured, rows.stop) - 1]) + 1)
+        for rows in runs(gaps | resets)
+    ]
     log.drop(f"{track.name}: alone between gaps", sum(r.stop - r.start == 1 for r in parts))
     return [Stretch(take(track, rows)) for rows in parts if rows.stop - rows.start > 1]
 
@@ -232,9 +237,36 @@ def _velocity_fits(track: Trajectory, velocity: Floats, gaps: Bools, period_s: f
     return bool(wrong.sum() < 3 or wrong.mean() < 0.5)
 
 
-def _jumps(track: Trajectory, dt_s: Floats) -> Bools:
+def _fill_held(track: Trajectory, breaks: Bools, log: Log) -> tuple[Trajectory, Bools]:
+    """Interpolates positions that change more slowly than the rows. Velocities and yaws stay.
+
+    Heights are judged apart, since they often come from another sensor.
+
+    Returns:
+        The samples, and which of them held their level position.
+    """
+    time_s, position = track.time_s, track.position.copy()
+    first, part = np.append(True, breaks), np.append(0, np.cumsum(breaks))
+    for axes in ([2], [0, 1]):
+        velocity = None if track.velocity is None else track.velocity[:, axes]
+        held = held_rows(time_s, position[:, axes], velocity) & ~first
+        measured = np.flatnonzero(~held)
+        rows = np.flatnonzero(held[: measured[-1]])
+        rows = rows[part[rows] == part[measured[np.searchsorted(measured, rows)]]]
+        for axis in axes:
+            position[rows, axis] = np.interp(
+                time_s[rows], time_s[measured], position[measured, axis]
+            )
+    if count := (position != track.position).any(axis=1).sum():
+        log.notes.append(
+            f"{track.name}: interpolated {count:,} positions that repeat an earlier one"
+        )
+    return replace(track, position=position), held
+
+
+def _jumps(track: Trajectory) -> Bools:
     """Resets that the log does not announce: steps that the motion around them can't explain."""
-    step_m = np.diff(track.position, axis=0)
+    step_m, dt_s = np.diff(track.position, axis=0), np.diff(track.time_s)
     if track.velocity is not None:
         velocity = 0.5 * (track.velocity[1:] + track.velocity[:-1])
     else:

@@ -3,20 +3,24 @@
 import math
 import time
 from collections.abc import Iterable
+from functools import lru_cache, partial
 
 import numpy as np
 
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Request, Result
+from narcp_ros.control.in_charge import BridgeReport, GroundWatch
 from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Commands, Floats
 from narcp_ros.guidance.guidance import Guidance
-from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.itinerary import InCharge
+from narcp_ros.guidance.progress import HeldBy, Progress
 from narcp_ros.guidance.standoff import check_standoff
 from narcp_ros.orders.order import Order
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.safety.filter import Filtered, SafetyFilter
+from narcp_ros.safety.filter import OVERRIDES, Filtered, SafetyFilter
+from narcp_ros.safety.following import safe_distance_m
 from narcp_ros.safety.limits import Limits
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR, Brief
@@ -24,7 +28,17 @@ from narcp_ros.tasks.flight.scenarios import STEP_S
 
 MODES = {Reason.DISABLED: Mode.DISABLED, Reason.SHUTDOWN: Mode.STOPPED}
 NO_DECISION_YET = Fault(Reason.MODEL_OVERRUN, "The model's first decision is not ready yet.")
+NOT_OURS = (Reason.DISABLED, Reason.ON_GROUND)
 MODEL_FAULTS = (Reason.MODEL_OVERRUN, Reason.MODEL_FAILED)
+ON_GROUND = Fault(
+    Reason.ON_GROUND, "It is on the ground, and never takes off by itself; fly it up."
+)
+LIMITING = {
+    Reason.FENCE: HeldBy.FENCE,
+    Reason.CEILING: HeldBy.CEILING,
+    Reason.FLOOR: HeldBy.FLOOR,
+    Reason.SEPARATION: HeldBy.SEPARATION,
+}
 CLOSING_S = 1.0
 
 
@@ -40,6 +54,7 @@ class ControlLoop:
     Attributes:
         standoff_m: The distance to keep while there is no order: one for all, or one a flight.
         colour: The target's, in the prompts.
+        bridge: The last report of a bridge to an autopilot, if there is one.
     """
 
     def __init__(
@@ -60,7 +75,9 @@ class ControlLoop:
         self.guidance.reset([None] * flights)
         self.standoff_m: float | Floats = 5.0
         self.colour = DEFAULT_COLOUR
-        self._filter = SafetyFilter()
+        self.bridge: BridgeReport | None = None
+        self._filter, self._ground = SafetyFilter(), GroundWatch()
+        self.guidance.limits = None
         self.limits = limits or Limits()
         self._decider = Decider(pilot, period_s)
         self._thread = DeciderThread(self._decider) if decision_timeout_s else None
@@ -83,6 +100,8 @@ class ControlLoop:
 
     @limits.setter
     def limits(self, limits: Limits) -> None:
+        if limits is not self.guidance.limits:
+            self.guidance.safe_distance = lru_cache(4096)(partial(safe_distance_m, limits))
         self._filter.limits = self.guidance.limits = limits
 
     @property
@@ -103,15 +122,21 @@ class ControlLoop:
 
         With a `decision_timeout_s`, this returns after `budget_s` at the latest.
         """
+        started_s, bridge = time.monotonic(), self.bridge
+        scene = ON_GROUND if isinstance(scene, Scene) and self._is_on_ground(scene) else scene
+        in_charge = bridge.in_charge if bridge else InCharge.US
+        if in_charge is InCharge.US and isinstance(scene, Fault) and scene.reason in NOT_OURS:
+            in_charge = InCharge.OTHER_PILOT
+        self.guidance.note_in_charge(in_charge, bridge is not None)
         if isinstance(scene, Fault):
+            self.guidance.pause(self.period_s)
             return self._hover(scene)
-        started_s = time.monotonic()
         dt_s = self._advance_time(scene)
         brief = Brief.guided(self.guidance, scene, self._standoffs(), (self.colour,), dt_s)
         progress = self.progress
         if brief is None:
             missing = Fault(Reason.STATE_MISSING, progress.note)
-            return self._hover(scene.lost.get(progress.lost or "", missing))
+            return self._hover(scene.lost.get(progress.lost or "", missing), scene)
         request = Request(brief, scene, progress, self._time_s, self._episode, started_s)
         answers, late = self._decide(request, budget_s)
 
@@ -121,13 +146,19 @@ class ControlLoop:
             flown = self._fallback.answer(request)
             answers += (flown,) if isinstance(flown, Answer) else ()
         if isinstance(flown, Fault):
-            self._filter.note_hover()
-            zero = self._zero()
-            return Period(Mode.HOVER, zero, progress, fault, answers=answers, missed_deadline=late)
+            if flown.reason in MODEL_FAULTS:
+                self._note_override(HeldBy.FAULT)
+            commands, filtered = self._stand_by(scene)
+            return Period(
+                Mode.HOVER, commands, progress, fault, filtered, None, answers, False, late
+            )
+        if bridge and bridge.interrupted:
+            self._note_override(HeldBy.FAULT)
 
         decided_s = time.monotonic()
         now = scene.advanced(decided_s - started_s) if self._thread else scene
-        filtered = self._filtered(flown.commands, now, progress.target)
+        filtered = self._filter.apply(now, flown.commands, self.period_s, progress.target)
+        self._note_overrides(filtered)
         last, self._last_flown = self._last_flown, flown
         stamp_s = flown.request.scene.own_stamp_s
         repeated = last and stamp_s is not None and last.request.scene.own_stamp_s == stamp_s
@@ -161,18 +192,44 @@ class ControlLoop:
             return self.standoff_m
         return np.full(self.flights, check_standoff(self.standoff_m))
 
-    def _zero(self) -> Commands:
-        return Commands.from_array(np.zeros((self.flights, 4)))
+    def _is_on_ground(self, scene: Scene) -> bool:
+        guessed = self._ground.update(scene.own, self.limits.floor)
+        return (
+            guessed if not self.bridge or self.bridge.on_ground is None else self.bridge.on_ground
+        )
 
-    def _hover(self, fault: Fault) -> Period:
+    def _hover(self, fault: Fault, scene: Scene | None = None) -> Period:
         """A period in which no pilot may fly. Decisions from before it are void."""
         self._episode += 1
-        self._in_force, self._last_scene_s = NO_DECISION_YET, None
-        self.guidance.resume()
-        self._filter.note_hover()
+        self._in_force = NO_DECISION_YET
+        self._last_scene_s = self._last_scene_s if scene else None
+        commands, filtered = self._stand_by(scene)
         answers = self._take(self._thread.collect()) if self._thread else ()
         mode = MODES.get(fault.reason, Mode.HOVER)
-        return Period(mode, self._zero(), self.progress, fault, answers=answers)
+        return Period(mode, commands, self.progress, fault, filtered, answers=answers)
+
+    def _stand_by(self, scene: Scene | None) -> tuple[Commands, Filtered | None]:
+        """Zero. With a sound state of its own, the drone still gets out of a target's way."""
+        zero = Commands.from_array(np.zeros((self.flights, 4)))
+        if scene is None:
+            self._filter.note_hover()
+            return zero, None
+        filtered = self._filter.apply(scene, zero, self.period_s)
+        if not (dodging := filtered.track >= 0).any():
+            return zero, None
+        self._note_overrides(filtered)
+        return Commands(filtered.commands.velocity * dodging[:, None], zero.yaw_rate), filtered
+
+    def _note_override(self, held_by: HeldBy) -> None:
+        for row in range(self.flights):
+            self.guidance.note_override((held_by, None), row)
+
+    def _note_overrides(self, filtered: Filtered) -> None:
+        """Guidance tells why it gets no nearer, and takes no dodge for someone else's flying."""
+        for reason, held_by in LIMITING.items():
+            for row in np.flatnonzero(filtered.overridden[OVERRIDES.index(reason)]).tolist():
+                blocker = filtered.cause(row) if reason is Reason.SEPARATION else None
+                self.guidance.note_override((held_by, blocker), row)
 
     def _decide(self, request: Request, budget_s: float) -> tuple[tuple[Answer, ...], bool]:
         """The answers that came, and whether one is still awaited."""
@@ -196,6 +253,3 @@ class ControlLoop:
         elif result.request.episode == self._episode:
             self._in_force = result
         return (result,)
-
-    def _filtered(self, commands: Commands, scene: Scene, faced: str | None) -> Filtered:
-        return self._filter.apply(scene, commands, self.period_s, faced)

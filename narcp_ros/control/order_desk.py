@@ -7,15 +7,16 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from narcp_ros.guidance.guidance import Guidance
-from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.guidance import Guidance, stop_stands
+from narcp_ros.guidance.itinerary import STOP
+from narcp_ros.guidance.progress import Progress, news
 from narcp_ros.orders.meaning import MAX_LINE_LENGTH, is_meaning, read_without_model
 from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
 from narcp_ros.support.errors import NarcpError, first_line
 
 MAX_WAITING = 8
+MAX_UNSAID = 64
 CONFIRM_S = 15.0
-STOP = Order("stop")
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,27 @@ class Reply:
         return Reply(f"Refused: {why}", reason=getattr(error, "reason", "failed"))
 
 
-@dataclass(frozen=True)
-class _Ticket:
-    order: Order | str
-    check_only: bool
-    answer: Callable[[Reply], None]
+@dataclass(eq=False)
+class Ticket:
+    """An order on its way through the desk."""
+
+    order: Order | str | OrderRefused  # the last for what could not even be decoded
+    check_only: bool = False
+    answer: Callable[[Reply], None] = lambda _: None  # called once, perhaps from another thread
+    holds: bool = False  # the drone is held until these words have been read
+    reply: Reply | None = None
+    order_id: int | None = None  # once it is in force
+    unconfirmed: bool = False  # it was read back, but will never be flown
+
+
+@dataclass
+class _Offer:
+    """An order that waits to be confirmed."""
+
+    ticket: Ticket
+    order: Order
+    lapses_s: float
+    heard: bool = False  # its read-back has gone out
 
 
 def typed_order(text: str) -> Order | str:
@@ -54,7 +71,6 @@ class OrderDesk:
     """No method waits for the reader, and any thread may call any of them.
 
     Args:
-        say: Gets each sentence for whoever gives the orders. It must not block.
         on_order: Called whenever an order is put in force.
         confirming: Whether an order waits for `confirm`. A stop never does.
     """
@@ -63,60 +79,58 @@ class OrderDesk:
         self,
         guidance: Guidance,
         targets: Sequence[str],
-        say: Callable[[str], None],
         on_order: Callable[[], None],
         confirming: bool = False,
         clock_s: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._guidance, self._targets = guidance, targets
-        self._say, self._on_order = say, on_order
+        self._guidance, self._targets, self._on_order = guidance, targets, on_order
         self._confirming, self._clock_s = confirming, clock_s
         self._changed = threading.Condition()
-        self._waiting: deque[_Ticket] = deque()  # the first is being read
-        self._unconfirmed: tuple[Order, float] | None = None  # with when it lapses
+        self._waiting: list[Ticket] = []  # in the order of arrival, the one being read included
+        self._newest: Ticket | None = None  # that was no mere check
+        self._offer: _Offer | None = None
+        self._unsaid: deque[str] = deque(maxlen=MAX_UNSAID)
         self._told = Progress()
         self._open = True
         threading.Thread(target=self._work, name="orders", daemon=True).start()
 
-    def submit(
-        self,
-        order: Order | str,
-        check_only: bool = False,
-        answer: Callable[[Reply], None] | None = None,
-    ) -> None:
-        """`answer` is called once, perhaps at once and perhaps from another thread."""
-        ticket = _Ticket(order, check_only, answer or (lambda _: None))
+    def submit(self, ticket: Ticket) -> Ticket:
+        order = ticket.order
         with self._changed:
+            if not ticket.check_only:
+                self._newest = ticket
+                self._withdraw("Withdrawn, as new words came")
+                ticket.holds = isinstance(order, str) and self.calls_for_hold(order)
+            self._waiting.append(ticket)
             try:
                 if self._is_stop(order):
-                    self._finish(ticket, STOP)
-                    for overtaken in () if check_only else self._take_all():
-                        self._refuse(overtaken, OrderRefused("A stop came after it.", "overtaken"))
-                elif len(self._waiting) >= MAX_WAITING:
+                    self._settle(ticket, STOP)
+                elif sum(each.holds == ticket.holds for each in self._waiting) > MAX_WAITING:
                     raise OrderRefused("Too many orders are waiting; give fewer at once.", "busy")
-                else:
-                    self._waiting.append(ticket)
-                    self._changed.notify()
             except OrderRefused as error:
-                self._refuse(ticket, error)
+                self._settle(ticket, error)
+            self._hold_if_needed()
+            self._changed.notify()
+        return ticket
+
+    def calls_for_hold(self, words: str) -> bool:
+        return self._guidance.calls_for_hold(words, self._targets)
 
     def confirm(self, fly: bool) -> tuple[bool, str]:
         """Fly or drop the order that was read back. Returns whether that was done, and a word."""
         with self._changed:
             self._lapse()
-            if not self._unconfirmed:
+            if not (offer := self._offer) or (fly and not offer.heard):
                 return False, "No order is waiting to be confirmed."
-            order, self._unconfirmed = self._unconfirmed[0], None
+            self._offer, order = None, offer.order
             done, text = True, f"Dropped: {order.readback}"
-            try:
-                if fly:  # the drone has moved since, and the limits may have changed
-                    if self._guidance.check(order, self._targets).readback != order.readback:
-                        raise OrderRefused("The limits no longer allow it as it was read back.")
-                    self._put_in_force(order)
-                    text = f"Confirmed: {order.readback}"
-            except OrderRefused as error:
-                done, text = False, Reply.refusing(error).text
-            self._say(text)
+            if fly and self._guidance.still_allows(order):
+                self._put_in_force(offer.ticket, order)
+                text = f"Confirmed: {order.readback}"
+            elif fly:
+                done, text = False, "Refused: The limits no longer allow it as it was read back."
+            offer.ticket.unconfirmed = offer.ticket.order_id is None
+            self._unsaid.append(text)
             return done, text
 
     def keep_standoff(self, standoff_m: float, repeated: bool) -> None:
@@ -124,87 +138,127 @@ class OrderDesk:
         with self._changed:
             if not (order := self._guidance.progress().standing):
                 return
-            if order.verb in HOLDING_VERBS and order.distance_m != round(standoff_m, 2):
+            changed: Order | None = None
+            text = f"Following again, at the stand-off of {standoff_m:g} m."
+            if order.verb in HOLDING_VERBS:
                 try:
-                    changed = self._guidance.check(
-                        replace(order, distance_m=standoff_m), self._targets
-                    )
+                    wanted = replace(order, distance_m=standoff_m)
+                    changed = self._guidance.check(wanted, self._targets)
                 except OrderRefused as error:
-                    self._say(Reply.refusing(error).text)
+                    self._refuse(Ticket(order), error)
                     return
+                text = changed.readback
+            if changed.distance_m != order.distance_m if changed else not repeated:
+                self._withdraw("Withdrawn, as the stand-off changed")
                 self._guidance.give(changed)
-                self._say(changed.readback)
-            elif order.verb not in HOLDING_VERBS and not repeated:
-                self._guidance.give(None)
-                self._say(f"Following again, at the stand-off of {standoff_m:g} m.")
+                self._unsaid.append(text)
 
-    def report(self) -> None:
-        """Say what is new of the standing order."""
+    def sentences(self) -> list[str]:
+        """What there is to say since the last call. An order can be confirmed only after that."""
         with self._changed:
             self._lapse()
             before, self._told = self._told, self._guidance.progress()
-            if before.order_id != self._told.order_id:
-                before = Progress()
-            if self._told.order and (text := self._told.news_since(before)):
-                self._say(text)
+            said = [*self._unsaid, *news(self._told, before)]
+            self._unsaid.clear()
+            if self._offer:
+                self._offer.heard = True
+            return said
 
     def close(self) -> None:
         with self._changed:
             self._open = False
-            for ticket in self._take_all():
-                self._refuse(ticket, OrderRefused("The node is stopping.", "stopping"))
+            self._withdraw("Withdrawn, as the node is stopping")
+            while self._waiting:
+                self._refuse(self._waiting.pop(), OrderRefused("The node is stopping.", "stopping"))
             self._changed.notify()
 
-    def _is_stop(self, order: Order | str) -> bool:
-        """Also refuses, at once, text that cannot be an order."""
+    def _is_stop(self, order: Order | str | OrderRefused) -> bool:
+        """Also refuses, at once, what cannot be an order."""
+        if isinstance(order, OrderRefused):
+            raise order
         if isinstance(order, str) and not is_meaning(order[: MAX_LINE_LENGTH + 1]):
             return read_without_model(order, self._targets) == STOP
         return order == STOP
-
-    def _take_all(self) -> list[_Ticket]:
-        return [self._waiting.popleft() for _ in range(len(self._waiting))]
 
     def _work(self) -> None:
         while ticket := self._next():
             result: Order | Exception
             try:
+                assert not isinstance(ticket.order, OrderRefused)
                 result = self._guidance.check(ticket.order, self._targets)
             except Exception as error:  # whatever a reader raises, the next order must be heard
                 result = error
             with self._changed:
-                if not (self._waiting and self._waiting[0] is ticket):  # a stop overtook it
+                if ticket not in self._waiting:  # a stop overtook it
                     continue
-                self._waiting.popleft()
-                if isinstance(result, Order):
-                    self._finish(ticket, result)
+                is_other = isinstance(result, Order) and result != STOP
+                if is_other and ticket is not self._waiting[0]:
+                    ticket.holds = False  # it was read out of turn, and now waits for its own
                 else:
-                    self._refuse(ticket, result)
+                    self._settle(ticket, result)
+                self._hold_if_needed()
 
-    def _next(self) -> _Ticket | None:
+    def _next(self) -> Ticket | None:
+        """Words that hold the drone are read first."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or not self._open)
-            return self._waiting[0] if self._open else None
+            return min(self._waiting, key=lambda each: not each.holds) if self._open else None
 
-    def _finish(self, ticket: _Ticket, order: Order) -> None:
-        awaits = self._confirming and order != STOP and not ticket.check_only
+    def _hold_if_needed(self) -> None:
+        self._guidance.hold(any(ticket.holds for ticket in self._waiting))
+
+    def _settle(self, ticket: Ticket, result: Order | Exception) -> None:
+        index = self._waiting.index(ticket)
+        del self._waiting[index]
+        refused_hold = ticket.holds and isinstance(result, Exception)
+        stops = refused_hold or (result == STOP and not ticket.check_only)
+        if stops:
+            self._put_in_force(ticket, STOP)
+        if isinstance(result, Exception):
+            self._refuse(ticket, stop_stands(result) if refused_hold else result)
+        else:
+            self._read_back(ticket, result)
+        for _ in range(index * stops):
+            self._refuse(self._waiting.pop(0), OrderRefused("A stop came after it.", "overtaken"))
+
+    def _read_back(self, ticket: Ticket, order: Order) -> None:
+        text = order.readback
+        if self._guidance.is_as_near_as_is_safe(order):
+            text += " That is as near as is safe."
+        flies = order != STOP and not ticket.check_only
+        if flies and self._confirming and ticket is not self._newest:
+            withdrawn = OrderRefused("New words came before it was read back.", "overtaken")
+            self._refuse(ticket, withdrawn)
+            return
+        awaits = flies and self._confirming
+        if awaits:
+            self._offer = _Offer(ticket, order, self._clock_s() + CONFIRM_S)
+        elif flies:
+            self._put_in_force(ticket, order)
         if not ticket.check_only:
-            self._unconfirmed = (order, self._clock_s() + CONFIRM_S) if awaits else None
-            if not awaits:
-                self._put_in_force(order)
-            self._say(order.readback + (f" Confirm within {CONFIRM_S:g} s." if awaits else ""))
-        ticket.answer(Reply(order.readback, order, awaits_confirmation=awaits))
+            self._unsaid.append(text + f" Confirm within {CONFIRM_S:g} s." * awaits)
+        self._answer(ticket, Reply(text, order, awaits_confirmation=awaits))
 
-    def _refuse(self, ticket: _Ticket, error: Exception) -> None:
+    def _refuse(self, ticket: Ticket, error: Exception) -> None:
         reply = Reply.refusing(error)
-        if not ticket.check_only:
-            self._say(reply.text)
+        # A flood is refused once a look, so that it cannot push out what matters.
+        if not ticket.check_only and reply.text not in self._unsaid:
+            self._unsaid.append(reply.text)
+        self._answer(ticket, reply)
+
+    def _answer(self, ticket: Ticket, reply: Reply) -> None:
+        ticket.reply = reply
         ticket.answer(reply)
 
-    def _put_in_force(self, order: Order) -> None:
-        self._guidance.give(order)
+    def _put_in_force(self, ticket: Ticket, order: Order) -> None:
+        ticket.order_id = self._guidance.give(order)
         self._on_order()
 
     def _lapse(self) -> None:
-        if self._unconfirmed and self._clock_s() >= self._unconfirmed[1]:
-            self._say(f"Not confirmed in time, so dropped: {self._unconfirmed[0].readback}")
-            self._unconfirmed = None
+        if self._offer and self._clock_s() >= self._offer.lapses_s:
+            self._withdraw("Not confirmed in time, so dropped")
+
+    def _withdraw(self, why: str) -> None:
+        if offer := self._offer:
+            self._offer, offer.ticket.unconfirmed = None, True
+            self._unsaid.append(f"{why}: {offer.order.readback}")

@@ -13,6 +13,7 @@ from narcp_ros.core.faults import Fault
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Commands, Floats, States
 from narcp_ros.core.vehicle import substeps
+from narcp_ros.guidance.progress import news
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.scenes.file import read_scene
@@ -104,8 +105,7 @@ def fly_scene(
             paths[1 + names.index(name), index] = states.to_array()[0]
         before = loop.progress
         periods.append(flight.step())
-        if news := periods[-1].progress.news_since(before):
-            said.append((now_s, "readback", news))
+        said += [(now_s, "readback", text) for text in news(periods[-1].progress, before)]
     own, *targets = map(States.from_array, paths)
     return FlownScene(time_s, own, dict(zip(names, targets, strict=True)), periods, said)
 

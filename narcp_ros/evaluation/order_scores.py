@@ -1,22 +1,28 @@
-"""Scores a set of orders: each is read, flown in a scene of its own, and judged by the path."""
+"""Scores a set of orders: each is read, flown through the control loop, and judged by its path."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, State, States
+from narcp_ros.control.loop import ControlLoop
+from narcp_ros.core.state import Floats, State, States
+from narcp_ros.evaluation.flight import SimulatedFlight
 from narcp_ros.evaluation.order_sets import Case
 from narcp_ros.evaluation.order_truth import Flown, obeys
 from narcp_ros.orders.meaning import write_meaning
-from narcp_ros.orders.order import Order, OrderRefused
+from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
+from narcp_ros.safety.limits import MARGIN_M, Limits
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, direction, draw_episodes
+from narcp_ros.tasks.flight.scenarios import STEP_S, calm_episodes, direction
 from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.targets import Target
+from narcp_ros.tasks.flight.world import World
 
 OUTCOMES = ("obeyed", "refused", "wrong")
 START_Z_M = 12.0
@@ -32,17 +38,19 @@ def score_orders(
     seed: int = 0,
     typed: bool = False,
     on_case: Callable[[], None] = lambda: None,
+    limits: Limits | None = None,
 ) -> dict[str, Any]:
     """Percentages of OUTCOMES, the same for each verb, and the cases that were not obeyed.
 
     Args:
         pilot: Its `read` reads the words; set that to score another reader.
         typed: Give the pilot each meaning in place of the words, to score the flying alone.
+        limits: The safety filter's; by default the usual ones.
     """
     counts: dict[str, Counter[str]] = {}
     misses = []
     for index, case in enumerate(cases):
-        flight = _Flight(case, pilot, simulator or BuiltinSimulator(), seed, index)
+        flight = _Flight(case, pilot, simulator or BuiltinSimulator(), limits, [seed, index])
         outcome, answer = _outcome(case, flight, typed)
         verb = case.meaning.verb if case.meaning else "refuse"
         counts.setdefault(verb, Counter())[outcome] += 1
@@ -65,53 +73,73 @@ def _shares(counts: Counter[str]) -> dict[str, float]:
 
 
 def _outcome(case: Case, flight: "_Flight", typed: bool) -> tuple[str, str]:
-    pilot = flight.pilot
-    pilot.reset()
+    loop = flight.loop
     if typed and not case.meaning:
         return "obeyed", ""
     try:
-        standing = case.standing and pilot.order(case.standing, case.targets)
+        standing = loop.order(
+            _level(case.standing) if case.standing else Order("stop"), case.targets
+        )
     except OrderRefused as refusal:  # by a pilot with three axes: the case cannot be set up
         return "refused", str(refusal)
+    if case.standing and case.meaning:
+        flight.settle(standing)
+    flight.step()
     try:
-        order = pilot.check(case.meaning if typed and case.meaning else case.words, case.targets)
+        order = loop.order(case.meaning if typed and case.meaning else case.words, case.targets)
     except OrderRefused as refusal:
         return "refused" if case.meaning else "obeyed", str(refusal)
     if not case.meaning:
         return "wrong", order.readback
-    if standing:
-        flight.settle(standing)
-    pilot.give(order)
     obeyed = obeys(case.meaning, flight.obey(order), flight.targets, standing)
     return "obeyed" if obeyed else "wrong", order.readback
+
+
+def _level(standing: Order) -> Order:
+    """A set's changes, such as "higher", count from a standing order that is level unless said."""
+    return Order.of(
+        [
+            replace(step, height_m=0.0)
+            if step.verb in HOLDING_VERBS and step.height_m is None and step.distance_m
+            else step
+            for step in standing.steps
+        ]
+    )
 
 
 class _Flight:
     """The targets stand 10 to 16 m away, on bearings of their own, none of them off the nose."""
 
-    def __init__(self, case: Case, pilot: Pilot, simulator: Simulator, seed: int, index: int):
-        rng, count = np.random.default_rng([seed, index]), len(case.targets)
+    def __init__(
+        self, case: Case, pilot: Pilot, simulator: Simulator, limits: Limits | None, seed: list[int]
+    ) -> None:
+        rng, count = np.random.default_rng(seed), len(case.targets)
         yaw = rng.uniform(-np.pi, np.pi)
         bearings_rad = yaw + math.tau * (1 + rng.permutation(count)) / (count + 1.5)
         offsets_m = rng.uniform(10, 16, (count, 1)) * direction(bearings_rad, np.zeros(count))
         offsets_m[:, 2] = START_Z_M + rng.uniform(-3, -1, count)
         self.targets: dict[str, Floats] = dict(zip(case.targets, offsets_m, strict=True))
-        self.pilot, self._simulator = pilot, simulator
+        self._drift_mps, self._drift_from_s = np.zeros(3), 0.0
+        routes = {name: Target(partial(self._route, at)) for name, at in self.targets.items()}
         own = States.of(State((0, 0, START_Z_M), yaw=yaw))
-        episode = replace(draw_episodes(SCENARIOS["straight"], seed, 1, index), own=own)
-        self._own, self._unused_target = simulator.reset(episode)
+        self._world = World(simulator, calm_episodes(own), targets=routes)
+        self.loop = ControlLoop(pilot, limits)
+        self.step = SimulatedFlight(self._world, self.loop).step
+
+    def _route(self, start: Floats, time_s: float, _own: States) -> States:
+        moved_m = self._drift_mps * (time_s - self._drift_from_s)
+        return States.of(State(start + moved_m, self._drift_mps))
 
     def settle(self, order: Order) -> tuple[States, list[int]]:
         """Fly until the order has reached its place, and a little longer."""
-        rows = [self._own.to_array()[0]]
+        rows = [self._world.own.to_array()[0]]
         step_starts: list[int] = []
         left_s, arrived = sum(map(_patience_s, order.steps)), False
         while left_s > 0:
-            self._step(self.targets, np.zeros(3))
-            progress = self.pilot.progress
+            progress = self.step().progress
             if progress.step > len(step_starts):
                 step_starts.append(len(rows) - 1)
-            rows.append(self._own.to_array()[0])
+            rows.append(self._world.own.to_array()[0])
             left_s = SETTLE_S if progress.arrived and not arrived else left_s - STEP_S
             arrived = progress.arrived
         return States.from_array(np.array(rows)), step_starts
@@ -119,16 +147,12 @@ class _Flight:
     def obey(self, order: Order) -> Flown:
         path, step_starts = self.settle(order)
         # Along the nose, so that the near side of a target that it faces stays the near side.
-        velocity = DRIFT_MPS * direction(self._own.yaw, np.zeros(1))[0]
-        for step in range(round(DRIFT_S / STEP_S)):
-            moved_m = velocity * step * STEP_S
-            self._step({name: at + moved_m for name, at in self.targets.items()}, velocity)
-        return Flown(path, step_starts, velocity * DRIFT_S, self._own)
-
-    def _step(self, targets: dict[str, Floats], velocity: Floats) -> None:
-        states = {name: State(at, velocity) for name, at in targets.items()}
-        commands = Commands.of(self.pilot.decide(self._own.one(), states))
-        self._own, _ = self._simulator.step(commands, self._unused_target, np.zeros((1, 3)), STEP_S)
+        self._drift_mps = DRIFT_MPS * direction(self._world.own.yaw, np.zeros(1))[0]
+        self._drift_from_s = self._world.time_s
+        for _ in range(round(DRIFT_S / STEP_S)):
+            self.step()
+        lowest_z = self.loop.limits.floor + MARGIN_M
+        return Flown(path, step_starts, self._drift_mps * DRIFT_S, self._world.own, lowest_z)
 
 
 def _patience_s(step: Order) -> float:

@@ -6,13 +6,14 @@ goes along: that tells following from having merely stopped there.
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from narcp_ros.core.state import Floats, States, wrap
 from narcp_ros.orders.order import HOLDING_VERBS, Order
+from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
 
 END_M, END_RAD = 0.5, 0.2
 PASSED_M, PASSED_RAD = 1.0, 0.4  # for a step before the last, which the drone does not wait at
@@ -29,6 +30,7 @@ class Flown:
     step_starts: list[int]  # the rows at which the pilot went on to another step
     drift_m: Floats  # of all targets, after that
     end: States  # the drone after the drift
+    lowest_z: float = 0.0  # where the limits end a landing
 
 
 def obeys(
@@ -45,7 +47,7 @@ def _readings(meaning: Order) -> Iterator[tuple[Order, ...]]:
     for step in meaning.steps:
         key, *words = open_to.get(step.verb, ("",))
         said = [{key: word, **step.said} for word in words] or [step.said]
-        choices.append(dict.fromkeys(Order(step.verb, **each).filled() for each in said))
+        choices.append(dict.fromkeys(Order(step.verb, **each) for each in said))
     return product(*choices)
 
 
@@ -63,9 +65,32 @@ class _Judge:
         self._position: Floats = flown.path.position[0]
         self._yaw = float(flown.path.yaw[0])
         self._row = 0
+        self._held = standing if standing and standing.verb in HOLDING_VERBS else None
 
     def passes(self, steps: tuple[Order, ...]) -> bool:
-        return all(map(self._went_by, steps[:-1])) and self._ended(steps[-1])
+        *before, last = steps
+        return all(self._went_by(self._meant(s)) for s in before) and self._ended(self._meant(last))
+
+    def _meant(self, step: Order) -> Order:
+        """With what is unsaid filled in, for a step that begins where the judge now is."""
+        held = self._held if self._held and self._held.target == step.target else None
+        if held and step.distance_m is None and step.verb in ("follow", "orbit", "pass"):
+            stays_overhead = step.verb == "follow" and not step.side and step.height_m != 0
+            if held.distance_m or stays_overhead:
+                step = replace(step, distance_m=held.distance_m)
+        step = step.filled()
+        if step.verb in HOLDING_VERBS:
+            if step.height_m is None:
+                above_m = float(self._position[2] - self._targets[str(step.target)][2])
+                height_m = above_m if held else max(above_m, 0.0)
+                if step.distance_m == 0 and not (held and held.distance_m == 0):
+                    height_m = max(height_m, OVERHEAD_HEIGHT_M)
+                step = replace(step, height_m=height_m)
+            self._held = step
+        elif step.verb == "retreat":
+            range_m = math.dist(self._position[:2], self._targets[str(step.target)][:2])
+            self._held = Order("follow", step.target, range_m + (step.distance_m or 0.0))
+        return step
 
     def _went_by(self, step: Order) -> bool:
         path = self._flown.path.take(slice(self._row, None))
@@ -134,7 +159,8 @@ class _Judge:
         start, distance_m = self._position, step.distance_m or 0.0
         standing, self._standing = self._standing, None
         if step.target is None:
-            self._position = _moved(step, start, self._yaw)
+            self._position = np.array(_moved(step, start, self._yaw))
+            self._position[2] += self._flown.lowest_z * (step.verb == "land")
             self._yaw += _turn_rad(step) if step.verb == "turn" else 0.0
             return step.verb != "land"
         target = self._targets[step.target]
@@ -157,7 +183,7 @@ class _Judge:
                 getattr(standing, key) == getattr(step, key) for key in ("verb", "target", "side")
             )
             side_rad = math.radians(SIDE_DEG["front" if kept else step.side or "front"])
-            up_m = -target[2] if step.verb == "land" else step.height_m or 0.0
+            up_m = self._flown.lowest_z - target[2] if step.verb == "land" else step.height_m or 0.0
             self._position = target + _towards(sight_rad + side_rad, distance_m, up_m)
         self._yaw = sight_rad if step.distance_m == 0 else _bearing(self._position, target)
         return step.verb not in ("retreat", "land") and step.distance_m != 0

@@ -34,6 +34,14 @@ class Body:
         level = (self.velocity.real, self.velocity.imag)
         return (self.at.real, self.at.imag, self.z, *level, self.climb, self.yaw, self.yaw_rate)
 
+    @property
+    def position(self) -> tuple[float, float, float]:
+        return self.at.real, self.at.imag, self.z
+
+    @property
+    def speed_mps(self) -> float:
+        return math.hypot(abs(self.velocity), self.climb)
+
     def at_rest(self) -> "Body":
         return Body(self.at, self.z, self.yaw)
 

@@ -2,20 +2,32 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Floats, States
-from narcp_ros.guidance.body import Body, clipped
-from narcp_ros.guidance.bounds import UNBOUNDED, Bounds, fit_order
-from narcp_ros.guidance.itinerary import Itinerary
+from narcp_ros.guidance.body import clipped
+from narcp_ros.guidance.bounds import UNBOUNDED, Bounds
+from narcp_ros.guidance.fitting import SPARE_M, fit_order, height_kept_m, least_distance_m
+from narcp_ros.guidance.hindrance import Cause
+from narcp_ros.guidance.itinerary import STOP, InCharge, Itinerary
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.guidance.standoff import StandoffRate
+from narcp_ros.guidance.surroundings import SafeDistance, Surroundings, surroundings
+from narcp_ros.orders import stops
 from narcp_ros.orders.meaning import read_without_model
-from narcp_ros.orders.order import MAX_DISTANCE_M, TOUCHING_M, Order, OrderRefused, check_names
+from narcp_ros.orders.order import (
+    HOLDING_VERBS,
+    MAX_DISTANCE_M,
+    TOUCHING_M,
+    Order,
+    OrderRefused,
+    check_names,
+)
+from narcp_ros.support.errors import NarcpError, first_line
 
 Read = Callable[[str, Sequence[str], Order | None], Order]  # words, targets, the standing order
 
@@ -27,6 +39,7 @@ class Aim:
     place: Place  # each pilot's place, or the next point on the way there
     target: States  # the one in use, else the first, else the drone itself
     ordered: bool  # whether any flight is under an order
+    departs: bool  # whether any place is other than the paper's, level at the stand-off
     lost: bool  # whether every flight misses the target that it needs
 
 
@@ -39,6 +52,7 @@ class Guidance:
         limits: The safety filter's, which orders and places are fitted to.
         read: Turns words into an Order.
         vet: Raises OrderRefused for a step that the pilot cannot fly.
+        safe_distance: The safety filter's. No place is nearer to a target than that.
     """
 
     def __init__(
@@ -47,6 +61,7 @@ class Guidance:
         self.limits = limits
         self.read: Read | None = None
         self.vet: Callable[[Order], None] = lambda _: None
+        self.safe_distance: SafeDistance | None = None
         self._lock = threading.RLock()
         self.reset(orders)
 
@@ -55,48 +70,76 @@ class Guidance:
         with self._lock:
             self._flights = [Itinerary(order) for order in orders]
             self._names: list[str] = []
-            self._last: tuple[Scene, Floats] | None = None  # with the stand-offs
+            self._last: tuple[list[Surroundings], Floats] | None = None  # with the stand-offs
             self._standoff_rate: StandoffRate | None = None
-            self._resuming = False
-
-    def resume(self) -> None:
-        """After a gap in the flight: the orders stand, and the rates start afresh."""
-        with self._lock:
-            self._standoff_rate, self._resuming = None, True
 
     def order(
         self, order: Order | str, targets: Iterable[str] | None = None, row: int = 0
     ) -> Order:
         """Fly this order from the next period on, and return it as it will be flown.
 
-        A refusal raises OrderRefused, and leaves the standing order in force.
+        A refusal raises OrderRefused, and leaves the standing order in force. But words with a
+        stop in them hold the drone while they are read, and stop it if they are refused.
 
         Args:
             targets: Their names. By default, those of the last order or scene.
         """
         names = None if targets is None else check_names(targets)
-        checked = self.check(order, names, row)
+        if isinstance(order, str) and self.calls_for_hold(order, names, row):
+            self.hold(True, row)
+            try:
+                self.give(checked := self.check(order, names, row), row)
+            except Exception as error:  # whatever a reader raises, the drone must not fly on
+                self.give(STOP, row)
+                raise stop_stands(error) from error
+            finally:
+                self.hold(False, row)
+        else:
+            self.give(checked := self.check(order, names, row), row)
         self._names = self._names if names is None else names
-        self.give(checked, row)
         return checked
 
     def check(
         self, order: Order | str, targets: Iterable[str] | None = None, row: int = 0
     ) -> Order:
-        """What `order` would return or raise, with nothing put in force."""
+        """What `order` would return or raise, with nothing put in force and nothing held."""
         understood = self._understood(order, targets, self.standing(row))
         for step in understood.steps:
             self.vet(step)
-        if not (last := self._last):
-            return fit_order(understood, self.limits or UNBOUNDED)
-        targets_now = {name: column[row] for name, column in _targets(last[0]).items()}
-        own = bodies(last[0].own)[row]
-        return fit_order(understood, self.limits or UNBOUNDED, own, targets_now)
+        with self._lock:
+            flight, around = self._flights[row], self._around(row)
+            kept, limits = flight.kept, self.limits or UNBOUNDED
+            return fit_order(understood, limits, around, kept, flight.knows_where_it_starts)
 
-    def give(self, order: Order | None, row: int = 0) -> None:
-        """Put a checked order in force."""
+    def still_allows(self, order: Order) -> bool:
+        """Whether a checked order is within the limits as they are now."""
+        try:
+            return fit_order(order, self.limits or UNBOUNDED) == order
+        except OrderRefused:
+            return False
+
+    def is_as_near_as_is_safe(self, order: Order, row: int = 0) -> bool:
+        """Whether the safe distance is what sets that of a checked order's first step."""
+        around, name = self._around(row), order.target
+        if not (around and name and name in around.targets and order.verb in HOLDING_VERBS):
+            return False
+        least_m = least_distance_m(order, name, around)
+        return bool(order.distance_m) and least_m > (order.distance_m or 0.0) - SPARE_M
+
+    def calls_for_hold(self, words: str, targets: Iterable[str] | None, row: int = 0) -> bool:
+        names = self._names if targets is None else targets
+        return stops.calls_for_hold(words, names, self.progress(row).standing or Order("follow"))
+
+    def hold(self, held: bool, row: int = 0) -> None:
+        """Hold the drone with its order kept, or let that order go on."""
+        with self._lock:
+            self._flights[row].held = held
+
+    def give(self, order: Order | None, row: int = 0) -> int:
+        """Put a checked order in force. Returns its `Progress.order_id`."""
         with self._lock:
             self._flights[row].give(order)
+            return self._flights[row].order_id
 
     def progress(self, row: int = 0) -> Progress:
         with self._lock:
@@ -104,38 +147,71 @@ class Guidance:
 
     def standing(self, row: int = 0) -> Order | None:
         """What a change applies to. A flight under no order is following its first target."""
-        progress, last = self.progress(row), self._last
-        if progress.order or not last:
+        with self._lock:
+            progress, last = self.progress(row), self._last
+        if not last:
             return progress.standing
         distance_m = clipped(float(last[1][row]), TOUCHING_M, MAX_DISTANCE_M)
-        return Order("follow", progress.target, distance_m)
+        order, around = (
+            progress.standing or Order("follow", progress.target, distance_m),
+            last[0][row],
+        )
+        target = around.targets.get(progress.target or "")
+        if target and order.verb in HOLDING_VERBS and order.height_m is None:
+            height_m = height_kept_m(order, around.own.z - target.z, around.limits)
+            order = replace(order, height_m=height_m or None)
+        return order
+
+    def resume(self) -> None:
+        """After a gap in the flight: the orders stand, and the rates start afresh."""
+        with self._lock:
+            self._standoff_rate = None
+            for flight in self._flights:
+                flight.resume()
+
+    def pause(self, dt_s: float) -> None:
+        """In place of `aim`, for a period in which the drone hovers whatever its order."""
+        with self._lock:
+            self._standoff_rate = None
+            for flight in self._flights:
+                flight.pause(dt_s)
+
+    def note_in_charge(self, in_charge: InCharge, bridged: bool) -> None:
+        with self._lock:
+            for flight in self._flights:
+                flight.note_in_charge(in_charge, bridged)
+
+    def note_override(self, cause: Cause, row: int = 0) -> None:
+        """The last command was not the pilot's."""
+        with self._lock:
+            self._flights[row].note_override(cause)
 
     def aim(self, scene: Scene, standoff_m: Floats, dt_s: float) -> Aim:
         """`dt_s` is the time since the last call."""
-        owns, targets = bodies(scene.own), _targets(scene)
-        limits, rows = self.limits or UNBOUNDED, []
+        arounds = list(surroundings(scene, self.limits or UNBOUNDED, self.safe_distance))
+        first, rows = next(iter(scene.targets), ""), []
         with self._lock:
             if list(scene.targets) != self._names:
                 self._names = check_names(scene.targets)
             self._standoff_rate = self._standoff_rate or StandoffRate(standoff_m)
             rates_mps = self._standoff_rate.update(standoff_m, dt_s)
             standoffs = zip(standoff_m.tolist(), rates_mps.tolist(), strict=True)
-            lost = True
-            for row, (flight, own, standoff) in enumerate(
-                zip(self._flights, owns, standoffs, strict=True)
-            ):
-                if self._resuming:
-                    flight.resume(own)
-                seen = {name: column[row] for name, column in targets.items()}
-                shown = flight.next(own, seen, scene.targets, standoff, dt_s, limits)
-                in_use = seen.get(flight.target or (scene.targets or ("",))[0], own)
+            flights, self._last = self._flights, (arounds, standoff_m)
+            for flight, around, standoff in zip(flights, arounds, standoffs, strict=True):
+                shown = flight.next(around, standoff, dt_s)
+                in_use = around.targets.get(flight.target or first, around.own)
                 rows.append((*shown.row(), *in_use.row()))
-                lost = lost and flight.is_lost
-            self._resuming, self._last = False, (scene, standoff_m)
-            ordered = any(flight.ordered for flight in self._flights)
-        table = np.array(rows)
-        place = Place(table[:, :3], table[:, 3:6], table[:, 6], table[:, 7])
-        return Aim(place, States.from_array(table[:, 8:]), ordered, lost)
+            table = np.array(rows)
+            return Aim(
+                place=Place(table[:, :3], table[:, 3:6], table[:, 6], table[:, 7]),
+                target=States.from_array(table[:, 8:]),
+                ordered=any(flight.ordered for flight in flights),
+                departs=any(flight.departs for flight in flights),
+                lost=all(flight.is_lost for flight in flights),
+            )
+
+    def _around(self, row: int) -> Surroundings | None:
+        return self._last[0][row] if self._last else None
 
     def _understood(
         self, order: Order | str, targets: Iterable[str] | None, standing: Order | None
@@ -153,13 +229,11 @@ class Guidance:
             return typed
         if self.read is None:
             raise OrderRefused("This pilot has no reader; load it with narcp_ros.load_pilot.")
-        return self.read(order, names, standing)
+        return stops.despite_misreading(self.read(order, names, standing), order, names, standing)
 
 
-def bodies(states: States) -> list[Body]:
-    return [Body.of(row) for row in states.to_array().tolist()]
-
-
-def _targets(scene: Scene) -> dict[str, list[Body]]:
-    tracks = ((name, scene.target(name)) for name in scene.targets)
-    return {name: bodies(track.states) for name, track in tracks if track}
+def stop_stands(error: Exception) -> OrderRefused:
+    """The refusal of words that had started a hold."""
+    why = error if isinstance(error, NarcpError) else f"Reading failed: {first_line(error)}."
+    reason = getattr(error, "reason", "failed")
+    return OrderRefused(f"{why} The words held a stop, and that stop stands.", reason)

@@ -1,202 +1,299 @@
-"""One flight's way through its orders: steps in turn, each eased in from the one before."""
+"""One flight's way through its orders: steps in turn, and what interrupts them."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from enum import Enum
 
 from narcp_ros.core.scene import ONLY_TARGET
-from narcp_ros.guidance.body import Body, capped, clipped, wrapped
-from narcp_ros.guidance.bounds import Bounds, inside
+from narcp_ros.guidance import steps
+from narcp_ros.guidance.body import Body
+from narcp_ros.guidance.easing import Easing
+from narcp_ros.guidance.fitting import Kept, height_kept_m
+from narcp_ros.guidance.hindrance import NO_CAUSE, Cause, Hindrance
+from narcp_ros.guidance.leg import Leg, in_the_way_down
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
-from narcp_ros.guidance.steps import NEAR_M, Follow, Orbit, Step, begin
-from narcp_ros.orders.order import Order
+from narcp_ros.guidance.steps import NEAR_M, Follow
+from narcp_ros.guidance.surroundings import Surroundings
+from narcp_ros.guidance.takeover import moved_in_gap
+from narcp_ros.orders.order import HOLDING_VERBS, Order
 
-MAX_ERROR_M = 12.0  # a place that is further off is shown at this distance
-EASE_S = 1.0
-ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
-PATIENCE_S = 3.0  # each such time spent near the place adds those allowances again, up to
-MAX_ALLOWANCES = 4.0  # so that noise or wind cannot hold up the next step for ever
+PURSUIT, STOP = Order("follow").filled(), Order("stop")
 ENDLESS = ("follow", "orbit", "face")
-PURSUIT = Order("follow").filled()
+GOING_ON = ("follow", "orbit")  # after someone else has flown; the rest have a place to forget
+NOT_EASED = ("stop", "retreat")  # which would carry on with the order before for a second
+
+
+class InCharge(Enum):
+    """Who flies the drone."""
+
+    US = "us"
+    OTHER_PILOT = "other pilot"
+    AUTOPILOT_LANDING = "autopilot landing"  # because we asked it to
+    LANDED = "landed"
 
 
 class Itinerary:
-    def __init__(self, order: Order | None = None, allowances: float = 1.0) -> None:
-        """With more `allowances`, each step counts as done sooner."""
-        self._allowances = allowances
-        self._step: Step | None = None
-        self._shown: Body | None = None  # the last errors, with the place's rates
-        self._eased_from: Body | None = None
-        self._eased_s = self._near_s = 0.0
-        self._order_id = 0 if order else -1
+    """Call `next` or `pause` once a period.
+
+    Attributes:
+        held: Whether it holds, with its order kept, while words with a stop in them are read.
+    """
+
+    def __init__(self, order: Order | None = None) -> None:
+        self.held = self._bridged = self._was_ordered = self._after_gap = False
+        self._in_charge, self.kept = InCharge.US, Kept()
+        self._easing = Easing()
+        self._leg: Leg | None = None  # of the step, or of the rest that follows it
+        self._before: Leg | None = None  # of the order before
+        self._hold: Leg | None = None
+        self._own: Body | None = None  # in the last period
+        self.order_id = 0 if order else -1
         self.give(order)
 
     def give(self, order: Order | None) -> None:
-        """None is the paper's task: the first target, level, at the stand-off."""
+        """None is the paper's task: the first target, at the stand-off."""
         self._order = order.filled() if order else None
         self._steps = self._order.steps if self._order else (PURSUIT,)
-        self._index, self._order_id, self._distance_m = 0, self._order_id + 1, 0.0
-        self._begun = self._arrived = self._resting = False
+        self._index, self.order_id = 0, self.order_id + 1
+        self._state = OrderState.UNDER_WAY if order else OrderState.NO_ORDER
+        self._was_ordered = self._was_ordered or bool(order)
+        self._before, self._leg = self._leg or self._before, None
+        self._start: Body | None = None  # where the step before should have ended
+        self._resting = False
         self._name: str | None = None
         self._lost: str | None = None
-        self._held_by = HeldBy.NOTHING
-        self._place: Body | None = None
-        self._anchor: tuple[float, float, float] | None = None
-
-    def resume(self, own: Body) -> None:
-        """After a gap in the flight, ease in from how the drone is moving now."""
-        staying = self._resting or self._steps[self._index].verb in ("stop", "face")
-        if staying and self._step and self._place and own.distance_m(self._place) > NEAR_M:
-            self._step.start = own.at_rest()  # someone has flown it away: it does not fly back
-        if self._order and self._shown:
-            self._shown = Body(0j, 0.0, 0.0, own.velocity, own.climb)
-        else:  # the paper's task starts at once
-            self._shown = None
-        self._eased_from, self._eased_s = self._shown, 0.0
+        self._limit, self._paused = HeldBy.NOTHING, Hindrance()
+        self._kept_before = self.kept
+        self.kept = self.kept.after(self._steps[0]) if order else Kept()
 
     @property
     def ordered(self) -> bool:
-        return self._order is not None
+        return self._order is not None or self.held
 
     @property
-    def place(self) -> Body | None:
-        """Where the step being flown puts the drone, however far off that is."""
-        return self._place
-
-    @property
-    def on_last_step(self) -> bool:
-        """Whether `place` is that of the order's last step, with only the way there left."""
-        step = self._step if self._begun and self._index + 1 == len(self._steps) else None
-        return step is not None and (step.complete or isinstance(step, Orbit))
+    def departs(self) -> bool:
+        """Whether the place is other than that of the paper's pursuit."""
+        leg = self._leg
+        return self.ordered or bool(leg and (leg.departs or leg.step.order.height_m))
 
     @property
     def is_lost(self) -> bool:
-        return self._lost is not None
+        return self._lost is not None and not self.held
 
     @property
     def target(self) -> str | None:
         """The one in use."""
-        return None if self._resting else self._name or self._steps[self._index].target
+        if self._resting or self.held:
+            return None
+        return self._name or self._steps[self._index].target
 
     @property
     def progress(self) -> Progress:
-        at = self._place if self._begun and not self._lost else None
-        state = OrderState.UNDER_WAY if self._order else OrderState.NO_ORDER
-        if self._arrived:
-            state = OrderState.IN_PLACE if self._steps[-1].verb in ENDLESS else OrderState.DONE
+        leg = None if self._lost else self._leg
+        held_by, blocker = self._cause()
+        landing = self._state is OrderState.LANDING
         return Progress(
             order=self._order,
-            order_id=self._order_id,
+            order_id=self.order_id,
             step=self._index,
             target=self.target,
-            state=state,
-            held_by=HeldBy.LOST_TARGET if self._lost else self._held_by,
-            blocker=self._lost,
-            place=(at.at.real, at.at.imag, at.z) if at else None,
-            anchor=self._anchor if at else None,
-            heading_rad=at.yaw if at else 0.0,
-            distance_m=self._distance_m if at else 0.0,
+            state=OrderState.UNDER_WAY if landing and self.held else self._state,
+            held_by=held_by,
+            blocker=blocker,
+            place=leg.place.position if leg else None,
+            heading_rad=leg.place.yaw if leg else 0.0,
+            distance_m=leg.distance_m if leg else 0.0,
+            anchor=leg.anchor.position if leg and leg.anchor else None,
+            safe_distance_m=leg.safe_distance_m if leg and blocker == self._name else 0.0,
+            landed=self._in_charge is InCharge.LANDED,
         )
 
-    def next(
-        self,
-        own: Body,
-        targets: Mapping[str, Body],
-        names: Sequence[str],
-        standoff: tuple[float, float],
-        dt_s: float,
-        limits: Bounds,
-    ) -> Body:
-        """The point to show the pilot.
+    @property
+    def knows_where_it_starts(self) -> bool:
+        """Whether a new order would begin from the last period's states."""
+        return self._in_charge is InCharge.US and not (self._after_gap and not self._lost)
 
-        Args:
-            names: Of all targets, the lost ones too.
-            standoff: With its rate. It counts when there is no order.
-        """
-        order, target = self._steps[self._index], own
-        if order.needs_target and not self._resting:
-            self._name = self._name or order.target
-            unnamed = self._name == ONLY_TARGET not in names and (
-                len(names) == 1 or not self._order
-            )
-            if names and (unnamed or not self._name):
-                self._name = names[0]
-            if self._name is None or self._name not in targets:
-                self._lost, self._shown = self._name or ONLY_TARGET, Body(0j, 0.0, 0.0)
-                return own.at_rest()
-            target = targets[self._name]
-        if self._lost:
-            self._lost = None
-            self.resume(own)
-        step = self._step if self._begun and self._step else self._begin(order, own, target)
-        if self._order is None and isinstance(step, Follow):
-            step.distance_m, step.opening_mps = standoff
-        place, way = step.aim(own, target, dt_s, limits)
-        place, held_by = inside(place, limits)
-        self._place, self._distance_m = place, own.distance_m(place)
-        self._anchor = (target.at.real, target.at.imag, target.z) if step.anchored else None
-        if not self._resting:
-            self._held_by = held_by
-        shown = self._ease(own, inside(way, limits)[0], dt_s)
-        if self._order and not self._arrived and self._has_arrived(step, own, place, dt_s):
-            self._finish(step, place)
+    def note_in_charge(self, in_charge: InCharge, bridged: bool) -> None:
+        """`bridged` says that the drone has an autopilot, and so is a real one."""
+        if bridged and not (self._bridged or self._order):
+            self._leg = None
+        self._in_charge, self._bridged = in_charge, bridged
+
+    def resume(self) -> None:
+        """There has been a gap in the flight."""
+        self._after_gap = True
+
+    def pause(self, dt_s: float) -> None:
+        """Take a period in which the drone hovers, whatever its order."""
+        self._after_gap = True
+        self._yield_if_told(self._own)
+        self._paused.update((self._pause_reason() or HeldBy.FAULT, None), dt_s)
+
+    def note_override(self, cause: Cause) -> None:
+        """The last command was not the pilot's."""
+        if self._leg:
+            self._leg.hindrance.note_override(cause)
+        if cause[0] in (HeldBy.SEPARATION, HeldBy.FAULT) and self._leg and self._own:
+            self._leg.straying.excuse(self._own)
+            self._own = None if self._lost else self._own  # it is dodging, unwatched
+
+    def next(self, around: Surroundings, standoff: tuple[float, float], dt_s: float) -> Body:
+        """The point to show the pilot. `standoff`, with its rate, counts when there is no order."""
+        own = around.own
+        self._yield_if_told(own)
+        self._paused.update((self._pause_reason(), None), dt_s)
+        if self.held:
+            return self._while_held(around, dt_s)
+        if not self._find_target(around):
+            self._easing.rest()
+            self._after_gap = True
+            return own.at_rest()
+        if self._after_gap or self._hold:
+            self._go_on(own)
+        self._own = own
+        if self._in_charge is InCharge.OTHER_PILOT and not self._goes_on():
+            return own.at_rest()  # no place is fixed until they hand over
+        leg = self._leg = self._leg or self._begin(around)
+        if self._order is None and isinstance(leg.step, Follow):
+            leg.step.distance_m, leg.step.opening_mps = standoff
+        name = None if self._resting else self._name
+        way = leg.aim(around, name, dt_s)
+        if leg.straying.taken and not self._goes_on() and self._in_charge is InCharge.US:
+            self._drop(own)
+            return own.at_rest()
+        shown = self._easing.shown(own, way, bool(self._order), dt_s)
+        if self._in_charge is InCharge.OTHER_PILOT:
+            leg.hindrance = Hindrance()
+        elif self._state is OrderState.LANDING:
+            self._watch_landing(leg, around)
+        else:
+            self._advance(leg, around, name, dt_s)
         return shown
 
-    def _begin(self, order: Order, own: Body, target: Body) -> Step:
-        # From where the step before should have ended, so that small errors do not add up.
-        step = begin(order, self._place or own, target)
-        before = self._step
-        if isinstance(before, Follow) and isinstance(step, Follow) and not self._index:
-            same = ("verb", "target", "side")
-            if all(getattr(before.order, key) == getattr(order, key) for key in same):
-                step.side = before.side  # a change of distance must not move the side
-        self._step, self._begun = step, True
-        self._eased_from = None if order.verb == "stop" else self._shown
-        self._eased_s = self._near_s = 0.0
-        return step
-
-    def _ease(self, own: Body, way: Body, dt_s: float) -> Body:
-        level, up = capped(way.at - own.at, MAX_ERROR_M), way.z - own.z
-        up, turn = clipped(up, -MAX_ERROR_M, MAX_ERROR_M), wrapped(way.yaw - own.yaw)
-        velocity = _from_afar(way.velocity, way.at - own.at) if self._order else way.velocity
-        shown = Body(level, up, turn, velocity, way.climb, way.yaw_rate)
-        self._eased_s += dt_s
-        if self._eased_from and self._eased_s < EASE_S:
-            share = self._eased_s / EASE_S
-            pairs = zip(self._eased_from.row(), shown.row(), strict=True)
-            shown = Body.of([old + share * (new - old) for old, new in pairs])
-        self._shown = shown
-        at, z, yaw = own.at + shown.at, own.z + shown.z, wrapped(own.yaw + shown.yaw)
-        return Body(at, z, yaw, shown.velocity, shown.climb, shown.yaw_rate)
-
-    def _has_arrived(self, step: Step, own: Body, place: Body, dt_s: float) -> bool:
-        off_m = own.distance_m(place)
-        if isinstance(step, Orbit):
-            return step.complete or (self._index + 1 == len(self._steps) and off_m < NEAR_M)
-        off_rad = abs(wrapped(place.yaw - own.yaw))
-        if not step.complete or off_m > NEAR_M or off_rad > MAX_ALLOWANCES * ARRIVED_RAD:
-            return False
-        self._near_s += dt_s
-        slip_mps = abs(place.velocity - own.velocity) + abs(place.climb - own.climb)
-        allowances = max(off_m / ARRIVED_M, off_rad / ARRIVED_RAD, slip_mps / ARRIVED_MPS)
-        return allowances < min(self._allowances + self._near_s / PATIENCE_S, MAX_ALLOWANCES)
-
-    def _finish(self, step: Step, place: Body) -> None:
-        if self._index + 1 < len(self._steps):
-            self._index += 1
-            self._begun, self._name, self._held_by = False, None, HeldBy.NOTHING
+    def _advance(self, leg: Leg, around: Surroundings, name: str | None, dt_s: float) -> None:
+        leg.hindrance.update(leg.cause(around, name, dt_s), dt_s)
+        is_last = self._index + 1 == len(self._steps)
+        if self._state is not OrderState.UNDER_WAY:
             return
-        self._arrived = True
-        if step.ends_at_rest:
-            self._step, self._resting = Step(step.order, place, place), True
-            self._eased_from, self._eased_s = self._shown, 0.0
+        if not leg.has_arrived(around.own, is_last, dt_s):
+            return
+        order = self._steps[self._index]
+        if order.verb == "land" and self._bridged:
+            if not in_the_way_down(leg.place, around):
+                self._rest(leg.place, around.own, OrderState.LANDING)
+        elif not is_last:
+            self._index += 1
+            self._before, self._leg, self._name, self._start = None, None, None, leg.place
+            self._kept_before = self.kept
+        elif leg.step.ends_at_rest:
+            self._rest(leg.place, around.own, OrderState.DONE)
+            self._limit = leg.limit
+        else:
+            self._state = OrderState.IN_PLACE if order.verb in ENDLESS else OrderState.DONE
 
+    def _begin(self, around: Surroundings) -> Leg:
+        order, own = self._steps[self._index], around.own
+        # From where the step before should have ended, so that small errors do not add up.
+        start, target = self._start or own, around.targets.get(self._name or "", own)
+        if order.verb in HOLDING_VERBS and order.height_m is None:
+            level = not (self._was_ordered or self._bridged)  # as in the paper
+            height_m = 0.0 if level else height_kept_m(order, start.z - target.z, around.limits)
+            order = replace(order, height_m=height_m)
+            if self._order and self._in_charge is InCharge.US:
+                self._steps = (*self._steps[: self._index], order, *self._steps[self._index + 1 :])
+                self._order = Order.of(self._steps)
+        if self._order and self._in_charge is InCharge.US:
+            named = replace(order, target=self._name) if self._name else order
+            self.kept = self._kept_before.after(named, abs(target.at - start.at))
+        step = steps.begin(order, start, target, descends=not self._bridged)
+        before = self._before.step if self._before else None
+        if isinstance(before, Follow) and isinstance(step, Follow):
+            step.take_over_from(before)
+        self._easing.begin(order.verb not in NOT_EASED)
+        return Leg(step, own)
 
-def _from_afar(velocity: complex, offset: complex) -> complex:
-    """A place too far off to be shown lends only its speed away from the drone.
+    def _find_target(self, around: Surroundings) -> bool:
+        """False while the step's target is lost. The drone never turns to another by itself."""
+        order, names = self._steps[self._index], around.names
+        self._lost = None
+        if order.needs_target and not self._resting:
+            name = self._name or order.target
+            renamed = name == ONLY_TARGET not in names and (len(names) == 1 or not self._order)
+            self._name = names[0] if names and (renamed or not name) else name
+            if self._name not in around.targets:
+                self._lost = self._name or ONLY_TARGET
+        return self._lost is None
 
-    Matching the rest of its motion from there would lead the drone aside, or backwards.
-    """
-    if (range_m := abs(offset)) <= MAX_ERROR_M:
-        return velocity
-    towards = offset / range_m
-    receding = max(0.0, (velocity / towards).real) * towards
-    return velocity + min(1.0, 2 * (range_m / MAX_ERROR_M - 1)) * (receding - velocity)
+    def _while_held(self, around: Surroundings, dt_s: float) -> Body:
+        own = around.own
+        self._own = self._own if self._after_gap else own
+        if not self._hold:
+            self._hold = Leg(steps.begin(STOP, own, own), own)
+            self._easing.begin(eased=False)
+        return self._easing.shown(own, self._hold.aim(around, None, dt_s), True, dt_s)
+
+    def _go_on(self, own: Body) -> None:
+        """After a gap or a hold, ease in from how the drone is moving now."""
+        self._after_gap, self._hold = False, None
+        self._easing.begin_from(own if self._order else None)
+        if not (leg := self._leg) or self._goes_on():
+            return
+        if self._own and moved_in_gap(self._own, own) and self._in_charge is InCharge.US:
+            self._drop(own)
+        else:
+            leg.straying.excuse(own)
+
+    def _goes_on(self) -> bool:
+        return self._steps[self._index].verb in GOING_ON and not self._resting
+
+    def _height_is_open(self) -> bool:
+        """While someone else flies, an unsaid height waits for the one at which they hand over."""
+        order = self._steps[self._index]
+        return order.verb in HOLDING_VERBS and order.height_m is None
+
+    def _yield_if_told(self, own: Body | None) -> None:
+        if self._in_charge is InCharge.LANDED and self._state is OrderState.LANDING:
+            self._state = OrderState.DONE
+            if self._leg:
+                self._leg.hindrance.cause = NO_CAUSE
+        landing = self._resting and self._steps[self._index].verb == "land"
+        if self._in_charge is InCharge.US or (
+            self._in_charge is not InCharge.OTHER_PILOT and landing
+        ):
+            return
+        if self._goes_on():
+            self._leg, self._start = None if self._height_is_open() else self._leg, None
+        elif own and (self._leg or self._start):
+            self._drop(own)
+
+    def _drop(self, own: Body) -> None:
+        """Someone else has flown: forget every place, and hold wherever they leave the drone."""
+        leg = self._leg
+        in_place = self._resting and leg and own.distance_m(leg.place) < NEAR_M
+        if not in_place or self._state is OrderState.LANDING:
+            self._state = OrderState.DROPPED
+        self._resting, self._limit, self._start = True, HeldBy.NOTHING, None
+        self._leg = Leg(steps.Yield(STOP, own, own), own)
+        self.kept = replace(self.kept, height_m=None)
+        self._easing.begin(eased=False)
+
+    def _rest(self, place: Body, own: Body, state: OrderState) -> None:
+        self._leg = Leg(steps.Step(self._steps[self._index], place, place), own)
+        self._state, self._resting = state, True
+        self._easing.begin()
+
+    def _watch_landing(self, leg: Leg, around: Surroundings) -> None:
+        blocker = in_the_way_down(around.own, around)
+        leg.hindrance.cause = (HeldBy.SEPARATION, blocker) if blocker else NO_CAUSE
+
+    def _pause_reason(self) -> HeldBy:
+        return HeldBy.OTHER_PILOT if self._in_charge is InCharge.OTHER_PILOT else HeldBy.NOTHING
+
+    def _cause(self) -> Cause:
+        if self.held:
+            return HeldBy.STOP_WORD, None
+        if self._paused.cause != NO_CAUSE and self._in_charge is not InCharge.LANDED:
+            return self._paused.cause
+        if self._lost:
+            return HeldBy.LOST_TARGET, self._lost
+        cause = self._leg.hindrance.cause if self._leg else NO_CAUSE
+        return (self._limit, None) if cause == NO_CAUSE else cause

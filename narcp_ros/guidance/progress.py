@@ -1,4 +1,6 @@
-"""How far an order has come, numbered as in msg/Progress.msg but usable without it."""
+"""How far an order has come, numbered as in msg/Progress.msg, and sentences that tell of it."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -32,6 +34,17 @@ class HeldBy(IntEnum):
 
 
 BOUNDARIES = (HeldBy.FLOOR, HeldBy.CEILING, HeldBy.FENCE)
+HINDRANCES = {
+    HeldBy.LOST_TARGET: "Lost {}: hovering until it is back.",
+    HeldBy.FAULT: "Hovering because of a fault; narcp/status and /diagnostics say which.",
+    HeldBy.SEPARATION: "Cannot be in place: keeping clear of {}.",
+    HeldBy.SPEED: "Falling behind: its place moves faster than max_speed allows.",
+    HeldBy.CLIMB: "Falling behind, to keep its height: the target climbs faster than it can.",
+    HeldBy.OTHER_PILOT: "Not flying the order: the node is disabled, or someone else flies.",
+    HeldBy.UNKNOWN: "Getting no nearer to its place; check the wind, and that it is engaged.",
+}
+# The log tells of these. Before any order they are how every start looks.
+NOT_TOLD_WITHOUT_ORDER = (HeldBy.LOST_TARGET, HeldBy.FAULT, HeldBy.OTHER_PILOT, HeldBy.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,8 @@ class Progress:
     heading_rad: float = 0.0  # and the yaw to hold there
     distance_m: float = 0.0  # from the drone to the place
     anchor: tuple[float, float, float] | None = None  # the target, if the place moves with it
+    safe_distance_m: float = 0.0  # from the target, while safety needs more than was ordered
+    landed: bool = False  # by the autopilot
 
     @property
     def current(self) -> Order | None:
@@ -76,31 +91,80 @@ class Progress:
         return self.blocker if self.held_by is HeldBy.LOST_TARGET else None
 
     @property
-    def news(self) -> tuple[object, ...]:
+    def key(self) -> tuple[object, ...]:
         """What is worth telling when it changes: all but the moving numbers."""
-        return self.order_id, self.step, self.state, self.held_by, self.blocker
-
-    def news_since(self, before: "Progress") -> str:
-        """The note, if it is new."""
-        if self.news == before.news or self.note == before.note:
-            return ""
-        return self.note or ("The target is back: going on." if before.lost else "")
+        cause = self.held_by, self.blocker, self.safe_distance_m
+        return self.order_id, self.order, self.step, self.state, cause
 
     @property
     def note(self) -> str:
         """A sentence for whoever gave the order, or nothing."""
-        if self.lost:
-            return f"Lost {called(self.lost)}: hovering until it is back."
-        step = self.current
-        limit = self.held_by.name.lower() if self.held_by in BOUNDARIES else ""
-        if step and self.done:
-            if step.verb == "land":
-                end = f"Stopped by the {limit}" if limit else "Down"
-                return f"Done. {end}: touching down is the autopilot's job."
-            return f"Done, as far as the {limit} allows." if limit else "Done."
-        if limit and (self.arrived or not step):
-            return f"The {limit} is in the way: keeping as near as it allows."
-        if step and self.order and self.step:
-            now = Order.of(self.order.steps[self.step :]).readback.partition("; then ")[0]
-            return f"Step {self.step + 1} of {len(self.order.steps)}. {now.removesuffix('.')}."
+        return _note(self)
+
+
+def news(now: Progress, before: Progress) -> list[str]:
+    """The sentences that tell what has changed."""
+    if now.key == before.key or now.held_by is HeldBy.STOP_WORD:
+        return []
+    before = before if before.order_id == now.order_id else Progress(now.order)
+    news = []
+    if _hindrance(now) != _hindrance(before) and not _ends_at_limit(now):
+        news.append(_hindrance(now) or _relief(now, before))
+    if _milestone(now) != _milestone(before):
+        news.append(_milestone(now))
+    elif now.current and now.current != before.current and now.step == before.step:
+        news.append(now.current.readback * bool(now.current.height_m))  # that has been settled
+    return [text for text in news if text]
+
+
+def _note(now: Progress) -> str:
+    """A sentence for whoever gave the order, or nothing."""
+    if not now.order and now.lost:
+        return HINDRANCES[HeldBy.LOST_TARGET].format(called(now.lost))
+    return _milestone(now) if _ends_at_limit(now) else _hindrance(now) or _milestone(now)
+
+
+def _ends_at_limit(now: Progress) -> bool:
+    return now.done and now.held_by in BOUNDARIES and now.place is not None
+
+
+def _milestone(now: Progress) -> str:
+    step, limit = now.current, now.held_by.name.lower() if _ends_at_limit(now) else ""
+    if not (step and now.order):
         return ""
+    if now.state is OrderState.DROPPED:
+        return "It has been flown elsewhere, so the order is dropped: holding where it is."
+    if now.state is OrderState.LANDING:
+        return "Over the spot: the autopilot is asked to land."
+    if now.done and step.verb == "land":
+        end = f"Stopped by the {limit}" if limit else "Down"
+        return "Landed." if now.landed else f"Done. {end}: touching down is the autopilot's job."
+    if now.done:
+        return f"Done, as far as the {limit} allows." if limit else "Done."
+    if not now.step:
+        return ""
+    lap = ", for one lap" * (step.verb == "orbit" and now.step < len(now.order.then))
+    return f"Step {now.step + 1} of {len(now.order.steps)}. {step.readback[:-1]}{lap}."
+
+
+def _hindrance(now: Progress) -> str:
+    blocker = called(now.blocker)
+    if not now.order and now.held_by in NOT_TOLD_WITHOUT_ORDER:
+        return ""
+    if now.held_by in BOUNDARIES:
+        return f"The {now.held_by.name.lower()} is in the way: keeping as near as it allows."
+    if now.held_by is HeldBy.SEPARATION and now.safe_distance_m:
+        return f"Keeping {now.safe_distance_m:g} m from {blocker}, which is as near as is safe."
+    if now.held_by is HeldBy.SEPARATION and now.state is OrderState.LANDING:
+        return f"Calling off the landing: {blocker} has come too near."
+    return HINDRANCES.get(now.held_by, "").format(blocker)
+
+
+def _relief(now: Progress, before: Progress) -> str:
+    if now.state is OrderState.DROPPED or before.held_by is HeldBy.STOP_WORD:
+        return ""
+    if before.lost:
+        return "The target is back: going on."
+    if before.held_by is HeldBy.OTHER_PILOT:
+        return "Flying again: holding here." if now.done else "Flying again: going on."
+    return "Nothing holds it back now."

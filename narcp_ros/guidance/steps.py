@@ -10,6 +10,7 @@ from narcp_ros.guidance import routing
 from narcp_ros.guidance.body import LEFT, Body, capped, clipped, moved, turn_rad, unit, wrapped
 from narcp_ros.guidance.bounds import MARGIN_M, Bounds, reachable_z
 from narcp_ros.guidance.course import Side
+from narcp_ros.guidance.slope import Slope
 from narcp_ros.orders.order import Order
 
 FACING_M = 0.5  # nearer than this, level, the heading is held: the bearing is mostly noise
@@ -17,6 +18,8 @@ MAX_SWING_MPS = 3.0  # of a side about a target that turns
 TURN_LEAD_RAD = 2.0  # under half a turn, so that the pilot turns the way that it was told
 RESTING_MPS = 0.3
 LEASH_M = 1.5
+FAR_ENOUGH_M = 0.5
+YIELDING_M, SETTLED_M, SETTLED_S = 1.0, 0.5, 3.0
 NEAR_M = 1.5
 
 Aim = tuple[Body, Body]  # the place, and the next point on the way there
@@ -76,6 +79,25 @@ class Stop(Step):
         return self.start, self.start
 
 
+class Yield(Step):
+    """A hold that goes along with whoever flies the drone, until it has long been obeyed."""
+
+    _settled_s = 0.0
+
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+        if self._settled_s < SETTLED_S:
+            off_m = own.distance_m(self.start)
+            self._settled_s = self._settled_s + dt_s if off_m < SETTLED_M else 0.0
+            if off_m > YIELDING_M:
+                share = YIELDING_M / off_m
+                at, z = (
+                    own.at + share * (self.start.at - own.at),
+                    own.z + share * (self.start.z - own.z),
+                )
+                self.start = Body(at, z, own.yaw)
+        return self.start, self.start
+
+
 class Move(Step):
     def _begin(self, target: Body) -> None:
         self._end = moved(self.start, self.order)
@@ -124,17 +146,30 @@ class Follow(Step):
     ends_at_rest = False
     anchored = True
     opening_mps = 0.0  # the rate of the distance
+    least_m = 0.0  # a greater distance, that safety needs
+    behind_m = 0.0  # by which a slope has left the place behind
 
     def _begin(self, target: Body) -> None:
         name = self.order.side
         self.side = Side(name, self.sight, target.velocity) if name else None
-        self._way_round = routing.WayRound()
+        self._way_round, self._slope = routing.WayRound(), Slope()
+
+    def take_over_from(self, before: "Follow") -> None:
+        """A change of distance must not move the side, nor forget the hill."""
+        if before.order.target == self.order.target:
+            self._slope = before._slope
+            if (before.order.verb, before.order.side) == (self.order.verb, self.order.side):
+                self.side = before.side
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
-        range_m = self._look(own, target)
         z, climb = self._height(own, target)
+        faced = target
+        if self.order.verb != "land":
+            target = self._slope.trailed(faced, own.z - (z - faced.z), own.climb)
+            self.behind_m = abs(target.at - faced.at)
+        range_m = self._look(own, target)
         height_m = reachable_z(z, limits) - target.z
-        distance_m = self.distance_m
+        distance_m = max(self.distance_m, self.least_m)
         if abs(height_m) < abs(z - target.z):  # what the height cannot give, the distance does
             least_m = limits.min_separation + 2 * MARGIN_M
             distance_m = max(distance_m, math.sqrt(max(0.0, least_m**2 - height_m**2)))
@@ -147,9 +182,7 @@ class Follow(Step):
         else:
             outward = -self.sight
             way, velocity = way_m * outward, self._velocity(target)
-        rate = self._face(
-            own, target, velocity, FACING_M if self.distance_m else routing.KEEP_OUT_M
-        )
+        rate = self._face(own, faced, velocity, FACING_M if self.distance_m else routing.KEEP_OUT_M)
         place = Body(target.at + distance_m * outward, z, self.heading, velocity, climb, rate)
         climb *= reachable_z(z, limits) == z
         ahead = Body(target.at + way, target.z + way_height_m, self.heading, velocity, climb, rate)
@@ -184,12 +217,29 @@ class Orbit(Follow):
         return target.velocity + (self.order.speed_mps or 0.0) * along
 
 
-class Retreat(Follow):
-    ends_at_rest = True
+class Retreat(Step):
+    """A target that leaves by itself adds to the distance too: the drone never goes after it."""
+
+    anchored = True
 
     def _begin(self, target: Body) -> None:
-        super()._begin(target)
         self.distance_m += abs(target.at - self.start.at)
+
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+        left_m = max(self.distance_m - self._look(own, target), 0.0)
+        closing_mps = min((target.velocity / self.sight).real, 0.0) * (left_m > 0)
+        if left_m < FAR_ENOUGH_M and closing_mps < -RESTING_MPS:  # it ends where it comes to rest
+            self.distance_m = left_m = closing_mps = 0.0
+        velocity = closing_mps * self.sight
+        rate = self._face(own, target, velocity, FACING_M)
+        place = Body(own.at - left_m * self.sight, self.start.z, self.heading, velocity, 0.0, rate)
+        return place, place
+
+
+class OverLanding(Follow):
+    """Goes to the spot at its present height, from where an autopilot lands it."""
+
+    ends_at_rest = True
 
     def _height(self, own: Body, target: Body) -> tuple[float, float]:
         return self.start.z, 0.0
@@ -209,12 +259,13 @@ class LandBeside(Follow):
         return place, way
 
     def _height(self, own: Body, target: Body) -> tuple[float, float]:
-        return 0.0 if self.complete else self.start.z, 0.0
+        return min(self.start.z, 0.0) if self.complete else self.start.z, 0.0
 
 
 class LandHere(Step):
-    def _begin(self, target: Body) -> None:
-        self.start.z = 0.0
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+        place = replace(self.start, z=min(self.start.z, 0.0))
+        return place, place
 
 
 STEPS: dict[str, type[Step]] = {
@@ -231,7 +282,11 @@ STEPS: dict[str, type[Step]] = {
 }
 
 
-def begin(order: Order, start: Body, target: Body) -> Step:
-    """One step of an order whose defaults are filled in."""
-    kind = LandHere if order.verb == "land" and not order.needs_target else STEPS[order.verb]
+def begin(order: Order, start: Body, target: Body, descends: bool = True) -> Step:
+    """One step of an order whose defaults are filled in. `descends` is for `land`."""
+    kind = STEPS[order.verb]
+    if order.verb == "land" and not descends:
+        kind = OverLanding if order.needs_target else Stop
+    elif order.verb == "land" and not order.needs_target:
+        kind = LandHere
     return kind(order, start, target)

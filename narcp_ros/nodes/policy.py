@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Sequence
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
@@ -19,6 +20,7 @@ from std_msgs.msg import Float64, Header, String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
+from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.pacing import Pacer
 from narcp_ros.control.period import Period
@@ -122,6 +124,7 @@ class PolicyNode(NarcpNode):
             inputs.add(*topic)
         for stream in self._estimator.streams:
             inputs.on_other_publisher(stream.topic, stream.note_other_publisher)
+        inputs.add(DiagnosticStatus, "bridge/status", qos.LATCHED, self._on_bridge)
         # Only the first hears a value set before this node started; only the second hears a
         # publisher that does not latch.
         for profile in (qos.LATCHED, qos.RELIABLE):
@@ -164,6 +167,9 @@ class PolicyNode(NarcpNode):
                 f"Ignoring {message.data:g} on narcp/standoff; send metres from {low_m:g} to "
                 f"{high_m:g}. Keeping {self._standoff_m:g} m.",
             )
+
+    def _on_bridge(self, message: DiagnosticStatus, _arrival_s: float) -> None:
+        self._loop.bridge = BridgeReport.of({pair.key: pair.value for pair in message.values})
 
     def _on_colour(self, message: String, _arrival_s: float) -> None:
         try:
@@ -219,7 +225,7 @@ class PolicyNode(NarcpNode):
     def _publish(self, period: Period, missed_periods: int = 0) -> None:
         now_s = self.now_s()
         if isinstance(own := self._estimator.own.newest(now_s), Sample):
-            self._frame = own.frame
+            self._frame = self._orders.frame = own.frame
             turn_rad = period.command.yaw_rate * self._period_s
             self._heading_rad = math.remainder(own.at(now_s).yaw + turn_rad, math.tau)
         twist = twist_from_command(period.command, stamp_at(now_s), self._frame)

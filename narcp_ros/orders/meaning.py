@@ -16,6 +16,7 @@ from narcp_ros.orders.order import (
     OrderRefused,
     name_token,
 )
+from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
 
 MAX_TEXT_LENGTH = 500
 MAX_LINE_LENGTH = 2000
@@ -128,7 +129,8 @@ def _changed(standing: Order | None, said: dict[str, str]) -> Order:
     only_target = set(said) == {"target"}
     for index, step in enumerate(steps):
         if step.verb in HOLDING_VERBS or (only_target and step.target):
-            now = step.filled().said
+            usual_m = OVERHEAD_HEIGHT_M if step.distance_m == 0 else 0.0
+            now = {"height_m": usual_m, **step.filled().said}
             values = {**step.said, **{k: _new_value(k, v, now.get(k)) for k, v in said.items()}}
             if values.get("distance_m") == 0 and "side" in values:  # the newer of the two counts
                 del values["distance_m" if "side" in said else "side"]
@@ -136,6 +138,10 @@ def _changed(standing: Order | None, said: dict[str, str]) -> Order:
                 values["height_m"] = 0.0 if "height_m" in said else None
             if step.distance_m == 0:
                 values.setdefault("height_m", now["height_m"])
+            other = name_token(said.get("target", "")).casefold()
+            if other not in ("", name_token(step.target or "").casefold()):
+                # The same height above a lower target would take the drone down unsaid.
+                values["height_m"] = values.get("height_m") if "height_m" in said else None
             return Order(step.verb, **values, then=steps[index + 1 :])
     raise OrderRefused("There is no standing order to follow or circle that this could change.")
 

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 from narcp_ros.orders import readback
+from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
 from narcp_ros.support.errors import NarcpError
 
 MAX_DISTANCE_M = 1000.0
@@ -22,14 +23,15 @@ TOUCHING_M = 0.5
 
 SIDES = ("left", "right", "front", "behind")
 HOLDING_VERBS = ("follow", "approach", "orbit")  # the ones that a change applies to
-# Each verb's fields, with what holds unless told. None is "any" or "not needed".
+# Each verb's fields, with what holds unless told. None is "any", "not needed" or, for a height,
+# "as high above the target as the drone is".
 VERBS: dict[str, dict[str, Any]] = {
-    "follow": {"target": None, "distance_m": 5.0, "height_m": 0.0, "side": None},
-    "approach": {"target": None, "distance_m": 2.5, "height_m": 0.0, "side": None},
+    "follow": {"target": None, "distance_m": 5.0, "height_m": None, "side": None},
+    "approach": {"target": None, "distance_m": 2.5, "height_m": None, "side": None},
     "orbit": {
         "target": None,
         "distance_m": 5.0,
-        "height_m": 0.0,
+        "height_m": None,
         "speed_mps": 1.5,
         "direction": "ccw",
     },
@@ -47,7 +49,6 @@ VERBS: dict[str, dict[str, Any]] = {
     "land": {"target": None, "distance_m": 2.5, "side": None},
     "stop": {},
 }
-OVERHEAD_HEIGHT_M = 5.0  # for a distance of 0 with no height
 DIRECTIONS = {
     "orbit": ("cw", "ccw"),
     "move": ("forward", "back", "left", "right", "up", "down"),
@@ -143,8 +144,6 @@ class Order:
         steps = []
         for step in self.steps:
             defaults = dict(VERBS[step.verb])
-            if step.distance_m == 0 and "height_m" in defaults:
-                defaults["height_m"] = OVERHEAD_HEIGHT_M
             if step.altitude_m is not None or (step.verb == "land" and not step.needs_target):
                 defaults = {}
             steps.append(Order(step.verb, **{**defaults, **step.said}))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from narcp_ros.orders.order import Order
 
+OVERHEAD_HEIGHT_M = 5.0  # the least, for a distance of 0 with no height
 SIDES = {
     "left": "on its left",
     "right": "on its right",
@@ -44,6 +45,7 @@ def _clause(step: Order) -> str:
         case "follow" | "approach":
             start = f"{'following' if step.verb == 'follow' else 'going to'} {target}"
             if step.distance_m == 0:
+                height = height or f"at least {OVERHEAD_HEIGHT_M:g} m above it"
                 return f"{start}, {height.replace(' m ', ' m straight ')}"
             apart = f" at {distance}" if step.verb == "follow" else f", {distance} from it"
             return _listed(start + apart, side, height)

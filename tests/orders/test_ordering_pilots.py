@@ -33,7 +33,7 @@ def fast():
 def test_a_typed_order_is_flown_and_reset_forgets_it(classical):
     order = classical.order(Order(verb="follow", target="blue drone", distance_m=6, side="left"))
     assert order.readback == "Following the blue drone at 6 m, on its left."
-    assert flown(classical, 15).position == pytest.approx((-6, 9, 8), abs=0.1)
+    assert flown(classical, 15).position == pytest.approx((-6, 9, 10), abs=0.1)
     assert len(classical.decision.actions) == 4
     classical.reset()
     assert classical.progress.standing is None

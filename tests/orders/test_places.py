@@ -5,8 +5,6 @@ import pytest
 from place_rig import Rig
 
 from narcp_ros.core.state import State, States, wrap
-from narcp_ros.guidance.body import Body
-from narcp_ros.guidance.bounds import fit_order
 from narcp_ros.orders.meaning import parse_meaning
 from narcp_ros.orders.order import SIDES, Order, OrderRefused
 from narcp_ros.safety.limits import Limits
@@ -18,13 +16,13 @@ VAN = State((0, 12, 8))  # straight ahead, so the drone's left is west
 
 # The line, where it ends, and the heading there in degrees from east.
 ENDS = [
-    ("follow", (0, 7, 8), 90),
+    ("follow", (0, 7, 10), 90),
     ("follow distance=3 height=2 side=left", (-3, 12, 10), 0),
-    ("follow side=right", (5, 12, 8), 180),
+    ("follow side=right", (5, 12, 10), 180),
     ("follow side=front height=-1", (0, 7, 7), 90),
-    ("follow side=behind", (0, 17, 8), -90),
+    ("follow side=behind", (0, 17, 10), -90),
     ("follow distance=0 height=4", (0, 12, 12), 90),
-    ("approach", (0, 9.5, 8), 90),
+    ("approach", (0, 9.5, 10), 90),
     ("turn direction=right ; face", (0, 0, 10), 90),
     ("pass side=left", (-3, 15, 10), 90),
     ("pass side=right distance=2 beyond=6", (2, 18, 10), 90),
@@ -41,7 +39,7 @@ ENDS = [
     ("land target=van", (0, 9.5, 0), 90),
     ("land target=van side=left distance=4", (-4, 12, 0), 0),
     ("stop", (0, 0, 10), 90),
-    ("approach ; retreat distance=2 ; move direction=left distance=1", (-1, 7.5, 8), 90),
+    ("approach ; retreat distance=2 ; move direction=left distance=1", (-1, 7.5, 10), 90),
 ]
 
 
@@ -92,13 +90,13 @@ def test_far_from_an_oncoming_target_the_drone_goes_to_meet_it():
 def test_a_target_that_stops_keeps_its_sides():
     rig = Rig([Order("follow", side="front")], OWN, van=State((0, 12, 8), (2, 0, 0))).fly(15)
     rig.targets["van"] = States.of(State((30, 12, 8)))
-    assert rig.fly(10).position == pytest.approx((35, 12, 8), abs=0.05)
+    assert rig.fly(10).position == pytest.approx((35, 12, 10), abs=0.05)
 
 
 def test_a_change_of_distance_keeps_the_side_as_first_seen():
     rig = Rig([first := order("follow side=left")], OWN, van=VAN).fly(12)
     rig.guidance.give(order("change distance=8", first))
-    assert rig.fly(8).position == pytest.approx((-8, 12, 8), abs=0.05)
+    assert rig.fly(8).position == pytest.approx((-8, 12, 10), abs=0.05)
 
 
 def test_from_anywhere_the_way_goes_round_the_target():
@@ -149,7 +147,7 @@ def test_a_long_turn_goes_the_whole_way_round():
 
 def test_a_height_below_the_floor_gives_a_steady_follow():
     walker = State((0, 12, 0), (0, 1, 0))
-    rig = Rig([order("follow"), None], OWN, Limits(floor=3), van=walker).fly(20)
+    rig = Rig([order("follow height=0"), None], OWN, Limits(floor=3), van=walker).fly(20)
     assert rig.own.position == pytest.approx(np.array([(0, 27, 3.1)] * 2), abs=0.05)
     assert np.ptp(rig.commands[-50:], axis=0).max() < 0.01
     assert "floor" in rig.progress.note
@@ -179,13 +177,13 @@ def test_a_lost_target_means_a_hover_and_never_another_target():
     assert not np.any(rig.fly(2).commands[-1])
     assert rig.progress.lost == "van" and rig.progress.note.startswith("Lost the van")
     rig.targets["van"] = van
-    assert rig.fly(10).own.position == pytest.approx(np.array([(0, 7, 8)] * 2), abs=0.05)
+    assert rig.fly(10).own.position == pytest.approx(np.array([(0, 7, 10), (0, 7, 8)]), abs=0.05)
     assert rig.progress.note == ""
 
 
 def fitted(line, **limits):
-    own, van = Body(0j, 10, NORTH), Body(12j, 8, 0)
-    return fit_order(order(line), Limits(**limits), own, {"van": van})
+    rig = Rig([None], State((0, 0, 8), yaw=NORTH), Limits(**limits), van=VAN).fly(0.1)
+    return rig.guidance.check(line if "=" in line else order(line))
 
 
 def test_a_default_grows_to_fit_the_limits():
@@ -202,7 +200,7 @@ def test_a_default_grows_to_fit_the_limits():
         ("pass distance=3", {"min_separation": 4}, "min_separation"),
         ("follow height=-7.5", {}, "floor"),
         ("move altitude=121", {}, "ceiling"),
-        ("move direction=up distance=100 ; move direction=up distance=11", {}, "ceiling"),
+        ("move direction=up distance=100 ; move direction=up distance=13", {}, "ceiling"),
         ("move direction=left distance=21", {"fence_radius": 20}, "fence"),
         ("orbit speed=7", {}, "max_speed"),
         ("orbit speed=4 distance=2", {}, "max_yaw_rate"),
@@ -214,7 +212,7 @@ def test_what_is_said_outright_against_the_limits_is_refused(line, limits, named
 
 
 def test_station_errors_by_hand():
-    lines = ("follow side=left height=2", "follow distance=0", "orbit")
+    lines = ("follow side=left height=2", "follow distance=0 height=5", "orbit height=0")
     own = States.of(State((-5, 3, 6), yaw=0), State((0.3, 0.4, 5)), State((0, -5.2, 0), yaw=1.5))
     northward = States.of(*[State((0, 0, 0), (0, 2, 0))] * 3)
     off_m, nose_rad = station_errors([order(line).filled() for line in lines], own, northward)

@@ -10,7 +10,7 @@ TARGETS = ["red drone", "blue drone", "Ana"]
 READBACKS = {
     "orbit target=blue_drone distance=4": "Circling the blue drone at 4 m, anticlockwise.",
     "follow target=ana side=left height=-1": "Following Ana at 5 m, on its left, 1 m below it.",
-    "follow target=Ana distance=0": "Following Ana, 5 m straight above it.",
+    "follow target=Ana distance=0": "Following Ana, at least 5 m straight above it.",
     "pass target=Ana side=left": "Passing 3 m to the left of Ana, and stopping 3 m beyond it.",
     "move direction=up slope=20 distance=6": "Moving 6 m forward, up a slope of 20 degrees.",
     "turn angle=180 ; land": "Turning 180 degrees to the left; then coming down to land here.",
@@ -36,7 +36,7 @@ def test_an_order_is_read_back_and_survives_both_written_forms(line):
         ("distance=less", {"distance_m": 1.5}),
         ("height=more speed=more", {"height_m": 4, "speed_mps": 2.25}),
         ("direction=reverse", {"direction": "cw"}),
-        ("target=red_drone", {"target": "red drone"}),
+        ("target=red_drone", {"target": "red drone", "height_m": None}),  # it may be lower
     ],
 )
 def test_a_change_keeps_what_it_does_not_mention(change, changed):
@@ -48,7 +48,7 @@ def test_a_change_keeps_what_it_does_not_mention(change, changed):
 def test_changes_between_a_side_and_straight_above():
     beside = Order("follow", "Ana", side="left").filled()
     above = parse_meaning("change distance=0", TARGETS, beside)
-    assert above.readback == "Following Ana, 5 m straight above it."
+    assert above.readback == "Following Ana, at least 5 m straight above it."
     back = parse_meaning("change side=right", TARGETS, above)
     assert back.readback == "Following Ana at 5 m, on its right, 5 m above it."
 

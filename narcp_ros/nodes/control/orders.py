@@ -1,4 +1,4 @@
-"""The policy node's topics and services for orders. The executor serves them all."""
+"""The policy node's topics, services and action for orders. The executor serves them all."""
 
 import json
 import time
@@ -13,21 +13,23 @@ from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
-from narcp_ros.bridges.ros_messages import generated_services
+from narcp_ros.bridges.ros_messages import generated_actions, generated_messages, generated_services
 from narcp_ros.control.loop import ControlLoop
-from narcp_ros.control.order_desk import OrderDesk, Reply, typed_order
+from narcp_ros.control.order_desk import MAX_UNSAID, OrderDesk, Reply, Ticket, typed_order
+from narcp_ros.guidance.itinerary import STOP
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.control.order_action import OrderAction
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
-from narcp_ros.orders.order import OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.orders.reader_process import ReaderProcess
 from narcp_ros.support.console import printable
 
 POLL_S = 0.025  # polled, so that a flood costs no more than this many looks
-DEPTH = 32
-MAX_UNSAID = 64
+DEPTH = 2048  # so that a stop is not pushed out by what follows it before the next look
+MAX_TAKEN = 32  # of one look's messages; of the rest, only those with a stop in them count
 TWIN_S = 1.0  # within which the two subscriptions hear the same message
 # Neither gets what was latched before the node started. The first loses nothing, and the second
 # also hears a publisher that is not reliable.
@@ -51,11 +53,12 @@ class Orders:
         first = node.params.text("order", "", "An order to start with, in words or as a line.")
         self._node, self._guidance = node, loop.guidance
         self._reader = loop.guidance.read = ReaderProcess(loop.pilot.name)
-        self._unsaid: deque[str] = deque(maxlen=MAX_UNSAID)
+        self.frame = ""
         self._unanswered: deque[tuple[Future, Reply]] = deque()
-        self._twins: deque[tuple[float, int, str]] = deque(maxlen=4 * DEPTH)
+        self._twins: dict[tuple[int, str], deque[float]] = {}  # when each was heard, and by which
+        self._taken = 0  # in this look
         self._shown: object = None
-        self.desk = OrderDesk(loop.guidance, targets, self._unsaid.append, on_order, confirming)
+        self.desk = OrderDesk(loop.guidance, targets, on_order, confirming)
 
         self._heard = node.create_publisher(String, "narcp/heard", qos.RELIABLE)
         self._readback = node.create_publisher(
@@ -71,46 +74,71 @@ class Orders:
             node.create_service(
                 services.GiveOrder, "narcp/give_order", self._on_request, callback_group=group
             )
-        node.create_timer(POLL_S, self._tick, clock=steady_clock())
+        actions, messages = generated_actions(), generated_messages()
+        self._action = None
+        if actions and messages:
+            self._action = OrderAction(node, actions, messages, self._take, self._stop)
+        node.create_timer(min(POLL_S, loop.period_s / 2), self._tick, clock=steady_clock())
         if preload:
             self._reader.start()
         if first:
-            self._submit(first)
+            self._take(first)
 
     def close(self) -> None:
         self.desk.close()
         self._reader.close()
+        if self._action:
+            self._action.close()
 
     def _on_words(self, subscription: int, message: String, _arrival_s: float) -> None:
-        now_s, key = time.monotonic(), message.data[: MAX_TEXT_LENGTH + 1]
-        for twin in self._twins:
-            if twin[1:] == (1 - subscription, key) and now_s - twin[0] < TWIN_S:
-                self._twins.remove(twin)
-                return
-        self._twins.append((now_s, subscription, key))
-        self._submit(message.data)
+        now_s, words = time.monotonic(), message.data[: MAX_TEXT_LENGTH + 1]
+        if heard_s := self._twins.get((1 - subscription, words)):
+            heard_s.popleft()
+            return
+        self._twins.setdefault((subscription, words), deque()).append(now_s)
+        self._taken += 1
+        if self._taken <= MAX_TAKEN or self.desk.calls_for_hold(message.data):
+            self._take(message.data)
 
-    def _submit(self, words: str) -> None:
-        self._tell_heard(words)
-        self.desk.submit(words)
+    def _look(self) -> None:
+        self._taken, stale_s = 0, time.monotonic() - TWIN_S
+        for key, heard_s in list(self._twins.items()):
+            while heard_s and heard_s[0] < stale_s:
+                heard_s.popleft()
+            if not heard_s:
+                del self._twins[key]
+        self._inputs.poll(0.0, simulated=True)
 
-    def _tell_heard(self, words: str) -> None:
-        self._heard.publish(String(data=printable(words[: MAX_TEXT_LENGTH + 1])))
+    def _take(
+        self,
+        words: str,
+        typed: str = "",
+        check_only: bool = False,
+        answer: Callable[[Reply], None] = lambda _: None,
+    ) -> Ticket:
+        order: Order | str | OrderRefused
+        try:
+            if words and typed:
+                raise OrderRefused("Give the order in `words` or in `typed`, not in both.")
+            order = typed_order(typed) if typed else words
+        except OrderRefused as error:
+            order = error
+        ticket = self.desk.submit(Ticket(order, check_only, answer))
+        if not check_only:
+            self._heard.publish(String(data=printable((words or typed)[: MAX_TEXT_LENGTH + 1])))
+        return ticket
+
+    def _stop(self) -> None:
+        self.desk.submit(Ticket(STOP))
 
     async def _on_request(self, request: Any, response: Any) -> Any:
-        if not request.check_only:
-            self._tell_heard(request.words or request.typed)
         answered: Future = Future(executor=self._node.executor)
-        try:
-            if request.words and request.typed:
-                raise OrderRefused("Give the order in `words` or in `typed`, not in both.")
-            order = typed_order(request.typed) if request.typed else request.words
-            self.desk.submit(
-                order, request.check_only, lambda reply: self._unanswered.append((answered, reply))
-            )
-            reply = await answered
-        except OrderRefused as error:
-            reply = Reply.refusing(error)
+
+        def answer(reply: Reply) -> None:
+            self._unanswered.append((answered, reply))
+
+        self._take(request.words, request.typed, request.check_only, answer)
+        reply = await answered
         assert reply is not None
         response.accepted, response.awaits_confirmation = (
             bool(reply.order),
@@ -121,21 +149,20 @@ class Orders:
         return response
 
     def _on_confirm(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        self._look()  # words that came before this withdraw the order
         response.success, response.message = self.desk.confirm(request.data)
         return response
 
     def _tick(self) -> None:
-        self._inputs.poll(0.0, simulated=True)
-        self.desk.report()
-        while self._unanswered:
-            answered, reply = self._unanswered.popleft()
+        self._look()
+        # Taken first, so that no answer goes out before its order can be confirmed.
+        answers = [self._unanswered.popleft() for _ in range(len(self._unanswered))]
+        for text in self.desk.sentences():
+            self._readback.publish(String(data=text))
+        for answered, reply in answers:
             answered.set_result(reply)
-        last = None
-        while self._unsaid:
-            text = self._unsaid.popleft()
-            if text != last or not text.startswith("Refused"):  # a flood is refused once a look
-                self._readback.publish(String(data=text))
-            last = text
+        if self._action:
+            self._action.update(self._guidance.progress, self.frame)
         if (standing := self._guidance.progress().standing) != self._shown:
             self._shown = standing
             self._standing.publish(String(data=standing.readback if standing else ""))

@@ -54,10 +54,10 @@ class ProgressTopic:
 
     def publish(self, header: Header, progress: Progress) -> None:
         """Call it each period."""
-        (news, told_s), now_s = self._told, time.monotonic()
-        if progress.news == news and now_s - told_s < EVERY_S - self._period_s / 2:
+        (key, told_s), now_s = self._told, time.monotonic()
+        if progress.key == key and now_s - told_s < EVERY_S - self._period_s / 2:
             return
-        self._told = progress.news, now_s
+        self._told = progress.key, now_s
         if self._messages:
             self._publisher.publish(progress_message(self._messages, progress, header))
         else:

@@ -22,7 +22,8 @@ class Brief:
     standoff_m: Floats  # to keep from it while there is no order
     colours: tuple[str, ...] = (DEFAULT_COLOUR,)  # of the target: one for all, or N
     place: Place | None = None  # always there for a task that `holds_places`
-    ordered: bool = False  # whether the place is other than the pursuit's at the stand-off
+    ordered: bool = False
+    departs: bool = False  # whether the place is other than the paper's, level at the stand-off
     limits: Bounds | None = None
 
     @staticmethod
@@ -32,9 +33,8 @@ class Brief:
         """Takes guidance one period further. None while the target that it needs is lost."""
         if (aim := guidance.aim(scene, standoff_m, dt_s)).lost:
             return None
-        return Brief(
-            scene.own, aim.target, standoff_m, colours, aim.place, aim.ordered, guidance.limits
-        )
+        guided = aim.place, aim.ordered, aim.departs, guidance.limits
+        return Brief(scene.own, aim.target, standoff_m, colours, *guided)
 
     @property
     def scene(self) -> Scene:

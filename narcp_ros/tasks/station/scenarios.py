@@ -27,7 +27,8 @@ def station_orders(name: str, distances_m: Floats, seed: int, first: int = 0) ->
         elif name == "overhead":
             order = Order("follow", distance_m=0, height_m=distance_m)
         else:
-            order = Order("orbit", distance_m=distance_m, direction=("cw", "ccw")[rng.integers(2)])
+            direction = ("cw", "ccw")[rng.integers(2)]
+            order = Order("orbit", distance_m=distance_m, height_m=0, direction=direction)
         orders.append(order.filled())
     return orders
 

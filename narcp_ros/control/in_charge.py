@@ -1,0 +1,46 @@
+"""Who flies the drone, and whether it is in the air at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from narcp_ros.core.state import States
+from narcp_ros.guidance.itinerary import InCharge
+
+GROUND_M, AIRBORNE_M = 0.3, 0.6  # above the frame's zero
+RESTING_MPS = 0.2
+SUNK_M = 0.2  # the safety filter would not have let the drone so far under the floor
+OURS = ("flying", "interrupted")  # phases of a bridge; in the second, nobody has taken over
+
+
+@dataclass(frozen=True)
+class BridgeReport:
+    """What a bridge to an autopilot says."""
+
+    in_charge: InCharge = InCharge.US
+    on_ground: bool | None = None
+    interrupted: bool = False  # our commands do not reach the vehicle just now
+
+    @staticmethod
+    def of(values: Mapping[str, str]) -> "BridgeReport":
+        """From those of bridge/status."""
+        landings = {"autopilot": InCharge.AUTOPILOT_LANDING, "down": InCharge.LANDED}
+        phase = values.get("phase")
+        usual = InCharge.US if phase in OURS else InCharge.OTHER_PILOT
+        in_charge = usual if phase == "flying" else landings.get(values.get("landing", ""), usual)
+        on_ground = {"true": True, "false": False}.get(values.get("on_ground", ""))
+        return BridgeReport(in_charge, on_ground, phase == "interrupted")
+
+
+class GroundWatch:
+    """Unless an autopilot tells, a drone at rest at the frame's zero is taken to stand there."""
+
+    def __init__(self) -> None:
+        self._on_ground = self._has_flown = False
+
+    def update(self, own: States, floor_m: float) -> bool:
+        z = float(own.position[:, 2].max())
+        if z > AIRBORNE_M or floor_m < -AIRBORNE_M:  # such a floor puts the zero in the air
+            self._on_ground, self._has_flown = False, True
+        elif z < GROUND_M and abs(own.velocity).max() < RESTING_MPS:
+            self._on_ground |= not self._has_flown or z < floor_m - SUNK_M
+        return self._on_ground

@@ -1,0 +1,114 @@
+"""One step being flown: its place in each period, when it has arrived, and what holds it back."""
+
+import math
+from dataclasses import replace
+
+from narcp_ros.guidance.body import Body, clipped, wrapped
+from narcp_ros.guidance.bounds import inside
+from narcp_ros.guidance.fitting import KEEPING_NEAR, SPARE_M, least_distance_m
+from narcp_ros.guidance.hindrance import NO_CAUSE, Cause, Hindrance
+from narcp_ros.guidance.progress import HeldBy
+from narcp_ros.guidance.steps import NEAR_M, Follow, Orbit, Step
+from narcp_ros.guidance.surroundings import Surroundings
+from narcp_ros.guidance.takeover import Straying
+
+ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
+PATIENCE_S = 3.0  # each such time spent near the place adds those allowances again, up to
+MAX_ALLOWANCES = 4.0  # so that noise or wind cannot hold up the next step for ever
+WIDENING_MPS, NARROWING_MPS = 3.0, 0.3  # of a distance that safety sets
+RETOLD_M = 2.0  # such a distance is told again when it has changed by this
+TOP_SPEED_SHARE = 0.9
+
+
+class Leg:
+    def __init__(self, step: Step, own: Body) -> None:
+        self.step, self.place = step, step.start
+        self.straying, self.hindrance = Straying(own), Hindrance()
+        self.limit = HeldBy.NOTHING  # the floor, ceiling or fence that has moved the place
+        self.distance_m = 0.0
+        self.safe_distance_m = 0.0  # as last told, while it is kept in place of the ordered one
+        self.anchor: Body | None = None
+        self._near_s = 0.0
+
+    @property
+    def departs(self) -> bool:
+        """Whether safety or a slope has moved the place from where the step would put it."""
+        return isinstance(self.step, Follow) and bool(self.step.least_m or self.step.behind_m)
+
+    def aim(self, around: Surroundings, name: str | None, dt_s: float) -> Body:
+        """The next point on the way. `name` is the step's target."""
+        own, limits, step = around.own, around.limits, self.step
+        target = around.targets[name] if name else own
+        if name and around.safe_distance and step.order.verb in KEEPING_NEAR:
+            self._widen(around, name, dt_s)
+        place, way = step.aim(own, target, dt_s, limits)
+        place, self.limit = inside(place, limits)
+        way = inside(way, limits)[0]
+        if step.order.verb == "land":  # not even up to the floor
+            place, way = (replace(each, z=min(each.z, step.start.z)) for each in (place, way))
+        self.place, self.distance_m = place, own.distance_m(place)
+        self.anchor = target if step.anchored else None
+        self.straying.update(own, way, dt_s)
+        return way
+
+    def cause(self, around: Surroundings, name: str | None, dt_s: float) -> Cause:
+        """What holds it back in this period."""
+        limits, step, place = around.limits, self.step, self.place
+        off_m = 0.0 if self.straying.coasting else self.distance_m
+        if name and off_m > 0.5:
+            off_m -= float(around.uncertainty(name).radius_m)
+        at_top_speed = abs(around.own.velocity) > TOP_SPEED_SHARE * limits.max_speed
+        stall = self.hindrance.stall(off_m, at_top_speed, dt_s)
+        if isinstance(step, Follow) and step.behind_m > NEAR_M:
+            return self.limit or HeldBy.CLIMB, None
+        for other, track in around.tracks.items():
+            if other != name and place.distance_m(track) < limits.min_separation:
+                return HeldBy.SEPARATION, other
+        if step.order.verb == "land" and (blocker := in_the_way_down(place, around)):
+            return HeldBy.SEPARATION, blocker
+        if abs(place.velocity) > limits.max_speed:
+            return HeldBy.SPEED, None
+        if stall != NO_CAUSE:
+            return stall
+        if self.safe_distance_m:
+            return HeldBy.SEPARATION, name
+        return NO_CAUSE if step.order.verb == "land" else (self.limit, None)
+
+    def has_arrived(self, own: Body, is_last: bool, dt_s: float) -> bool:
+        step, place, off_m = self.step, self.place, self.distance_m
+        if isinstance(step, Orbit):
+            return step.complete or (is_last and off_m < NEAR_M)
+        off_rad = abs(wrapped(place.yaw - own.yaw))
+        if not step.complete or off_m > NEAR_M or off_rad > MAX_ALLOWANCES * ARRIVED_RAD:
+            return False
+        self._near_s += dt_s
+        slip_mps = abs(place.velocity - own.velocity) + abs(place.climb - own.climb)
+        allowances = max(off_m / ARRIVED_M, off_rad / ARRIVED_RAD, slip_mps / ARRIVED_MPS)
+        return allowances < min(1.0 + self._near_s / PATIENCE_S, MAX_ALLOWANCES)
+
+    def _widen(self, around: Surroundings, name: str, dt_s: float) -> None:
+        """Keep as far as the safety filter needs, so that the pilot does not press against it."""
+        step = self.step
+        assert isinstance(step, Follow)
+        needed_m = least_distance_m(step.order, name, around)
+        if not step.least_m and needed_m <= step.distance_m + SPARE_M:
+            return
+        least_m = step.least_m or step.distance_m
+        least_m += clipped(needed_m - least_m, -NARROWING_MPS * dt_s, WIDENING_MPS * dt_s)
+        step.least_m = least_m if least_m > step.distance_m else 0.0
+        goal_m = max(needed_m, least_m)
+        if goal_m <= step.distance_m + SPARE_M:
+            self.safe_distance_m = 0.0
+        elif goal_m > step.distance_m + 2 * SPARE_M and (
+            not self.safe_distance_m or abs(goal_m - self.safe_distance_m) > RETOLD_M
+        ):
+            self.safe_distance_m = math.ceil(goal_m)
+
+
+def in_the_way_down(start: Body, around: Surroundings) -> str | None:
+    """A track that a landing from there would come within the separation of."""
+    for name, track in around.tracks.items():
+        nearest = Body(start.at, min(track.z, start.z), 0.0)
+        if nearest.distance_m(track) < around.limits.min_separation:
+            return name
+    return None

@@ -1,0 +1,73 @@
+"""Words that hold the drone before they are read. Waiting for the reader could be too late."""
+
+import re
+from collections.abc import Iterable
+
+from narcp_ros.orders.order import Order, name_token
+
+HOLD_WORDS = frozenset(("stop", "halt", "abort", "cancel", "wait", "no"))
+MAX_SEARCHED = 4000  # characters; twice the longest order
+# How people name what the drone is doing, when they forbid it.
+VERB_WORDS = {
+    "follow": r"follow|chas|track|trail|tail|pursu",
+    "approach": r"approach|go|fl[yi]|com",
+    "orbit": r"orbit|circl",
+    "face": r"fac|look|watch",
+    "pass": r"pass|overtak|go|fl[yi]",
+    "retreat": r"retreat|back",
+    "move": r"mov|go|fl[yi]|climb|descen|ris|sink",
+    "turn": r"turn|spin|rotat",
+    "land": r"land|touch|descen|go|com",
+}
+PAUSE = "0"  # stands for punctuation, which ends the reach of a "no"
+_FORBIDDING = r"\b(?:don ?t|do not|never|not|quit|stop|halt|abort|cancel|no)(?: [a-z]+){0,2}? "
+_NO_FURTHER = re.compile(r"(?:no|not)(?: any)? (?:closer|nearer|lower)(?: please)?")
+
+
+def calls_for_hold(text: str, targets: Iterable[str], standing: Order | None) -> bool:
+    """Whether the words hold a stop word, outside a target's name, or forbid what is flown."""
+    words = _plain(text, targets)
+    return not HOLD_WORDS.isdisjoint(words.split()) or bool(_forbidden(words, standing))
+
+
+def despite_misreading(
+    read: Order, text: str, targets: Iterable[str], standing: Order | None
+) -> Order:
+    """What was read, unless it is the very thing that the words forbid."""
+    words = _plain(text, targets)
+    if standing and _NO_FURTHER.fullmatch(words):
+        return standing
+    forbidden = _forbidden(words, standing)
+    goes_on = (_goes_on_with(step, before) for step in read.steps for before in forbidden)
+    return Order("stop") if any(goes_on) else read
+
+
+def _plain(text: str, targets: Iterable[str]) -> str:
+    """Lower-case words with one space between them, and `name` for each target's."""
+    words = _spaced(re.sub(r"[,;:!?]|\.(?!\d)", f" {PAUSE} ", text[:MAX_SEARCHED]))
+    words = words.removesuffix(f" {PAUSE}")
+    for name in sorted((_spaced(name_token(each)) for each in targets), key=len, reverse=True):
+        if name and name != words:  # a target called "stop" must not hide a bare stop
+            words = re.sub(rf"\b{re.escape(name)}\b", "name", words)
+    return words
+
+
+def _spaced(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _forbidden(words: str, standing: Order | None) -> list[Order]:
+    return [
+        step
+        for step in (standing.steps if standing else ())
+        if step.verb in VERB_WORDS
+        and re.search(rf"{_FORBIDDING}(?:{VERB_WORDS[step.verb]})(?:e|s|t|d|\w?ing)?\b", words)
+    ]
+
+
+def _goes_on_with(step: Order, before: Order) -> bool:
+    """ "Don't follow so close" and "no, land by the van" are changes, and no stops."""
+    said, was = step.said, before.said
+    backs_off = any(said[k] > was[k] for k in ("distance_m", "height_m") if k in said and k in was)
+    other = any(k in said and said[k] != was.get(k) for k in ("target", "side", "direction"))
+    return step.verb == before.verb and not (backs_off or other)

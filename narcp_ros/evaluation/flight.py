@@ -16,6 +16,7 @@ from narcp_ros.core.vehicle import substeps
 from narcp_ros.guidance.progress import news
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.pilot import Pilot
+from narcp_ros.recordings.legs import Leg, Truth, follow_legs
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -74,6 +75,23 @@ class FlownScene:
     @property
     def readbacks(self) -> list[str]:
         return [text for _, kind, text in self.said if kind == "readback"]
+
+    @property
+    def truth(self) -> Truth:
+        def poses(states: States) -> Floats:
+            return np.column_stack([states.position, states.yaw])
+
+        targets = {name: poses(states) for name, states in self.targets.items()}
+        return Truth(self.time_s, poses(self.own), targets)
+
+    @property
+    def legs(self) -> list[Leg]:
+        """Each order, and how near the drone came to its place."""
+        progress = (period.progress for period in self.periods)
+        heard = [(time_s, text) for time_s, kind, text in self.said if kind == "heard"]
+        return follow_legs(
+            list(zip(self.time_s.tolist(), progress, strict=True)), self.truth, heard
+        )
 
     def range_m(self, name: str) -> Floats:
         """From the drone to that target, in each period."""

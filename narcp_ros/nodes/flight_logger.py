@@ -1,17 +1,22 @@
-"""Writes the sim node's log: the truth, the commands' arrivals and the policy's own timing."""
+"""Writes the sim node's log: the truth, the commands' arrivals, and what the policy node tells."""
 
+import json
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile
 from std_msgs.msg import String
 
 from narcp_ros.bridges.ros_messages import generated_messages
-from narcp_ros.core.state import State, States
+from narcp_ros.core.scene import ONLY_TARGET
+from narcp_ros.core.state import Floats, States
+from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.recordings.formats.progress import POINTS, fields_of
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.world import World
 from narcp_ros.tools.fly.log import LogWriter, Row
@@ -21,50 +26,65 @@ COUNTS = ("periods", "fresh_decisions", "missed_deadlines")
 
 
 class FlightLogger:
-    def __init__(
-        self,
-        inputs: PolledInputs,
-        namespace: str,
-        path: Path,
-        names: Sequence[str] = (),
-        bystanders: Sequence[State] = (),
-    ) -> None:
-        """`names` are the scenario's target's and then the bystanders', or none."""
-        self._names = names
-        self._bystanders = States.of(*bystanders).to_array().tolist() if bystanders else []
+    def __init__(self, inputs: PolledInputs, namespace: str, path: Path, bridged: bool) -> None:
+        """`bridged`: an autopilot gives the odometry, whose origin is not the world's."""
         self._writer = LogWriter(path)
         self._row = Row()
         self._rows = 0
         self._started_wall_s: float | None = None
         self._prefix = f"{namespace.rstrip('/')}/policy: "
         inputs.add(String, "narcp/readback", EVERY_MESSAGE, self._on_readback)
+        inputs.add(String, "narcp/heard", EVERY_MESSAGE, self._on_heard)
+        self._origin_m: Floats | None = None if bridged else np.zeros(3)  # of the node's frame
+        self._odometry_m: Floats | None = None
+        if bridged:
+            inputs.add(Odometry, "uav/odom", qos.SENSOR, self._on_odometry)
         if messages := generated_messages():
+            inputs.add(messages.Progress, "narcp/progress", EVERY_MESSAGE, self._on_progress)
             inputs.add(messages.Latency, "narcp/latency", EVERY_MESSAGE, self._on_latency)
         else:
+            inputs.add(String, "narcp/progress_json", EVERY_MESSAGE, self._on_progress)
             inputs.add(DiagnosticArray, "/diagnostics", EVERY_MESSAGE, self._on_diagnostics)
 
     def command_arrived(self, episode_time_s: float) -> None:
         self._row.command_times_s.append(episode_time_s)
 
-    def order_given(self, words: str) -> None:
-        self._row.orders.append(words)
-
-    def stepped(self, world: World, measures: dict[str, float]) -> None:
+    def stepped(self, world: World, stamp_s: float, measures: dict[str, float]) -> None:
         """Call after each step of a running episode."""
         if self._started_wall_s is None:
             self._started_wall_s = time.monotonic() - world.time_s
+        if self._origin_m is None and self._odometry_m is not None:  # it starts from a hover
+            self._origin_m = world.own.position[0] - self._odometry_m
         if world.time_s < (self._rows + 1) * STEP_S - 1e-6:
             return
         row, self._row = self._row, Row()
         row.time_s, row.wall_s = world.time_s, time.monotonic() - self._started_wall_s
-        row.own, row.target = (s.to_array()[0].tolist() for s in (world.own, world.target))
+        row.own, row.stamp_s = _numbers(world.own), stamp_s
+        row.target = _numbers(world.target) if world.targets else []
         row.standoff_m, row.measures = float(world.standoff_m[0]), measures
-        row.targets = dict(zip(self._names, [row.target, *self._bystanders], strict=False))
+        there = world.present()
+        if list(world.targets) != [ONLY_TARGET] or not there:
+            row.targets = {n: _numbers(there[n]) if n in there else [] for n in world.targets}
         self._writer.write(row)
         self._rows += 1
 
     def close(self) -> None:
         self._writer.close()
+
+    def _on_heard(self, message: String, _arrival_s: float) -> None:
+        self._row.orders.append(message.data)
+
+    def _on_odometry(self, message: Odometry, _arrival_s: float) -> None:
+        at = message.pose.pose.position
+        self._odometry_m = np.array([at.x, at.y, at.z])
+
+    def _on_progress(self, message: Any, _arrival_s: float) -> None:
+        if self._started_wall_s is None or self._origin_m is None:
+            return
+        fields = json.loads(message.data) if isinstance(message, String) else fields_of(message)
+        for name in POINTS:
+            fields[name] = fields[name] and (self._origin_m + fields[name]).tolist()
+        self._row.progress.append(fields)
 
     def _on_readback(self, message: String, _arrival_s: float) -> None:
         self._row.readbacks.append(message.data)
@@ -83,3 +103,8 @@ class FlightLogger:
             if status.name == f"{self._prefix}latency" and self._started_wall_s is not None:
                 self._row.reported = {pair.key: pair.value for pair in status.values}
                 self._row.counts = {name: int(self._row.reported[name]) for name in COUNTS}
+
+
+def _numbers(states: States) -> list[float]:
+    numbers: list[float] = states.to_array()[0].tolist()
+    return numbers

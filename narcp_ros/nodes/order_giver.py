@@ -5,19 +5,14 @@ from collections.abc import Sequence
 
 from std_msgs.msg import String
 
-from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
+from narcp_ros.nodes.flight_logger import EVERY_MESSAGE
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.scenes.cues import Cue, parse_script
-
-
-def scripted_orders(node: NarcpNode) -> Sequence[Cue]:
-    about = 'Orders to give, one a line, such as "12: circle it"'
-    return parse_script(node.params.text("orders", "", about).splitlines())
+from narcp_ros.scenes.cues import Cue
 
 
 class OrderGiver:
-    def __init__(self, node: NarcpNode, cues: Sequence[Cue], log: FlightLogger | None) -> None:
-        self._cues, self._log = deque(cues), log
+    def __init__(self, node: NarcpNode, cues: Sequence[Cue]) -> None:
+        self._cues = deque(cues)
         self._publisher = node.create_publisher(String, "narcp/order", EVERY_MESSAGE)
 
     def give_due(self, episode_time_s: float) -> None:
@@ -25,7 +20,4 @@ class OrderGiver:
         while (
             cues and cues[0].time_s <= episode_time_s and self._publisher.get_subscription_count()
         ):
-            words = cues.popleft().words
-            self._publisher.publish(String(data=words))
-            if self._log:
-                self._log.order_given(words)
+            self._publisher.publish(String(data=cues.popleft().words))

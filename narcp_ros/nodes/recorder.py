@@ -38,6 +38,7 @@ TOPICS = {
     "uav/cmd_heading": Float64,
     "narcp/heard": String,
     "narcp/readback": String,
+    "narcp/progress_json": String,
     "/diagnostics": DiagnosticArray,
     **SETTINGS,
 }
@@ -56,7 +57,8 @@ class Recorder(NarcpNode):
         for prefix in Sources(targets=tuple(names)).prefixes().values():
             topics |= {f"{prefix}/{source}": kind for source, kind in TARGET_TYPES.items()}
         if messages := generated_messages():
-            ours = {"Latency": "narcp/latency", "Status": "narcp/status", **DECISION_TOPICS}
+            ours = {kind: f"narcp/{kind.lower()}" for kind in ("Latency", "Status", "Progress")}
+            ours |= DECISION_TOPICS
             topics |= {
                 ours[kind]: getattr(messages, kind) for kind in ours if hasattr(messages, kind)
             }

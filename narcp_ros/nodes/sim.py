@@ -1,4 +1,4 @@
-"""The simulator node: one episode of a scenario, as odometry out and velocity commands in."""
+"""The simulator node: a scene or a scenario, as odometry out and velocity commands in."""
 
 import math
 import time
@@ -12,21 +12,23 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
-from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.autopilot_links import AutopilotLink, link_for
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
-from narcp_ros.nodes.order_giver import OrderGiver, scripted_orders
+from narcp_ros.nodes.order_giver import OrderGiver
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.sim_targets import TargetPublishers
+from narcp_ros.scenes.cues import parse_script
+from narcp_ros.scenes.plan import MAX_SECONDS
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.registry import TASK_HELP
 from narcp_ros.tools.fly.autopilots import check_flight, start_simulator
-from narcp_ros.tools.fly.episode import LiveEpisode, draw_episode, flight_task
-from narcp_ros.tools.fly.extra_targets import place_extra_targets, target_prefixes
-from narcp_ros.tools.fly.plan import MAX_SECONDS, MAX_SEED, MAX_STANDOFF_M, SIM_HELP
+from narcp_ros.tools.fly.episode import LiveEpisode, flight_task
+from narcp_ros.tools.fly.plan import MAX_SEED, MAX_STANDOFF_M, SIM_HELP
+from narcp_ros.tools.fly.scene_choice import choose_scene
 
 ENGAGE_S = 60.0
 MAX_CATCH_UP_S = 0.25  # of simulation in one callback, so that commands are still heard
@@ -44,6 +46,7 @@ class SimNode(NarcpNode):
         name = text("sim", "builtin", SIM_HELP)
         task = text("task", "", f"Draws and ends the episode: {TASK_HELP}")
         scenarios = list(flight_task(task).scenarios)
+        scene = text("scene", "", "A scene's name or file, in place of the scenario")
         scenario = text("scenario", scenarios[0], "What the target does", scenarios)
         self._task = flight_task(task, scenario)
         seed = self.params.integer("seed", 0, "Picks the episode", 0, MAX_SEED)
@@ -58,17 +61,25 @@ class SimNode(NarcpNode):
         self._engage = self.params.flag("engage", False, "Engage an autopilot's bridge")
         self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
         names = self.params.texts("targets", "The first flies the scenario; the others hover")
-        prefixes, cues = target_prefixes(names, name), scripted_orders(self)
+        orders = text("orders", "", 'Orders to give, one a line, such as "12: circle it"')
 
-        drawn = draw_episode(scenario, seed, standoff_m or None, task)
-        self._bystanders = place_extra_targets(drawn, len(prefixes) - 1)
-        flown = read_vehicle(Path(vehicle)) if vehicle else None
-        check_flight(name, flown, drawn.scenario)
-        simulator = resources.enter_context(closing(start_simulator(name, flown, port)))
+        plan = choose_scene(
+            scene=scene,
+            scenario="" if scene else scenario,
+            seed=seed,
+            standoff_m=standoff_m or None,
+            task=task,
+            targets=names,
+            orders=parse_script(orders.splitlines()),
+            vehicle=vehicle,
+            sim=name,
+        )
+        check_flight(name, plan.airframe(), plan.episodes.scenario)
+        simulator = resources.enter_context(closing(start_simulator(name, plan.airframe(), port)))
         # A whole number of steps makes one of the benchmark's, so scores fall on its grid.
         step_s = STEP_S / round(STEP_S * rate_hz)
         self._seconds = seconds and STEP_S * max(1, math.ceil(seconds / STEP_S - 1e-6))
-        self._episode = LiveEpisode(simulator, drawn, step_s, timeout_s, seed)
+        self._episode = LiveEpisode(plan.world(simulator, seed), step_s, timeout_s, seed)
         self._autopilot = link_for(self, name, simulator, port)
         if self._autopilot:
             resources.callback(self._autopilot.close)
@@ -76,30 +87,24 @@ class SimNode(NarcpNode):
         self._inputs = PolledInputs(self)
         self._flight_log = None
         if log:
-            logger = FlightLogger(
-                self._inputs,
-                self.get_namespace(),
-                Path(log),
-                list(prefixes) if names else [],
-                self._bystanders,
-            )
+            bridged = self._autopilot is not None
+            logger = FlightLogger(self._inputs, self.get_namespace(), Path(log), bridged)
             self._flight_log = resources.enter_context(closing(logger))
 
-        self._orders = OrderGiver(self, cues, self._flight_log) if cues else None
-        self._odometry = {  # with an autopilot, the bridge publishes them
-            drone: self.create_publisher(Odometry, f"{drone}/odom", qos.RELIABLE)
-            for drone in (() if self._autopilot else ("uav", *prefixes.values()))
-        }
+        self._orders = OrderGiver(self, plan.orders) if plan.orders else None
+        if not self._autopilot:  # else the bridge publishes the states
+            self._odometry = self.create_publisher(Odometry, "uav/odom", qos.RELIABLE)
+            self._targets = TargetPublishers(self, plan)
         self._standoff = self.create_publisher(Float64, "narcp/standoff", qos.LATCHED)
         self._standoff_m: float | None = None
         self._colour = self.create_publisher(String, "narcp/colour", qos.LATCHED)
-        self._colour.publish(String(data=drawn.colours[0]))
+        self._colour.publish(String(data=plan.episodes.colours[0]))
         self._sim_clock = self.create_publisher(Clock, "/clock", 10) if own_clock else None
         self._inputs.add(TwistStamped, "uav/cmd_vel", EVERY_MESSAGE, self._on_command)
         if self._held:
             self._inputs.add(Bool, "narcp/recording", qos.LATCHED, self._on_recording)
         # rclpy's first log call takes tens of milliseconds, which must not fall in the flight.
-        self.get_logger().info(f"{scenario} in {name}: waiting for commands on uav/cmd_vel.")
+        self.get_logger().info(f"{plan.name} in {name}: waiting for commands on uav/cmd_vel.")
 
         # Simulated time starts at the wall's, where rqt_plot looks for it.
         self._origin_s, self._origin_steady_s = time.time(), time.monotonic()
@@ -166,7 +171,7 @@ class SimNode(NarcpNode):
             self._orders.give_due(episode.world.time_s)
         if self._flight_log:
             measures = self._autopilot.measures() if self._autopilot else {}
-            self._flight_log.stepped(episode.world, measures)
+            self._flight_log.stepped(episode.world, self._origin_s + episode.time_s, measures)
         if 0 < self._seconds <= episode.world.time_s + 1e-6 or self._terminated():
             self.stop()
 
@@ -177,13 +182,13 @@ class SimNode(NarcpNode):
         return due and bool(self._task.judge(world.true_brief()).terminated[0])
 
     def _publish_states(self) -> None:
-        standing = [(self._episode.time_s, state) for state in self._bystanders]
-        for drone, news in zip(self._odometry, [*self._episode.deliver(), *standing], strict=True):
-            # With no target the pilot hovers, so a bag holds no command that was not flown.
-            if news and not (self._held and drone != "uav"):
-                stamp = stamp_at(self._origin_s + news[0])
-                message = odometry_from_state(news[1], stamp, "map", f"{drone}/base_link")
-                self._odometry[drone].publish(message)
+        own, reports = self._episode.deliver()
+        if own:
+            stamp = stamp_at(self._origin_s + own[0])
+            self._odometry.publish(odometry_from_state(own[1], stamp, "map", "uav/base_link"))
+        # With no target the pilot hovers, so a bag holds no command that was not flown.
+        for name, (time_s, state) in () if self._held else reports:
+            self._targets.publish(name, self._origin_s + time_s, state)
 
     def _publish_standoff(self) -> None:
         # Only on change, so that a stand-off that the user sets in flight stays.

@@ -7,12 +7,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from narcp_ros.core.geodesy import MAX_ALTITUDE_M, geodetic_to_enu
 from narcp_ros.core.state import Floats
+from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.decisions import Decisions
+from narcp_ros.recordings.legs import Truth
 from narcp_ros.support.console import printable
 from narcp_ros.support.errors import NarcpError
 
@@ -63,6 +66,9 @@ class Log:
     standoff: Series | None = None
     decisions: list[Decisions] = field(default_factory=list)  # one for each unbroken run
     orders: list[tuple[float, str, str]] = field(default_factory=list)  # order or readback, text
+    progress: list[tuple[float, Progress]] = field(default_factory=list)
+    truth: Truth | None = None  # a simulator's
+    stored_scores: dict[str, Any] | None = None  # of orders that the log does not hold typed
     latency: Series | None = None  # ms
     overrides: list[tuple[float, str]] = field(default_factory=list)  # from then on; "" for none
     # An autopilot counts from its own boot and its own origin; these tie it to the world.

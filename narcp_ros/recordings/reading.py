@@ -13,7 +13,7 @@ from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.recordings.formats import read_log
 from narcp_ros.recordings.log import Log, Series, Trajectory
 from narcp_ros.recordings.paths import RecordedPath
-from narcp_ros.recordings.recording import Episode, Recording, grid
+from narcp_ros.recordings.recording import Episode, Recording, grid, mark_orders
 from narcp_ros.recordings.source import Source, parse_source
 from narcp_ros.recordings.tracks import Stretch, clean_series, runs, split_track
 from narcp_ros.support.console import printable
@@ -69,7 +69,7 @@ def read_recording(
             warn(each)
             if each.assumed:
                 logger.warning("%s: assumed %s.", each.path, printable("; ".join(each.assumed)))
-    return Recording(logs, own, target, episodes, commands)
+    return Recording(logs, own, target, mark_orders(episodes, log), commands)
 
 
 def target_path(path: str | PathLike[str]) -> RecordedPath:

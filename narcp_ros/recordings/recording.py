@@ -2,15 +2,24 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
+from narcp_ros.recordings.legs import (
+    Leg,
+    Truth,
+    follow_legs,
+    legs_of_decisions,
+    score_flight,
+    under_orders,
+)
 from narcp_ros.recordings.log import Log, Series
 from narcp_ros.recordings.paths import MIN_PATH_S, RecordedPath, cut_paths
-from narcp_ros.recordings.tracks import Stretch
+from narcp_ros.recordings.tracks import Stretch, runs
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import FlightTask, Observation
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
@@ -19,7 +28,6 @@ from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import brief_of
 from narcp_ros.tasks.observation import concatenate
 from narcp_ros.tasks.pursuit.observation import PursuitObservation
-from narcp_ros.tasks.pursuit.scores import rates
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +39,7 @@ class Episode:
     time_s: Floats
     seen: PursuitObservation
     decisions: Decisions | None = None
+    ordered: bool = False  # if not, the paper's scores apply: it was flown at the stand-off
 
     @property
     def colour(self) -> str:
@@ -40,11 +49,6 @@ class Episode:
     def errors(self) -> Floats:
         """As the benchmark scores them, shape (T, 3)."""
         return true_errors(self.seen.own, self.seen.target, self.seen.standoff_m)
-
-    @property
-    def is_pursuit(self) -> bool:
-        """Whether the paper's scores apply: it was flown under no order, at the stand-off."""
-        return not (self.decisions and self.decisions.flyer.order)
 
     def observed_by(self, task: FlightTask) -> Observation:
         """What a task measured in this flight, or would have with no order."""
@@ -72,6 +76,19 @@ class Recording:
     @property
     def name(self) -> str:
         return " and ".join(str(log.path) for log in self.logs)
+
+    @property
+    def start_s(self) -> float:
+        return float(self.episodes[0].time_s[0]) if self.episodes else self.own[0].start_s
+
+    @cached_property
+    def legs(self) -> list[Leg]:
+        """The orders that were flown, as far as the recording holds them."""
+        log = self.logs[0]
+        heard = [(time_s, text) for time_s, kind, text in log.orders if kind == "order"]
+        if log.progress and (log.truth or self.own):
+            return follow_legs(log.progress, log.truth or _truth(self.own), heard)
+        return legs_of_decisions(log.decisions, heard)
 
     def pursuit(self) -> list[Episode]:
         """The episodes, for a use that needs two vehicles."""
@@ -108,16 +125,25 @@ class Recording:
         return longest if most else paths
 
     def scores(self) -> dict[str, float]:
-        """The benchmark's rates over every step, from the recorded states."""
-        episodes = [e for e in self.pursuit() if e.is_pursuit] or self.episodes
-        errors = np.concatenate([episode.errors for episode in episodes])
-        return {name: float(value) for name, value in rates(errors).items()}
+        """The rates of the orders that were flown or, with none, of the pursuit."""
+        if not (scores := self._scored["scores"]):
+            self.pursuit()
+            raise NarcpError(f"{self.name} does not hold its orders typed, so it has no scores.")
+        return dict(scores)
+
+    @cached_property
+    def _scored(self) -> dict[str, Any]:
+        errors = [episode.errors for episode in self.episodes if not episode.ordered]
+        scored = score_flight(self.legs, np.concatenate([np.empty((0, 3)), *errors]), self.start_s)
+        if stored := self.logs[0].stored_scores:
+            shares = {name: value for name, value in stored.items() if name != "orders"}
+            scored |= {"scored_by": "orders", "scores": shares, "legs": stored["orders"]}
+        return scored
 
     def orders(self) -> list[dict[str, Any]]:
         """What the node was told and what it read back, timed from the first episode's start."""
-        start_s = self.episodes[0].time_s[0] if self.episodes else self.own[0].start_s
         return [
-            {"time_s": float(time_s - start_s), "kind": kind, "text": text}
+            {"time_s": float(time_s - self.start_s), "kind": kind, "text": text}
             for time_s, kind, text in self.logs[0].orders
         ]
 
@@ -137,7 +163,7 @@ class Recording:
             "sampled_decisions": sum(len(run.seen) for run in decided if run.flyer.sampled),
             "pilots": [dict(zip(("policy", "engine", "sampled"), f, strict=True)) for f in flyers],
             "commands": len(self.commands.time_s) if self.commands else 0,
-            "scores": self.scores() if self.episodes else None,
+            **self._scored,
             "orders": self.orders(),
             "logs": [
                 {
@@ -153,6 +179,31 @@ class Recording:
                 for log in self.logs
             ],
         }
+
+
+def mark_orders(episodes: list[Episode], log: Log) -> list[Episode]:
+    """The episodes, cut where orders begin and end."""
+    answers_s = [time_s for time_s, kind, _ in log.orders if kind == "readback"]
+    told_s = [run.time_s[0] for run in log.decisions if run.flyer.order]
+    answered_s = min(told_s if log.decisions else answers_s, default=np.inf)
+    marked = []
+    for episode in episodes:
+        time_s, run = episode.time_s, episode.decisions
+        ordered = under_orders(log.progress, time_s, answered_s)
+        if run and (run.flyer.order or not log.progress):
+            ordered = np.full(len(time_s), bool(run.flyer.order))
+        for rows in runs(np.diff(ordered)):
+            part, under = run and run.part(rows), bool(ordered[rows.start])
+            marked.append(Episode(time_s[rows], episode.seen.take(rows), part, under))
+    return marked
+
+
+def _truth(stretches: list[Stretch]) -> Truth:
+    times = [stretch.track.time_s for stretch in stretches]
+    states = [stretch.at(time_s) for stretch, time_s in zip(stretches, times, strict=True)]
+    own = np.concatenate([np.column_stack([each.position, each.yaw]) for each in states])
+    order = np.argsort(time_s := np.concatenate(times), kind="stable")
+    return Truth(time_s[order], own[order])
 
 
 def grid(start_s: float, end_s: float) -> Floats:

@@ -1,7 +1,7 @@
 """The orders of a simulated flight, each with the time at which it is given."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from narcp_ros.orders.meaning import is_meaning, is_stop_word
@@ -10,16 +10,6 @@ from narcp_ros.support.errors import NarcpError
 UNTIMED_GAP_S = 15.0  # after the order before; also what the last order gets at least
 MAX_ORDERS = 100
 _TIMED = re.compile(r"(\d+(?:\.\d*)?) ?s? ?:(.*)", re.ASCII)
-
-TOUR_TARGETS = ("red drone", "blue drone", "weather balloon")
-TOUR_SCENARIO, TOUR_SEED = "circle", 145  # a small, slow, level circle
-TOUR_ORDERS = (
-    "0: follow the red drone on its right, 4 m out",
-    "11: now circle the balloon",
-    "27: make it 3 m",
-    "36: hover 3 m above the blue one",
-    "47: fly forward 5 m, then turn around",
-)
 
 
 @dataclass(frozen=True)
@@ -52,3 +42,11 @@ def parse_script(texts: Iterable[str]) -> tuple[Cue, ...]:
     if len(cues) > MAX_ORDERS:
         raise NarcpError(f"There are {len(cues)} orders; give a flight at most {MAX_ORDERS}.")
     return tuple(sorted(cues, key=lambda cue: cue.time_s))
+
+
+def check_orders_fit(cues: Sequence[Cue], seconds: float) -> None:
+    if cues and cues[-1].time_s >= seconds:
+        raise NarcpError(
+            f"An order comes at {cues[-1].time_s:g} s, and the flight ends at {seconds:g} s; "
+            "fly for longer, or give it sooner."
+        )

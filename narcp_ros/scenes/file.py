@@ -9,11 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from narcp_ros.core.state import State, States
-from narcp_ros.core.vehicle import Vehicle
-from narcp_ros.core.vehicle_file import VehicleSettings, read_vehicle
 from narcp_ros.estimation.sources import MAX_TARGETS, Sources
 from narcp_ros.safety.limits import Limits
-from narcp_ros.scenes.cues import MAX_ORDERS, is_time, parse_script
+from narcp_ros.scenes.cues import MAX_ORDERS, check_orders_fit, is_time, parse_script
 from narcp_ros.scenes.plan import MAX_SECONDS, ScenePlan
 from narcp_ros.scenes.routes import Circling, Replaying, Standing, Travelling, Waypoint
 from narcp_ros.support.errors import NarcpError
@@ -70,7 +68,7 @@ class _Section(Strict):
 class _Drone(_Section):
     position: Point = (0.0, 0.0, 10.0)
     heading_deg: Number = 0.0
-    vehicle: str | dict[str, Any] | None = None
+    vehicle: str = ""
 
 
 class _Waypoint(_Section):
@@ -269,6 +267,7 @@ def read_scene(name: Path | str) -> ScenePlan:
             scene.seconds,
         )
         plan.all_limits()
+        check_orders_fit(plan.orders, plan.duration_s())
     except NarcpError as error:
         raise NarcpError(f"{path}: {error}") from None
     return plan
@@ -285,10 +284,6 @@ def _built(entry: _Target, folder: Path) -> Target:
         raise NarcpError(f"{entry.name}: {str(error).removesuffix('.')}.") from None
 
 
-def _vehicle(given: str | dict[str, Any] | None, folder: Path) -> Vehicle | None:
-    if given is None:
-        return None
-    if isinstance(given, dict):
-        return validate(VehicleSettings, _plain_keys(given), "drone.vehicle").build()
-    beside = folder / os.path.expanduser(given)
-    return read_vehicle(beside if os.path.isfile(beside) or not given.strip().isalpha() else given)
+def _vehicle(given: str, folder: Path) -> str:
+    beside = os.path.abspath(folder / os.path.expanduser(given))
+    return beside if os.path.isfile(beside) else given

@@ -1,9 +1,13 @@
 """All that makes one simulated flight, whether a file or a scenario of the benchmark gave it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.vehicle import NOMINAL, TopSpeeds, Vehicle
+from narcp_ros.estimation.sources import Sources
 from narcp_ros.safety.limits import Limits
 from narcp_ros.scenes.cues import UNTIMED_GAP_S, Cue
 from narcp_ros.sim.builtin import BuiltinSimulator
@@ -13,6 +17,7 @@ from narcp_ros.tasks.flight.targets import Target
 from narcp_ros.tasks.flight.world import World
 
 MAX_SECONDS = 3600.0  # a whole flight is scored and plotted in memory
+SPARE_S = 0.2  # in a time-out, beyond a report's period and delay
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class ScenePlan:
 
     Attributes:
         episodes: The drone's start, the stand-off and the weather.
+        vehicle: A name or a file, as `--vehicle` takes it. By default the nominal one.
         limits: Those fields of `Limits` that differ from the vehicle's usual ones.
         seconds: None for an episode of the benchmark, or as long as the orders need.
     """
@@ -29,12 +35,31 @@ class ScenePlan:
     episodes: Episodes
     targets: Mapping[str, Target]
     orders: tuple[Cue, ...] = ()
-    vehicle: Vehicle | None = None
-    limits: Mapping[str, float | tuple[float, float]] = field(default_factory=dict)
+    vehicle: str = ""
+    limits: Mapping[str, Any] = field(default_factory=dict)
     seconds: float | None = None
 
+    def airframe(self) -> Vehicle | None:
+        if not self.vehicle:
+            return None
+        from narcp_ros.core.vehicle_file import read_vehicle  # `ros2 launch` may lack pydantic
+
+        return read_vehicle(self.vehicle)
+
     def all_limits(self) -> Limits:
-        return replace(Limits.for_vehicle(self.vehicle or NOMINAL), **self.limits)  # type: ignore[arg-type]
+        return replace(Limits.for_vehicle(self.airframe() or NOMINAL), **self.limits)
+
+    def sources(self) -> Sources:
+        """The node's settings for these targets, as its user would choose them."""
+        sources = Sources(targets=() if list(self.targets) == [ONLY_TARGET] else (*self.targets,))
+        for reports in (target.reports for target in self.targets.values()):
+            name = "fix_timeout" if reports.source == "fix" else "state_timeout"
+            silent_s = round(1 / (reports.rate_hz or math.inf) + reports.delay_s + SPARE_S, 3)
+            sources = replace(sources, **{name: max(getattr(sources, name), silent_s)})
+            if reports.source == "pose":  # which cannot declare its noise
+                noise_m = max(sources.target_position_noise, reports.noise_m)
+                sources = replace(sources, target_position_noise=noise_m)
+        return sources
 
     def duration_s(self, usual_s: float = EPISODE_STEPS * STEP_S) -> float:
         last_s = self.orders[-1].time_s + UNTIMED_GAP_S if self.orders else 0.0
@@ -43,7 +68,7 @@ class ScenePlan:
     def world(self, simulator: Simulator | None = None, noise_seed: int = 0) -> World:
         """A new world, whose drone can fly as fast as the limits allow."""
         episodes = replace(self.episodes, top_speeds=top_speeds(self.all_limits()))
-        simulator = simulator or BuiltinSimulator(self.vehicle or NOMINAL)
+        simulator = simulator or BuiltinSimulator(self.airframe() or NOMINAL)
         return World(simulator, episodes, noise_seed, self.targets)
 
 

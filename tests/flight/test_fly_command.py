@@ -14,6 +14,7 @@ from rosbags.highlevel import AnyReader
 
 from narcp_ros.cli.main import main
 from narcp_ros.core.state import wrap
+from narcp_ros.recordings import read_recording
 from narcp_ros.tools.fly.log import LogReader
 from narcp_ros.tools.fly.processes import NARCP
 from narcp_ros.tools.fly.summary import errors
@@ -102,6 +103,8 @@ def test_no_process_outlives_a_flight(ros, tmp_path, ending):
         ("--order 40:stop --seconds 30", "fly for longer"),
         ("--order 3:", "empty"),
         ("--targets van,van", "van"),
+        ("--scene nowhere.yaml", "no scene or file"),
+        ("--tour --scenario weave", "own targets"),
         ("--targets van --sim mavlink", "one target"),
         ("--animation used/keep", "another --animation"),
         ("--out used", "already exists"),
@@ -157,6 +160,32 @@ def test_orders_are_flown_among_named_targets_and_the_folder_makes_a_report(capf
     assert abs(wrap(np.arctan2(north, east) - last.own[6])) < 0.2
     assert gif.read_bytes().startswith(b"GIF")
     assert main(["report", str(out), "--out", str(tmp_path / "report.html")]) == 0
+    flown = {name: json.loads(printed)[name] for name in ("general", "precise", "both_precise")}
+    assert read_recording(out).scores() == pytest.approx(flown)
+    assert read_recording(out / "bag").scores() == pytest.approx(flown, abs=10)  # no true states
+
+
+@pytest.mark.messages
+def test_a_scene_is_flown_with_its_limits_and_its_targets_report_as_it_says(capfd, tmp_path):
+    (scene := tmp_path / "scene.yaml").write_text("""
+        seconds: 5
+        drone: {position: [0, 0, 10]}
+        limits: {max_speed: 12}
+        targets:
+          - {name: car, position: [12, 0, 1], velocity: [9, 0, 0], acceleration: 4}
+          - {name: phone, position: [0, 60, 0], reports: {source: fix, rate_hz: 2}}
+          - {name: kite, position: [0, -60, 9], appears: 3, reports: {source: pose}}
+        orders: {0: follow target=car distance=12 height=9}
+    """)
+    out = tmp_path / "out"
+    options = ["--policy", "classical", "--json", "--out", str(out)]
+    assert main(["fly", "--scene", str(scene), *options]) == 0
+    assert json.loads(capfd.readouterr().out)["scored_by"] == "orders"
+    rows = LogReader(out / "flight.jsonl").update()
+    assert max(row.own[3] for row in rows) > 8
+    assert not rows[28].targets["kite"] and rows[30].targets["kite"]
+    topics = {name.partition("targets/")[2] for name in read_recording(out).logs[0].found}
+    assert topics >= {"car/odom", "phone/fix", "kite/pose"}
 
 
 def test_an_order_that_would_be_refused_flies_nothing(capfd, tmp_path):

@@ -5,16 +5,18 @@ import pytest
 
 from narcp_ros import Command, load_pilot
 from narcp_ros.evaluation.benchmark import fly_episodes
+from narcp_ros.scenes.routes import Standing
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
-from narcp_ros.tasks.flight.targets import TargetMotion
+from narcp_ros.tasks.flight.targets import Reports, Target, TargetMotion
+from narcp_ros.tasks.flight.world import World
 from narcp_ros.tools.fly.episode import PATIENCE_S, LiveEpisode, draw_episode
 
 EAST = Command((1.0, 0.0, 0.0))
 
 
 def live(scenario="straight", timeout_s=0.5):
-    return LiveEpisode(BuiltinSimulator(), draw_episode(scenario, seed=3), 0.02, timeout_s)
+    return LiveEpisode(World(BuiltinSimulator(), draw_episode(scenario, seed=3)), 0.02, timeout_s)
 
 
 def advance(episode, seconds):
@@ -26,7 +28,7 @@ def test_both_drones_wait_at_rest_until_a_pilot_flies():
     episode = live()
     start = episode.world.target.position.copy()
     advance(episode, 10)
-    (own_s, own), (_, target) = episode.deliver()
+    (own_s, own), [(_, (_, target))] = episode.deliver()
     assert episode.started_s is None
     assert own_s == pytest.approx(10)
     assert own.velocity == target.velocity == (0, 0, 0)
@@ -83,10 +85,25 @@ def test_late_states_carry_the_time_of_their_measurement():
     ages_s = []
     for _ in range(510):
         episode.step()
-        if news := episode.deliver()[1]:
-            ages_s.append(episode.time_s - news[0])
+        ages_s += [episode.time_s - stamp_s for _, (stamp_s, _) in episode.deliver()[1]]
     np.testing.assert_allclose(ages_s, 0.2, atol=1e-6)
     assert 430 < len(ages_s) < 470  # a tenth of the 500 that had time to arrive are lost
+
+
+def test_a_target_reports_as_its_scene_says_and_only_while_it_is_there():
+    phone = Target(Standing((9, 0, 0)), {}, 2, 102, Reports("fix", 2, delay_s=0.3, noise_m=1.5))
+    targets = {"van": Target(), "phone": phone}
+    episode = LiveEpisode(World(BuiltinSimulator(), draw_episode("circle", 0), 0, targets), 0.1, 1)
+    episode.receive(EAST, 0.0)
+    reports = []
+    for _ in range(1100):
+        episode.step()
+        heard = [report for name, report in episode.deliver()[1] if name == "phone"]
+        reports += [(episode.time_s, stamp_s, state.position[0]) for stamp_s, state in heard]
+    arrived_s, stamp_s, east_m = np.transpose(reports)
+    np.testing.assert_allclose(stamp_s, np.arange(2, 102, 0.5))
+    np.testing.assert_allclose(arrived_s - stamp_s, 0.3)
+    assert (east_m.mean(), east_m.std()) == pytest.approx((9, 1.5), abs=0.3)
 
 
 def test_a_fixed_standoff_replaces_a_moving_one():

@@ -6,15 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from narcp_ros import NarcpError, Order
+from narcp_ros import NarcpError
 from narcp_ros.recordings import read_recording
-from narcp_ros.safety.limits import Limits
 from narcp_ros.scenes.cues import Cue, parse_script
 from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.fly.extra_targets import place_extra_targets
-from narcp_ros.tools.fly.log import LogReader, Row
-from narcp_ros.tools.fly.ordered import follow_legs, summarise_legs
-from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, plan_from_launch
+from narcp_ros.tools.fly.log import LogReader
+from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, FlightPlan, plan_from_launch
 
 
 def test_orders_come_at_their_times_or_in_turn():
@@ -43,20 +41,21 @@ def test_bystanders_keep_apart():
     assert apart_m.min() >= 11
 
 
-def test_legs_are_scored_from_the_read_back_on():
-    heights_m = [10, 10, 10.5, 11.5, 11.9, 12.0]
-    rows = [
-        Row(0.1 * (index + 1), own=[0, 0, z, 0, 0, 0, 0, 0], target=[9, 0, 10] + [0] * 5)
-        for index, z in enumerate(heights_m)
-    ]
-    rows[0].orders, rows[1].readbacks = ["up 2", "land"], ["Moving 2 m up."]
-    orders = [Order("move", direction="up"), Order("land")]
-    legs = follow_legs(rows, [Cue(0, "up 2"), Cue(0, "land")], orders, Limits())
-    assert legs[0].off_m == pytest.approx([2, 1.5, 0.5, 0.1, 0])
-    result = summarise_legs(legs, rows)
-    assert (result["general"], result["precise"]) == pytest.approx((100, 200 / 3))
-    up, land = result["orders"]
-    assert (up["obeyed"], up["reached_after_s"], land["obeyed"]) == (True, 0.3, False)
+def test_a_scene_gives_the_nodes_its_limits_vehicle_and_time_outs(tmp_path):
+    (path := tmp_path / "ride.yaml").write_text("""
+        drone: {vehicle: guided}
+        limits: {max_speed: 15, fence_radius: 90, fence_center: [1, 2]}
+        targets: [{name: red van, position: [9, 0, 0], reports: {source: fix, rate_hz: 0.5}}]
+        orders: {3: circle the van}
+    """)
+    sim, policy = (node.parameters for node in FlightPlan(scene=str(path), standoff_m=8).nodes())
+    assert (sim["scene"], sim["standoff"]) == (str(path), 8) and "orders" not in sim
+    expected = {"max_speed": 15, "fence_center": [1, 2], "vehicle": "guided", "standoff": 8}
+    expected |= {"targets": "red van", "fix_timeout": 2.2, "preload_reader": True}
+    assert expected.items() <= policy.items() and "state_timeout" not in policy
+    for options, cause in (({"scenario": "circle"}, "own targets"), ({"sim": "mavlink"}, "one")):
+        with pytest.raises(NarcpError, match=cause):
+            FlightPlan(scene=str(path), **options)
 
 
 def test_a_flights_folder_without_a_bag_is_a_recording(tmp_path):

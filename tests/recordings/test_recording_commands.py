@@ -93,8 +93,8 @@ def test_version_1_sample_still_reads():
 
 
 def test_newer_version_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "FORMAT_VERSION", 2)
-    with pytest.raises(NarcpError, match=r"version '2'.*upgrade"):
+    monkeypatch.setattr(writer, "FORMAT_VERSION", 3)
+    with pytest.raises(NarcpError, match=r"version '3'.*upgrade"):
         read_recording(record(tmp_path / "a", Talker(False)))
 
 

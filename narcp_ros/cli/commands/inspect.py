@@ -6,6 +6,7 @@ from typing import Any
 
 from narcp_ros.cli.recordings import add_recording_argument
 from narcp_ros.recordings import read_recording
+from narcp_ros.recordings.legs import describe_legs, describe_pursuit
 from narcp_ros.recordings.reading import warn
 from narcp_ros.support.console import add_json_argument, emit, printable
 
@@ -37,16 +38,22 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         ):
             for index, row in enumerate(rows):
                 yield f"  {'' if index else label:9}{row}"
+    ordered = summary["scored_by"] == "orders"
+    kind = "flight under orders" if ordered else summary["kind"]
     yield (
-        f"A {summary['kind']}: {summary['episodes']} episode(s), {summary['seconds']:.1f} s, "
-        f"{summary['steps']:,} steps, {summary['commands']:,} commands."
+        f"A {kind}: {summary['episodes']} episode(s), "
+        f"{summary['seconds']:.1f} s, {summary['steps']:,} steps, {summary['commands']:,} commands."
     )
     for pilot in summary["pilots"]:
         sampling = ", sampled" if pilot["sampled"] else ""
         yield f"Flown by {pilot['policy']}{sampling} (engine: {pilot['engine']})."
+    yield from describe_legs(summary["legs"])
     if scores := summary["scores"]:
+        how = ", at the orders' places" if ordered else ""
+        yield from describe_pursuit(summary["pursuit"]) if ordered else ()
+        yield f"General {scores['general']:.1f}%, precise {scores['precise']:.1f}%{how}."
+    if summary["kind"] == "pursuit":
         sampled = summary["sampled_decisions"]
-        yield f"General {scores['general']:.1f}%, precise {scores['precise']:.1f}%."
         yield (
             f"In training: {sampled:,} steps for PPO, {summary['steps'] - sampled:,} for the "
             "all-candidate update."

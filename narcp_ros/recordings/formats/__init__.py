@@ -39,6 +39,8 @@ def read_log(source: Source) -> Log:
             return log
     _refuse_table_options(log, source)
     bags.read_bag(log, files, source)
+    if log.path != source.path:
+        flights.add_truth(log, source.path)
     return log
 
 

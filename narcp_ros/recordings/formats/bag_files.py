@@ -27,7 +27,7 @@ ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MAGICS = (MCAP_MAGIC, SQLITE_MAGIC, ROS1_MAGIC, ZSTD_MAGIC)
 MAX_BAG_BYTES = 64 << 30
 MAX_CHUNK_BYTES = 256 << 20
-FORMAT_VERSION = 1  # of our own recordings, kept in an MCAP metadata record
+FORMAT_VERSION = 2  # of our own recordings, in an MCAP metadata record; 1 had no progress
 METADATA_NAME = "narcp"
 
 _MCAP_RECORD = struct.Struct("<BQ")  # opcode, length
@@ -192,10 +192,10 @@ class _Mcap(_Records):
             self.channels[record.id] = Channel(record.topic, *about)
         elif isinstance(record, self._mcap.Metadata) and record.name == METADATA_NAME:
             version = record.metadata["format_version"]
-            if version != str(FORMAT_VERSION):
+            if version not in map(str, range(1, FORMAT_VERSION + 1)):
                 raise self.log.error(
                     f"it has format version {version[:20]!r} and this release reads "
-                    f"{FORMAT_VERSION}; upgrade narcp_ros."
+                    f"up to {FORMAT_VERSION}; upgrade narcp_ros."
                 )
 
 

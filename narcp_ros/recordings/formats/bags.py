@@ -9,6 +9,7 @@ from typing import Any
 
 from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.estimation.odometry import stamp_seconds
+from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.formats import bag_files
 from narcp_ros.recordings.formats.bag_files import Channel
 from narcp_ros.recordings.formats.bag_streams import (
@@ -27,6 +28,7 @@ from narcp_ros.recordings.formats.bag_streams import (
 )
 from narcp_ros.recordings.formats.bag_types import decoder
 from narcp_ros.recordings.formats.decisions import DecisionReader, merged
+from narcp_ros.recordings.formats.progress import PROGRESS, add_progress
 from narcp_ros.recordings.log import Log, Series, choose_vehicles, listing
 from narcp_ros.recordings.source import Source
 
@@ -35,13 +37,15 @@ TARGET_TOPICS = ("/target/odom", "/target/pose")
 BRIDGE_ROW = "/bridge: autopilot"  # in the diagnostics, after the namespace
 STRING = "std_msgs/msg/String"
 ORDER_TOPICS = ("/narcp/order", "/narcp/heard", "/narcp/readback")
+PROGRESS_TOPICS = ("/narcp/progress_json", "/narcp/progress")
 MAX_LINES, MAX_LINE_LENGTH = 10_000, 2000  # of each of those; a flood is cut off there
 Lines = list[tuple[float, str]]
+Timeline = list[tuple[float, Progress]]
 BODY_FRAMES = ("base_link", "base_footprint", "body")
 
 
 def read_bag(log: Log, files: list[Path], source: Source) -> None:
-    streams, decisions, texts = _read_topics(log, files, source)
+    streams, decisions, texts, timelines = _read_topics(log, files, source)
     if not log.found:
         cut = f" ({log.warnings[0]})" if log.warnings else ""
         raise log.error(f"the bag holds no whole message{cut}; check that the recorder ran.")
@@ -92,6 +96,10 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
         log.decisions = merged(*(decisions[t].finish() if t in decisions else [] for t in topics))
         if log.decisions:
             log.used["decisions"] = " and ".join(topic for topic in topics if topic in decisions)
+    for topic in (namespace + name for name in PROGRESS_TOPICS):
+        if timelines.get(topic):
+            log.progress = sorted(timelines[topic], key=lambda item: item[0])
+            log.used["progress"] = topic
     # The node repeats on narcp/heard all that it gets on narcp/order, or by its service.
     heard = texts.get(f"{namespace}/narcp/heard") or texts.get(f"{namespace}/narcp/order", [])
     for kind, lines in (("order", heard), ("readback", texts.get(f"{namespace}/narcp/readback"))):
@@ -101,10 +109,11 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
 
 def _read_topics(
     log: Log, files: list[Path], source: Source
-) -> tuple[dict[str, Stream], dict[str, DecisionReader], dict[str, Lines]]:
+) -> tuple[dict[str, Stream], dict[str, DecisionReader], dict[str, Lines], dict[str, Timeline]]:
     streams: dict[str, Stream] = {}
     decisions: dict[str, DecisionReader] = {}
     texts: dict[str, Lines] = {}
+    timelines: dict[str, Timeline] = {}
     counts: Counter[Channel] = Counter()
     readers: dict[Channel, Callable[[bytes, int], None] | None] = {}
     types: dict[str, str] = {}
@@ -120,7 +129,8 @@ def _read_topics(
         if types.setdefault(topic, channel.type) != channel.type:
             return None
         is_text = channel.type == STRING and topic.endswith(ORDER_TOPICS)
-        wanted = is_text or channel.type in DECISIONS or channel.type in NUMERIC_TYPES
+        is_progress = channel.type in (PROGRESS, STRING) and topic.endswith(PROGRESS_TOPICS)
+        wanted = is_text or is_progress or channel.type in (*DECISIONS, *NUMERIC_TYPES)
         if channel.type in (LATENCY, STATUS):
             wanted = source.timing
         elif channel.type == DIAGNOSTICS:
@@ -132,6 +142,8 @@ def _read_topics(
         add: Callable[[Any, float], None]
         if is_text:
             add = partial(_add_line, texts.setdefault(topic, []))
+        elif is_progress:
+            add = partial(add_progress, log, timelines.setdefault(topic, []))
         elif channel.type in DECISIONS:
             add = decisions.setdefault(topic, DecisionReader(log, topic)).add
         elif channel.type == DIAGNOSTICS:
@@ -167,7 +179,7 @@ def _read_topics(
     for channel, count in counts.items():
         topic = _absolute(channel.topic)
         log.found[topic] = (types[topic], count + log.found.get(topic, ("", 0))[1])
-    return streams, decisions, texts
+    return streams, decisions, texts, timelines
 
 
 def _add_line(lines: Lines, message: Any, log_time_s: float) -> None:

@@ -4,8 +4,13 @@ from collections import deque
 
 import numpy as np
 
-from narcp_ros.core.state import Floats, States
+from narcp_ros.core.state import Floats, State, States
 from narcp_ros.tasks.flight.scenarios import Sensing
+from narcp_ros.tasks.flight.targets import Reports
+
+VELOCITY_NOISE_PER_S = 0.3  # of a report's noise in position
+
+Stamped = tuple[float, State]  # a state, and the time at which it was measured
 
 
 class Sensor:
@@ -42,3 +47,32 @@ class Sensor:
         spread = np.repeat([self._sensing.position_noise_m, self._sensing.velocity_noise_mps], 3)
         rows[:, :6] += spread * self._rng.standard_normal((len(rows), 6))
         return rows
+
+
+class Reporter:
+    """Sends one target's states as seldom, as late and as noisy as it reports."""
+
+    def __init__(self, reports: Reports, rng: np.random.Generator) -> None:
+        self._reports, self._rng = reports, rng
+        self._due_s = -np.inf
+        self._on_the_way: deque[Stamped] = deque()
+
+    def measure(self, time_s: float, state: State) -> None:
+        reports = self._reports
+        if reports.rate_hz:
+            if time_s < self._due_s - 1e-6:
+                return
+            period_s = 1 / reports.rate_hz
+            self._due_s = period_s + (time_s if time_s > self._due_s + period_s else self._due_s)
+        if noise_m := reports.noise_m:
+            position = self._rng.normal(state.position, noise_m)
+            velocity = self._rng.normal(state.velocity, VELOCITY_NOISE_PER_S * noise_m)
+            state = State(position, velocity, state.yaw, state.yaw_rate)
+        self._on_the_way.append((time_s, state))
+
+    def arrived(self, time_s: float) -> list[Stamped]:
+        """Since the last call."""
+        waiting, arrived = self._on_the_way, []
+        while waiting and waiting[0][0] + self._reports.delay_s <= time_s + 1e-6:
+            arrived.append(waiting.popleft())
+        return arrived

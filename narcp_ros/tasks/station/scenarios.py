@@ -11,6 +11,7 @@ from narcp_ros.support.errors import check_choice
 STATIONS = ("beside", "overhead", "orbit")
 UNSCORED_S = 15.0
 GENERAL_M, PRECISE_M, PRECISE_RAD = 1.0, 0.25, 0.141
+END_M, END_RAD = 0.5, 0.2  # an order that ends this near its place was obeyed
 SIDE_RAD = {"left": np.pi / 2, "right": -np.pi / 2, "front": 0.0, "behind": np.pi}
 _STREAM = 11  # keeps these draws apart from the episode's own
 

@@ -4,12 +4,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from narcp_ros.recordings.legs import describe_legs, describe_pursuit
+from narcp_ros.support.console import printable
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.run import Flight
 from narcp_ros.tools.fly.summary import errors, scene
 from narcp_ros.tools.sitl.figures import describe_firmware
 from narcp_ros.tools.sitl.programs import program_of
+
+RATED = ("orders", "pursuit")
 
 
 def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
@@ -30,11 +34,12 @@ def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
     columns = (BarColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, auto_refresh=False, transient=True) as progress:
         bar = progress.add_task("starting the nodes", total=plan.seconds)
-        printed_s, told = 0.0, 0
+        printed_s, shown, ordered = 0.0, 0, False
 
         def show(rows: Sequence[Row]) -> None:
-            nonlocal printed_s, told
-            for row in rows[told:]:
+            nonlocal printed_s, shown, ordered
+            news, shown = rows[shown:], len(rows)
+            for row in news:
                 said = [f"> {words}" for words in row.orders] + [f"  {t}" for t in row.readbacks]
                 for text in said:
                     console.print(
@@ -44,8 +49,8 @@ def fly_with_progress(flight: Flight, task: FlightTask | None) -> None:
                         emoji=False,
                         soft_wrap=True,
                     )
-            told = len(rows)
-            if rows and plan.orders:
+            ordered = ordered or any(told["order"] for row in news for told in row.progress)
+            if rows and (ordered or not rows[-1].target):
                 clock = f"{rows[-1].time_s:4.1f}/{plan.seconds:g} s"
                 progress.update(bar, completed=rows[-1].time_s, description=clock)
             elif rows:
@@ -68,20 +73,9 @@ def _errors(row: Row, task: FlightTask | None) -> str:
 
 
 def title(result: dict[str, Any]) -> str:
-    scores = "" if "scores" in result else "general {general:.1f}%, precise {precise:.1f}%, "
+    scores = "general {general:.1f}%, precise {precise:.1f}%, " * (result["scored_by"] in RATED)
     return ("{policy} on {scenario}, {sim} simulator: " + scores + "{rate_hz:.1f} Hz").format(
         **result
-    )
-
-
-def _order_line(number: int, order: dict[str, Any]) -> str:
-    if order["start_s"] is None:
-        return f"  {number}. {order['words']}\n     not flown: the node did not read it back so"
-    after_s = order["reached_after_s"]
-    reached = "never there" if after_s is None else f"there after {after_s:.1f} s"
-    return (
-        f"  {number}. {order['readback']}\n     {'obeyed' if order['obeyed'] else 'missed'}: "
-        f"{reached}; {order['end_error_m']:.2f} m and {order['end_error_rad']:.2f} rad off at last"
     )
 
 
@@ -92,11 +86,12 @@ def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
     own = result.get("scores", {}).items()
     scores = [f"  {name:10} {value:.3g} {units.get(name, '')}".rstrip() for name, value in own]
     lines = []
-    if "orders" in result:
-        scores = [_order_line(number, order) for number, order in enumerate(result["orders"], 1)]
+    scores += map(printable, describe_legs(result.get("orders", ())))
+    if result["scored_by"] == "orders":
+        scores += describe_pursuit(result["pursuit"])
         lines.append("  general    {general:.1f}% of the time within 1 m of the place, once there")
         lines.append("  precise    {precise:.1f}% within 0.25 m and 0.141 rad")
-    elif not scores:
+    elif result["scored_by"] == "pursuit":
         lines.append("  general    {general:.1f}%")
         lines.append("  precise    {precise:.1f}%  (both errors at once: {both_precise:.1f}%)")
     lines.append("  commands   {rate_hz:.2f} Hz, longest gap {max_gap_ms:.0f} ms")

@@ -4,19 +4,19 @@ import math
 from collections import deque
 from dataclasses import replace
 
-from narcp_ros.core.state import Command, Commands, State
+import numpy as np
+
+from narcp_ros.core.state import Command, Commands, State, States
 from narcp_ros.guidance.standoff import check_standoff
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import Episodes
-from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.sensor import Reporter, Stamped
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.flight.world import World
 from narcp_ros.tasks.registry import DEFAULT_TASK, make_task
 
 HOVER = Command()
 PATIENCE_S = 2.0  # zero commands for this long are a pilot's choice, no longer its start-up
-
-Stamped = tuple[float, State]  # a state, and the time at which it was measured
 
 
 def flight_task(name: str = "", scenario: str = "") -> FlightTask:
@@ -39,20 +39,15 @@ def draw_episode(
 
 
 class LiveEpisode:
-    """Both drones hover at their start until a pilot flies, so that loading is not scored.
+    """The world stands still until a pilot flies, so that loading is not scored.
 
     Times are the caller's, in seconds. `time_s` is how far the simulation has come.
     """
 
     def __init__(
-        self,
-        simulator: Simulator,
-        episode: Episodes,
-        step_s: float,
-        command_timeout_s: float,
-        seed: int = 0,
+        self, world: World, step_s: float, command_timeout_s: float, seed: int = 0
     ) -> None:
-        self.world = World(simulator, episode, seed)
+        self.world = world
         self.step_s = step_s
         self.steps = 0
         self.started_s: float | None = None
@@ -61,6 +56,8 @@ class LiveEpisode:
         self._acting = (-math.inf, HOVER)
         self._first_heard_s = math.inf
         self._delivered_s = [-math.inf, -math.inf]
+        rng = np.random.default_rng(seed)
+        self._reporters = {name: Reporter(t.reports, rng) for name, t in world.targets.items()}
 
     @property
     def time_s(self) -> float:
@@ -91,13 +88,26 @@ class LiveEpisode:
 
     def sensed(self) -> tuple[State, State]:
         """The newest states that have arrived, moved forward to now."""
-        own, target = (states.one() for states in self.world.sensed())
-        if self.started_s is None:
-            return State(own.position, yaw=own.yaw), State(target.position, yaw=target.yaw)
+        own, target = map(self._as_shown, self.world.sensed())
         return own, target
 
-    def deliver(self) -> list[Stamped | None]:
-        """The pursuer's and the target's states as the scenario's link spoils them.
+    def deliver(self) -> tuple[Stamped | None, list[tuple[str, Stamped]]]:
+        """What has arrived since the last call: the drone's state, and the targets' reports."""
+        own, first = self._over_the_link()
+        reports = []
+        for index, (name, reporter) in enumerate(self._reporters.items()):
+            newest = (self.time_s, self._as_shown(self.world.states[name])) if index else first
+            if newest and self.world.targets[name].is_there(self.world.time_s):
+                reporter.measure(*newest)
+            reports += [(name, report) for report in reporter.arrived(self.time_s)]
+        return own, reports
+
+    def _as_shown(self, states: States) -> State:
+        state = states.one()
+        return State(state.position, yaw=state.yaw) if self.started_s is None else state
+
+    def _over_the_link(self) -> list[Stamped | None]:
+        """The drone's and the first target's states as the scenario's link spoils them.
 
         None where nothing has arrived since the last call.
         """

@@ -1,30 +1,16 @@
-"""A simulated scene's named targets. The first flies the scenario; the others stand by."""
+"""Where the targets stand that are named beside a scenario's own."""
 
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 
 from narcp_ros.core.state import Floats, State
-from narcp_ros.estimation.sources import Sources
-from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.flight.targets import TargetMotion
-from narcp_ros.tools.fly.autopilots import firmware_of
 
 APART_M = 11.0  # from each other, from the drone's start and from the first target's path
 FORESEEN_S = 160  # the slowest lap of `circle`
 GOLDEN_RAD = 2.39996  # spreads the points of a spiral evenly
-
-
-def target_prefixes(names: Sequence[str], sim: str) -> dict[str, str]:
-    """Each target's name in words, and what its topics begin with."""
-    if names and firmware_of(sim):
-        raise NarcpError(
-            "With an autopilot there is one target, the second vehicle; leave out the targets, "
-            "and give orders that name none."
-        )
-    return Sources(targets=tuple(names)).prefixes()
 
 
 def place_extra_targets(episode: Episodes, count: int) -> list[State]:

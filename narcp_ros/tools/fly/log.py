@@ -6,10 +6,12 @@ The first line is a header. Each further one is a `Row`: one step of the benchma
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
+from narcp_ros.recordings.formats.flights import VERSIONS
 from narcp_ros.support.errors import NarcpError
 
-FORMAT_VERSION = 2  # 1 had no measures, named targets or orders
+FORMAT_VERSION = VERSIONS[-1]
 
 
 @dataclass
@@ -17,7 +19,7 @@ class Row:
     time_s: float = 0.0  # since the episode started
     wall_s: float = 0.0  # the same by the wall clock
     own: list[float] = field(default_factory=list)  # position, velocity, yaw, yaw rate
-    target: list[float] = field(default_factory=list)
+    target: list[float] = field(default_factory=list)  # the first; empty in a scene with none
     standoff_m: float = 0.0
     command_times_s: list[float] = field(default_factory=list)  # arrivals since the last row
     latency_ms: list[float] = field(default_factory=list)  # of the decisions since the last row
@@ -25,9 +27,11 @@ class Row:
     counts: dict[str, int] = field(default_factory=dict)  # the policy node's running counts
     reported: dict[str, str] = field(default_factory=dict)  # its diagnostics, when they came
     measures: dict[str, float] = field(default_factory=dict)  # of a firmware's simulator
-    targets: dict[str, list[float]] = field(default_factory=dict)  # all, when they have names
-    orders: list[str] = field(default_factory=list)  # given since the last row
-    readbacks: list[str] = field(default_factory=list)  # heard since the last row
+    targets: dict[str, list[float]] = field(default_factory=dict)  # by name; empty while absent
+    orders: list[str] = field(default_factory=list)  # words that the node heard since the last row
+    readbacks: list[str] = field(default_factory=list)  # its answers
+    stamp_s: float = 0.0  # the ROS time of this row
+    progress: list[dict[str, Any]] = field(default_factory=list)  # since the last row
 
 
 class LogWriter:
@@ -65,9 +69,9 @@ class LogReader:
                 fields = json.loads(line)
                 if self._offset:
                     self.rows.append(Row(**fields))
-                elif fields.get("format_version") not in (1, FORMAT_VERSION):
+                elif fields.get("format_version") not in VERSIONS:
                     raise NarcpError(
-                        f"{self._path} is not a flight log of version 1 or {FORMAT_VERSION}; "
+                        f"{self._path} is not a flight log of version 1 to {FORMAT_VERSION}; "
                         "read it with the narcp_ros that wrote it."
                     )
                 self._offset += len(line)

@@ -7,18 +7,20 @@ that has none of the model's libraries, so this module needs numpy alone.
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.core.fleet import VEHICLE_HELP
+from narcp_ros.estimation.sources import Sources
 from narcp_ros.policy.baselines import for_vehicle
 from narcp_ros.policy.loading import FLYING_POLICY, POLICY_HELP
-from narcp_ros.scenes.cues import Cue, parse_script
+from narcp_ros.scenes.cues import Cue, check_orders_fit, parse_script
+from narcp_ros.scenes.plan import MAX_SECONDS, ScenePlan
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
-from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tools.fly.autopilots import (
     AUTOPILOT_HELP,
     LIKE_FIRMWARE,
@@ -26,12 +28,11 @@ from narcp_ros.tools.fly.autopilots import (
     firmware_of,
     physics_of,
 )
-from narcp_ros.tools.fly.episode import draw_episode, flight_task
-from narcp_ros.tools.fly.extra_targets import target_prefixes
+from narcp_ros.tools.fly.episode import flight_task
 from narcp_ros.tools.fly.processes import config_file
+from narcp_ros.tools.fly.scene_choice import choose_scene
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
-MAX_SECONDS = 3600.0  # the whole log is scored and plotted in memory
 MAX_STANDOFF_M = 1000.0
 MAX_SEED = 2**32 - 1
 MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step
@@ -40,6 +41,7 @@ SIM_HELP = f"{AUTOPILOT_HELP}, {SIMULATOR_HELP}"
 
 LAUNCH_ARGUMENTS = {  # name: (default, description)
     "policy": (FLYING_POLICY, POLICY_HELP),
+    "scene": ("", "A scene's name or file, in place of scenario and targets"),
     "scenario": ("", "What the target does, by default straight; `narcp fly --help` lists them"),
     "task": ("", "A task of your own, by its name or as module:Class"),
     "standoff": ("scenario", "Metres to keep from the target; by default the scenario's"),
@@ -80,16 +82,12 @@ class FlightPlan:
     pilot: dict[str, object] = field(default_factory=dict)  # more parameters of the policy node
     task: str = ""  # the paper's, for the simulator; the policy's own, for the pilot
     targets: tuple[str, ...] = ()  # none: one target, on target/odom
-    orders: tuple[Cue, ...] = ()
+    orders: tuple[Cue, ...] = ()  # none: the scene's
+    scene: str = ""  # a name or a file
 
     def __post_init__(self) -> None:
-        episode, vehicle = self.episode(), None
-        if self.vehicle:
-            from narcp_ros.core.vehicle_file import read_vehicle
-
-            vehicle = read_vehicle(self.vehicle)
-        check_flight(self.sim, vehicle, episode.scenario)
-        target_prefixes(self.targets, self.sim)
+        scene = self.scene_plan
+        check_flight(self.sim, scene.airframe(), scene.episodes.scenario)
         for what, value, low, high in (
             ("rate in Hz", self.rate_hz, MIN_RATE_HZ, MAX_RATE_HZ),
             ("length in seconds", self.seconds, 0, MAX_SECONDS),
@@ -98,16 +96,24 @@ class FlightPlan:
         ):
             if not low <= value <= high:
                 raise NarcpError(f"The {what} is {value}; choose one from {low:g} to {high:.0f}.")
-        if self.seconds and self.orders and self.orders[-1].time_s >= self.seconds:
-            raise NarcpError(
-                f"An order comes at {self.orders[-1].time_s:g} s, and the flight ends at "
-                f"{self.seconds:g} s; fly for longer, or give it sooner."
-            )
+        if self.seconds:
+            check_orders_fit(scene.orders, self.seconds)
         if self.record:
             check_unused(self.record, "record into another folder")
 
-    def episode(self) -> Episodes:
-        return draw_episode(self.scenario, self.seed, self.standoff_m, self.task)
+    @cached_property
+    def scene_plan(self) -> ScenePlan:
+        return choose_scene(
+            scene=self.scene,
+            scenario=self.scenario,
+            seed=self.seed,
+            standoff_m=self.standoff_m,
+            task=self.task,
+            targets=self.targets,
+            orders=self.orders,
+            vehicle=str(self.vehicle or ""),
+            sim=self.sim,
+        )
 
     def nodes(self, log: Path | None = None, engage: bool = False) -> list[NodePlan]:
         """In the order in which to start them.
@@ -118,7 +124,7 @@ class FlightPlan:
         """
         # Only the built-in vehicle is sure to keep up with the wall clock.
         own_clock = check_simulator(physics_of(self.sim))[0] != "builtin"
-        episode = self.episode()
+        scene = self.scene_plan
         sim: dict[str, object] = {
             "sim": self.sim,
             "scenario": self.scenario or next(iter(flight_task(self.task).scenarios)),
@@ -134,23 +140,27 @@ class FlightPlan:
         }
         firmware = firmware_of(self.sim) or ""
         policy: dict[str, object] = {
-            "policy": for_vehicle(self.policy, self.vehicle or LIKE_FIRMWARE.get(firmware)),
+            "policy": for_vehicle(self.policy, scene.vehicle or LIKE_FIRMWARE.get(firmware)),
             "seed": self.seed,
-            "standoff": float(episode.standoff_m(0.0)[0]),
+            "standoff": float(scene.episodes.standoff_m(0.0)[0]),
             "rate_hz": self.rate_hz,
             "use_sim_time": own_clock,
-            **({"vehicle": str(self.vehicle or firmware)} if self.vehicle or firmware else {}),
+            **({"vehicle": scene.vehicle or firmware} if scene.vehicle or firmware else {}),
+            **_settings(scene),
             **self.pilot,
         }
         if self.task:
             sim["task"] = policy["task"] = self.task
             if flight_task(self.task).touches_target:
                 policy["min_separation"] = 0.0
+        if self.scene:
+            sim["scene"] = self.scene
         if self.targets:
-            sim["targets"] = policy["targets"] = ",".join(self.targets)
+            sim["targets"] = ",".join(self.targets)
         if self.orders:
             sim["orders"] = "\n".join(map(str, self.orders))
-            policy["preload_reader"] = any(cue.needs_reader for cue in self.orders)
+        if scene.orders:
+            policy["preload_reader"] = any(cue.needs_reader for cue in scene.orders)
         recorder: dict[str, object] = {"directory": str(self.record), "use_sim_time": own_clock}
         bridges = []
         if firmware:
@@ -164,6 +174,17 @@ class FlightPlan:
             *bridges,
             NodePlan("policy", policy, (config_file("policy.yaml"),)),
         ]
+
+
+def _settings(scene: ScenePlan) -> dict[str, object]:
+    """The policy node's parameters that the scene sets."""
+    usual = vars(Sources())
+    settings = {
+        name: value for name, value in vars(scene.sources()).items() if value != usual[name]
+    }
+    if "targets" in settings:
+        settings["targets"] = ",".join(settings["targets"])
+    return settings | {n: list(v) if isinstance(v, tuple) else v for n, v in scene.limits.items()}
 
 
 def split_names(text: str) -> tuple[str, ...]:
@@ -183,6 +204,7 @@ def plan_from_launch(given: Mapping[str, str]) -> FlightPlan:
 
     return FlightPlan(
         policy=os.path.expanduser(given["policy"]),  # a shell leaves the ~ in policy:=~/run
+        scene=os.path.expanduser(given["scene"]),
         scenario=given["scenario"],
         seed=number("seed", int),
         standoff_m=None if given["standoff"] == "scenario" else number("standoff", float),

@@ -13,10 +13,10 @@ from matplotlib.text import Annotation
 from PIL import Image
 
 from narcp_ros.core.state import Floats
+from narcp_ros.recordings.legs import Leg, Truth
 from narcp_ros.support.files import atomic_path
+from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.station.scenarios import PRECISE_M
-from narcp_ros.tools.fly.log import Row
-from narcp_ros.tools.fly.ordered import Leg, targets_of
 from narcp_ros.tools.fly.plot import BLUE, GREEN, GREY, ORANGE
 
 LEG_COLOURS = (BLUE, "#e69f00", GREEN, "#cc79a7", "#56b4e9")
@@ -26,31 +26,32 @@ LISTED_LEGS = 6
 MAX_FRAMES, FRAME_MS, ROWS_A_FRAME, TRAIL_ROWS = 240, 80, 3, 80
 
 
-def plot_scene(rows: Sequence[Row], legs: Sequence[Leg], title: str, path: Path) -> None:
+def plot_scene(truth: Truth, legs: Sequence[Leg], title: str, path: Path) -> None:
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     axes = figure.subplot_mosaic(
         [["map", "words"], ["map", "error"], ["map", "height"]], height_ratios=[1.5, 1, 0.8]
     )
-    time_s, own = np.array([row.time_s for row in rows]), np.array([row.own for row in rows])
+    time_s, own = truth.time_s, truth.own
     axes["map"].plot(own[:, 0], own[:, 1], color=GREY, linewidth=1)
     axes["height"].plot(time_s, own[:, 2], color=GREY, linewidth=1)
-    for name, track in _tracks(rows).items():
+    for name, track in _seen(truth).items():
         axes["map"].plot(track[:, 0], track[:, 1], ":", color=_colour(name))
         axes["map"].plot(*track[-1, :2], "o", color=_colour(name), markersize=9)
         _label(axes["map"], name, track[-1])
     for index, leg in enumerate(legs):
         colour = LEG_COLOURS[index % len(LEG_COLOURS)]
         if index < LISTED_LEGS:
-            text = f"{index + 1}. “{_short(leg.words, 75)}”\n     {_short(leg.order.readback, 85)}"
+            text = (
+                f"{index + 1}. {_quoted(leg, 75)}\n     {_short(leg.readback, 85) or 'Not flown.'}"
+            )
             top = 1 - index / LISTED_LEGS
             axes["words"].text(0, top, text, color=colour, va="top", size=9, parse_math=False)
-        if leg.rows:
-            axes["map"].plot(own[leg.rows, 0], own[leg.rows, 1], color=colour, linewidth=2)
-            axes["map"].annotate(
-                str(index + 1), tuple(own[leg.rows[0], :2]), weight="bold", size=12
-            )
-            axes["error"].plot(time_s[leg.rows], leg.off_m, color=colour)
-            axes["height"].plot(time_s[leg.rows], own[leg.rows, 2], color=colour, linewidth=2)
+        if leg.flown:
+            east, north, up, _ = truth.at(own, leg.time_s).T
+            axes["map"].plot(east, north, color=colour, linewidth=2)
+            axes["map"].annotate(str(index + 1), (east[0], north[0]), weight="bold", size=12)
+            axes["error"].plot(leg.time_s, leg.off_m, color=colour)
+            axes["height"].plot(leg.time_s, up, color=colour, linewidth=2)
     axes["words"].axis("off")
     axes["error"].axhspan(0, PRECISE_M, color=GREEN, alpha=0.15, linewidth=0)
     axes["error"].set_yscale("symlog", linthresh=1)
@@ -67,12 +68,12 @@ def plot_scene(rows: Sequence[Row], legs: Sequence[Leg], title: str, path: Path)
         figure.savefig(draft, dpi=110)
 
 
-def animate(rows: Sequence[Row], legs: Sequence[Leg], path: Path) -> None:
+def animate(truth: Truth, legs: Sequence[Leg], path: Path) -> None:
     """A GIF of the flight from above, sped up, under the order in force and its read-back."""
     figure = Figure(figsize=(7.2, 4.6), dpi=100)
     canvas: Any = FigureCanvasAgg(figure)
     top = figure.add_axes((0, 0, 1, 0.84))
-    own, tracks = np.array([row.own for row in rows]), _tracks(rows)
+    own, tracks = truth.own, _seen(truth)
     _frame(top, np.concatenate([own[:, :2], *(track[:1, :2] for track in tracks.values())]))
     words = figure.text(0.02, 0.93, "", size=14, weight="bold", color=INK, parse_math=False)
     readback = figure.text(0.02, 0.87, "", size=11, color=BLUE, parse_math=False)
@@ -82,21 +83,21 @@ def animate(rows: Sequence[Row], legs: Sequence[Leg], path: Path) -> None:
     trail = top.plot([], [], color=GREY, linewidth=1.5)[0]
     drone = top.fill([0], [0], color=INK, zorder=5)[0]
     outline = np.array([1.0, -0.6 + 0.55j, -0.25, -0.6 - 0.55j]) * np.ptp(top.get_xlim()) / 55
-    stride = max(ROWS_A_FRAME, -(-len(rows) // MAX_FRAMES))
-    speed = 1e3 * stride * rows[0].time_s / FRAME_MS
+    stride = max(ROWS_A_FRAME, -(-len(own) // MAX_FRAMES))
+    speed = 1e3 * stride * STEP_S / FRAME_MS
     frames = []
-    for row in range(0, len(rows), stride):
-        for leg in (leg for leg in legs if leg.rows and leg.rows[0] <= row):
-            words.set_text(f"“{_short(leg.words, 56)}”")
-            readback.set_text(_short(leg.order.readback, 84))
-        for name, track in tracks.items():
-            dots[name].set_data(track[row : row + 1, :2].T)
-            labels[name].xy = tuple(track[row, :2])
+    for row in range(0, len(own), stride):
+        for leg in (leg for leg in legs if leg.flown and leg.start_s <= truth.time_s[row]):
+            words.set_text(_quoted(leg, 56))
+            readback.set_text(_short(leg.readback, 84))
+        for name in tracks:
+            dots[name].set_data(truth.targets[name][row : row + 1, :2].T)
+            labels[name].xy = tuple(truth.targets[name][row, :2])
         trail.set_data(own[max(0, row - TRAIL_ROWS) : row + 1, :2].T)
-        corners = complex(*own[row, :2]) + outline * np.exp(1j * own[row, 6])
+        corners = complex(*own[row, :2]) + outline * np.exp(1j * own[row, 3])
         drone.set_xy(np.column_stack([corners.real, corners.imag]))
         status.set_text(
-            f"{rows[row].time_s:.0f} s, shown {speed:.1f} times as fast. "
+            f"{truth.time_s[row]:.0f} s, shown {speed:.1f} times as fast. "
             f"Height {own[row, 2]:.1f} m. Squares are 5 m."
         )
         canvas.draw()
@@ -118,8 +119,14 @@ def _frame(top: Axes, points: Floats) -> None:
     top.axis("off")
 
 
-def _tracks(rows: Sequence[Row]) -> dict[str, Floats]:
-    return {name: np.array([targets_of(row)[name] for row in rows]) for name in targets_of(rows[0])}
+def _seen(truth: Truth) -> dict[str, Floats]:
+    """The targets that were ever there, while they were."""
+    there = {name: rows[np.isfinite(rows[:, 0])] for name, rows in truth.targets.items()}
+    return {name: rows for name, rows in there.items() if len(rows)}
+
+
+def _quoted(leg: Leg, width: int) -> str:
+    return f"“{_short(leg.words, width)}”" if leg.words else ""
 
 
 def _colour(name: str) -> str:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.state import Floats, States
+from narcp_ros.recordings.formats.flights import timeline_of, truth_of
+from narcp_ros.recordings.legs import Leg, follow_legs, score_flight, under_orders
 from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.errors import true_errors
+from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.interface import Outcome
-from narcp_ros.tasks.pursuit.scores import rates
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.sitl.figures import firmware_figures
 
@@ -34,30 +36,53 @@ def scene(rows: Sequence[Row]) -> Brief:
     return Brief(own, target, np.array([row.standoff_m for row in rows]))
 
 
-def _scores(rows: Sequence[Row], task: FlightTask | None) -> dict[str, Any]:
-    if task is None:
-        return {name: float(rate) for name, rate in rates(errors(rows)).items()}
+def legs_of(rows: Sequence[Row]) -> list[Leg]:
+    plain = [vars(row) for row in rows]
+    heard = [(row.time_s - STEP_S, words) for row in rows for words in row.orders]
+    timeline = timeline_of(plain)
+    return follow_legs(timeline, truth_of(plain), heard) if timeline else []
+
+
+def _pursued(rows: Sequence[Row]) -> list[Row]:
+    """Those under no order, in which the first target was there."""
+    answered_s = next((row.time_s for row in rows if row.readbacks), np.inf)
+    timeline, time_s = timeline_of(list(map(vars, rows))), np.array([row.time_s for row in rows])
+    return [
+        row
+        for row, ordered in zip(rows, under_orders(timeline, time_s, answered_s), strict=True)
+        if not ordered and next(iter(row.targets.values()), row.target)
+    ]
+
+
+def _scores(rows: Sequence[Row], legs: Sequence[Leg], task: FlightTask | None) -> dict[str, Any]:
+    if task is None or any(leg.flown for leg in legs):
+        pursued = _pursued(rows)
+        scored = score_flight(legs, errors(pursued) if pursued else np.empty((0, 3)))
+        result = scored["scores"] or dict.fromkeys(("general", "precise", "both_precise"))
+        orders = {"orders": scored["legs"], "pursuit": scored["pursuit"]} if legs else {}
+        return {"scored_by": scored["scored_by"], **result, **orders}
     outcomes = Outcome.stack([task.judge(scene([row])) for row in rows])
     scores = task.score(outcomes, np.ones((len(rows), 1), dtype=bool))
     named = {name: float(values[0]) for name, values in scores.items()}
-    return {**named, "scores": named, "terminated": bool(outcomes.terminated[-1, 0])}
+    terminated = bool(outcomes.terminated[-1, 0])
+    return {"scored_by": "task", **named, "scores": named, "terminated": terminated}
 
 
 def summarise(rows: Sequence[Row], task: FlightTask | None = None) -> dict[str, Any]:
-    """The pursuit's rates, or a task's scores, and the timing. What was not measured is None."""
-    last = rows[-1]
+    """The scores of the orders, the pursuit or the task, and the timing. None was not measured."""
+    last, legs = rows[-1], legs_of(rows)
     times_s = [time_s for row in rows for time_s in row.command_times_s]
     # Silence at either end is a gap too: commands that stop must not look regular.
     gaps_s = np.diff([0.0, *times_s, max([last.time_s, *times_s])])
     return {
-        **_scores(rows, task),
+        **_scores(rows, legs, task),
         "seconds": round(last.time_s, 6),
         "real_time_factor": last.time_s / last.wall_s,
         "rate_hz": len(times_s) / last.time_s,
         "max_gap_ms": 1e3 * float(gaps_s.max()),
         **_counted(rows),
         **_latency(rows),
-        **firmware_figures(rows, errors(rows)),
+        **(firmware_figures(rows, errors(rows), legs) if last.measures else {}),
     }
 
 

@@ -14,6 +14,7 @@ from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import Task
 from narcp_ros.tasks.pursuit.scores import SUBTASKS, rates
+from narcp_ros.tasks.station.scenarios import PRECISE_M, PRECISE_RAD
 from narcp_ros.tools.report.choices import Judge, judge_of
 
 MAX_STEPS = 50_000  # about 35 MB of page
@@ -26,7 +27,7 @@ def report_page(
 
     `task` gives the rewards of a task that is neither built in nor installed.
     """
-    start_s = recording.episodes[0].time_s[0] if recording.episodes else recording.own[0].start_s
+    start_s = recording.start_s
     if recording.episodes:
         times = [episode.time_s - start_s for episode in recording.episodes]
     else:
@@ -55,6 +56,8 @@ def report_page(
             SUBTASKS["distance"].precise,
         ],
         "episodes": episodes,
+        "precisePlace": [PRECISE_M, PRECISE_RAD],
+        "offPlace": _off_place(recording, from_s, to_s),
         **_timing(recording, start_s, from_s, to_s),
     }
     # With no "<" in it, nothing from the recording can end the script element.
@@ -67,16 +70,26 @@ def _rounded(values: Floats) -> Any:
     return np.round(values, 3).tolist()
 
 
+def _off_place(recording: Recording, from_s: float, to_s: float) -> Any:
+    """Rows of time, distance from the order's place and the nose's error, where it has a place."""
+    parts = [(leg.time_s - recording.start_s, leg.off_m, leg.nose_rad) for leg in recording.legs]
+    rows = np.concatenate([np.empty((0, 3)), *map(np.column_stack, parts)])
+    return _rounded(rows[np.isfinite(rows[:, 1]) & (rows[:, 0] >= from_s) & (rows[:, 0] <= to_s)])
+
+
 def _pursuit(episode: Episode, rows: Any, judge: Callable[[Flyer], Judge | None]) -> dict[str, Any]:
     seen, run, errors = episode.seen, episode.decisions, episode.errors[rows]
     shown = {
         "own": _rounded(seen.own.position[rows]),
         "yaw": _rounded(seen.own.yaw[rows]),
         "target": _rounded(seen.target.position[rows]),
-        "standoff": _rounded(seen.standoff_m[rows]),
-        "errors": _rounded(errors),
-        "scores": {name: float(value) for name, value in rates(errors).items()},
     }
+    if not episode.ordered:
+        shown |= {
+            "standoff": _rounded(seen.standoff_m[rows]),
+            "errors": _rounded(errors),
+            "scores": {name: float(value) for name, value in rates(errors).items()},
+        }
     if run:
         shown |= {
             "pilot": run.flyer.policy,

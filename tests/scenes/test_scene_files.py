@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+from narcp_ros import NarcpError
+from narcp_ros.core.fleet import FLEET
+from narcp_ros.core.state import Command, Commands
+from narcp_ros.core.vehicle_file import write_vehicle
+from narcp_ros.scenes.cues import Cue
+from narcp_ros.scenes.file import read_scene
+from narcp_ros.tasks.flight.scenarios import SCENARIOS, draw_episodes
+from narcp_ros.tasks.flight.targets import TargetMotion
+
+VAN = "targets: [{name: van, position: [0, 0, 0], %s}]"
+
+
+def read(folder, text):
+    (folder / "scene.yaml").write_text(text, encoding="utf-8")
+    return read_scene(folder / "scene.yaml")
+
+
+def after(plan, seconds):
+    world = plan.world()
+    world.step(Commands.of(Command()), seconds)
+    return world
+
+
+def test_the_tour_is_an_episode_of_the_benchmarks_circle():
+    tour, episode = read_scene("Tour"), draw_episodes(SCENARIOS["circle"], 145, 1)
+    then = TargetMotion(episode).advance(episode.own, 50.0)
+    world = after(tour, 50.0)
+    np.testing.assert_allclose(world.target.to_array()[:, :6], then.to_array()[:, :6], atol=1e-4)
+    np.testing.assert_allclose(world.own.to_array(), episode.own.to_array(), atol=1e-6)
+    assert (len(tour.targets), len(tour.orders), tour.duration_s()) == (3, 5, 62)
+
+
+def test_every_target_moves_and_files_are_found_beside_the_scene(tmp_path):
+    rows = [f"{step / 10},{100 + 2.5 * step},7,0" for step in range(100)]
+    (tmp_path / "drive.csv").write_text("\n".join(["time,x,y,z", *rows]))
+    write_vehicle(tmp_path / "mine.yaml", FLEET["heavy"])
+    plan = read(
+        tmp_path,
+        """\ufeff
+        Drone: {vehicle: mine.yaml}
+        limits: {Floor: 5}
+        targets:
+          - {name: car, kind: Car, color: Blue, position: [0, 9, 0], track: drive.csv}
+          - {name: child, position: [0, 0, 1], speed: 1, waypoints: [[0, -3, 1], [9, -3, 1]]}
+          - {name: van, position: [0, 0, 0], velocity: [-30, 0, 0], waypoints: }
+        """,
+    )
+    places = [states.position[0] for states in after(plan, 4.0).states.values()]
+    np.testing.assert_allclose(places, [(100, 9, 0), (1, -3, 1), (-120, 0, 0)], atol=1e-6)
+    assert plan.targets["car"].attributes == {"kind": "car", "colour": "blue"}
+    limits = plan.all_limits()
+    assert (plan.airframe(), limits.floor, limits.vehicle_lag) == (FLEET["heavy"], 5, 0.9)
+
+
+@pytest.mark.parametrize(
+    "orders", ["{0: stop, 15: land}", "[0: stop, 15 s: land]", '[stop, "15: land"]', "[stop, land]"]
+)
+def test_orders_may_be_written_in_several_ways(tmp_path, orders):
+    assert read(tmp_path, f"orders: {orders}").orders == (Cue(0, "stop"), Cue(15, "land"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("format_version: 2\nobstacles: []", "version 2; upgrade"),
+        ("obstacles: []", "obstacles is not a known key"),
+        ("seconds: 4000", "3600"),
+        ("seconds: 5\norders: {9: land}", "fly for longer"),
+        ("orders: {soon: land}", "no time with words"),
+        ("limits: {max_sped: 3}", "limits: max_sped is not a known key"),
+        ("limits: {max_speed: 99}", "max_speed is 99"),
+        ("limits: {floor: .nan}", "finite"),
+        ("drone: {vehicle: zeppelin}", "no vehicle or file"),
+        ("drone: {position: [0, 0]}", "position"),
+        ("targets: [{name: a, position: [0, 0, 0]}, {name: A, position: [0, 0, 0]}]", "twice"),
+        ("targets: [" + "{}, " * 17 + "]", "at most 16"),
+        (VAN % "speed: 3", "counts only with waypoints or circle"),
+        (VAN % "velocity: [1, 0, 0], track: a.csv", "only one way"),
+        (VAN % "track: a.csv", "van: .*no such file"),
+        (VAN % "waypoints: [[9, 0, 0]]", "van: waypoint 1 has no speed"),
+        (VAN % "waypoints: [{to: [900, 0, 0], time: 1}]", "would reach 900 m/s"),
+        (VAN % "waypoints: [{to: [9, 0, 0], time: 5}, {to: [0, 0, 0], time: 5}]", "waypoint 2"),
+        (VAN % "speed: 1, circle: {center: [0, 0]}", "start it on the circle"),
+        (VAN % "appears: 5, vanishes: 2", "vanishes before"),
+        (VAN % "reports: {source: radar}", "target 1: reports.source"),
+    ],
+)
+def test_a_bad_scene_gets_one_line_that_names_the_file_and_the_cause(tmp_path, text, cause):
+    with pytest.raises(NarcpError, match=rf"scene\.yaml.*{cause}") as refusal:
+        read(tmp_path, text)
+    assert "\n" not in str(refusal.value)
+
+
+def test_an_unknown_scene_lists_those_that_are_shipped():
+    with pytest.raises(NarcpError, match="one of tour"):
+        read_scene("tuor")

@@ -85,7 +85,7 @@ class Operator:
 
 def trials(operator: Operator, simulator: FirmwareSimulator) -> Iterator[tuple[str, Any, bool]]:
     """Each one's name, what was seen, and whether that is right."""
-    (own, target), spin = simulator.takeoff.links, operator.rig.spin
+    (own, target), spin = simulator.station.links, operator.rig.spin
     operator.engage()
     operator.command = Command((2.0, 1.0, 0.5), 0.3)
     spin(6)

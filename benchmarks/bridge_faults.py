@@ -23,7 +23,7 @@ from narcp_ros.bridges.rehearsal import FIELD
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.support.console import run_guarded
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tools.sitl.ground import GroundLink
+from narcp_ros.tools.sitl.ground_link import GroundLink
 
 Result = dict[str, Any]
 NOTICE_S = 0.8  # the longest that a fault may go unreported
@@ -52,7 +52,7 @@ def _outage(rig: Rig, reason: str, cause: Callable[[], None]) -> Result:
         "reason": reported,
         "speed_mps": speed_mps,
         "flew_on_m": max(flown_m),
-        "mode_after": rig.takeoff.own.mode,
+        "mode_after": rig.station.own.mode,
         "set_off_again": charged,
         "passed": reported == reason and reported_s <= NOTICE_S and not charged,
     }
@@ -80,7 +80,7 @@ def stale_mode(rig: Rig) -> Result:
     delays_s = (0.05, 0.25, 0.5)
     for delay_s in delays_s:
         rig.engage(0.0)
-        rig.takeoff.own.set_mode(rig.takeoff.own.firmware.hold_mode)
+        rig.station.own.set_mode(rig.station.own.firmware.hold_mode)
         rig.run(delay_s)
         rig.engagement.enable(rig.now_s, change_mode=False)
         wrongly_confirmed += rig.run(1.2, lambda: rig.status["reason"] == "confirmed") is not None
@@ -101,7 +101,7 @@ def clock_set_back(rig: Rig) -> Result:
 def fly_to_here(rig: Rig) -> Result:
     """A ground station sends the vehicle 20 m north. A user would try again, and so does this."""
     rig.engage(2.0)
-    link, goal_m = rig.takeoff.own, np.add(rig.own.position, (0.0, 20.0, 0.0))
+    link, goal_m = rig.station.own, np.add(rig.own.position, (0.0, 20.0, 0.0))
     latitude, longitude, altitude = enu_to_geodetic(goal_m, FIELD)
     north_m, tries = rig.own.position[1], 0
     while tries < 3 and rig.own.position[1] - north_m < 2:
@@ -122,7 +122,7 @@ def fly_to_here(rig: Rig) -> Result:
 
 def parameters(rig: Rig) -> Result:
     """What the bridge hands to `narcp doctor`, before and after the fix that the doctor names."""
-    link = rig.takeoff.own
+    link = rig.station.own
     name, good = ("COM_RC_OVERRIDE", 3) if link.firmware is PX4 else ("GUID_TIMEOUT", 1.0)
     rig.run(12.0, lambda: name in rig.bridge.parameters["uav"])
     stock = dict(rig.bridge.parameters["uav"])
@@ -155,12 +155,12 @@ def _lose_gps(rig: Rig, role: str, link: GroundLink) -> Result:
 
 
 def target_gps(rig: Rig) -> Result:
-    return _lose_gps(rig, "target", rig.takeoff.target)
+    return _lose_gps(rig, "target", rig.station.target)
 
 
 def own_gps(rig: Rig) -> Result:
-    result = _lose_gps(rig, "uav", rig.takeoff.own)
-    result |= {"reason": rig.status["reason"], "mode": rig.takeoff.own.mode, "engaged": True}
+    result = _lose_gps(rig, "uav", rig.station.own)
+    result |= {"reason": rig.status["reason"], "mode": rig.station.own.mode, "engaged": True}
     try:
         rig.engagement.enable(rig.now_s, change_mode=True)
     except NarcpError:
@@ -170,7 +170,7 @@ def own_gps(rig: Rig) -> Result:
 
 def signatures(rig: Rig) -> Result:
     """Who is answered once the pursuer has landed and been given a key. PX4 may not take one."""
-    link, result = rig.takeoff.own, {}
+    link, result = rig.station.own, {}
     if link.firmware is ARDUPILOT:
         link.set_mode("LAND")
         rig.run(90.0, lambda: not link.armed)

@@ -71,7 +71,7 @@ def measure(sim: str, out: Path | None) -> None:
     with firmware_rig(sim) as rig:
         rig.engage(0.0)
         flights = {name: fly_step(rig, step) for name, step in STEPS.items()}
-        vehicles = {"fleet": STAND_IN_VEHICLES[rig.takeoff.own.firmware.name], "nominal": NOMINAL}
+        vehicles = {"fleet": STAND_IN_VEHICLES[rig.station.own.firmware.name], "nominal": NOMINAL}
     for name, rows in flights.items():
         models = {key: compare(rows, simulate(rows, each)) for key, each in vehicles.items()}
         print(json.dumps({"step": name, "firmware_stop": compare(rows, rows)["stop"], **models}))

@@ -22,7 +22,7 @@ from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.sitl.programs import program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
-from narcp_ros.tools.sitl.takeoff import Takeoff
+from narcp_ros.tools.sitl.ground_station import GroundStation
 
 TICK_S = 0.02
 COMMAND_S = 0.095
@@ -82,10 +82,10 @@ class _Tape:
 
 
 class Rig:
-    """`tick` lets the vehicles and their takeoff run for a moment, and returns the time."""
+    """`tick` lets the vehicles and their ground station run for a moment, and returns the time."""
 
-    def __init__(self, takeoff: Takeoff, relay: Relay, tick: Callable[[], float]) -> None:
-        self.takeoff, self.relay, self._tick = takeoff, relay, tick
+    def __init__(self, station: GroundStation, relay: Relay, tick: Callable[[], float]) -> None:
+        self.station, self.relay, self._tick = station, relay, tick
         self.now_s = self._command_at_s = tick()
         self.command: Command | None = Command()  # None is a dead policy node
         self.newest: dict[str, tuple[State, float]] = {}
@@ -103,7 +103,7 @@ class Rig:
 
     @property
     def own(self) -> State:
-        return self.takeoff.own.truth()[0]
+        return self.station.own.truth()[0]
 
     @property
     def speed_mps(self) -> float:
@@ -166,5 +166,5 @@ def firmware_rig(sim: str) -> Iterator[Rig]:
             simulator.poll()
             return time.monotonic()
 
-        with closing(Rig(simulator.takeoff, relay, tick)) as rig:
+        with closing(Rig(simulator.station, relay, tick)) as rig:
             yield rig

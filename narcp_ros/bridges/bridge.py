@@ -8,13 +8,18 @@ from typing import Literal
 from narcp_ros.bridges.engagement import Autopilot, Engagement, Phase, Rules
 from narcp_ros.bridges.firmware import Firmware
 from narcp_ros.bridges.health import Estimate
-from narcp_ros.bridges.telemetry import Sample, SharedFrame
+from narcp_ros.bridges.telemetry import Measurement, SharedFrame
 from narcp_ros.bridges.vehicle_report import VehicleReport
 from narcp_ros.core.state import State, Vector
 
 Role = Literal["uav", "target"]
 ROLES: tuple[Role, Role] = ("uav", "target")
 Publish = Callable[[Role, State, float], None]
+
+
+def word_for(flag: bool | None) -> str:
+    """As a diagnostic's value."""
+    return "unknown" if flag is None else str(flag).lower()
 
 
 class Bridge:
@@ -62,6 +67,10 @@ class Bridge:
             self.vehicle.trusts_position = estimate.vouches(self.geodetic)
             self.vehicle.has_global_position = estimate.has_global
 
+    def report_landed(self, landed: bool | None, now_s: float) -> None:
+        """The pursuer's landed state. None: it says that it cannot tell."""
+        self.vehicle.landed, self.vehicle.landed_at_s = landed, now_s
+
     def report_answer(self, now_s: float) -> None:
         """The pursuer has answered, so it hears us."""
         self.vehicle.answers_s.append(now_s)
@@ -70,18 +79,18 @@ class Bridge:
         """The pursuer says that it flies to a place."""
         self.vehicle.goal_at_s = now_s
 
-    def report_sample(self, role: Role, sample: Sample | None) -> None:
-        """Pass on a sample, unless it is no newer than the last. None counts an unusable one."""
-        state = None if sample is None else self.frame.place(sample)
-        if sample is None or state is None or self.estimator(role) == "invalid":
+    def report_measurement(self, role: Role, measurement: Measurement | None) -> None:
+        """Pass on a measurement, unless it is no newer than the last. None counts an unusable one."""
+        state = None if measurement is None else self.frame.place(measurement)
+        if measurement is None or state is None or self.estimator(role) == "invalid":
             self.counts["unusable_states"] += 1
             return
         self.counts[f"{role}_states"] += 1
-        if sample.time_s > self._newest_s[role]:
-            self._newest_s[role], self.positions[role] = sample.time_s, state.position
+        if measurement.time_s > self._newest_s[role]:
+            self._newest_s[role], self.positions[role] = measurement.time_s, state.position
             if role == "uav":
-                self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], sample.time_s
-            self._publish(role, state, sample.time_s)
+                self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], measurement.time_s
+            self._publish(role, state, measurement.time_s)
 
     def estimator(self, role: Role) -> Literal["ok", "invalid", "unknown"]:
         if (estimate := self.estimates.get(role)) is None:
@@ -102,7 +111,9 @@ class Bridge:
             "obstacle": obstacle.name.lower() if obstacle else "none",
             "firmware": vehicle.firmware.name if vehicle.firmware else "unknown",
             "mode": vehicle.mode,
-            "armed": str(vehicle.armed).lower(),
+            "armed": word_for(vehicle.armed),
+            "on_ground": word_for(vehicle.on_ground(now_s)),
+            "landing": engagement.landing.stage.value,
             "height_m": f"{vehicle.height_m:.1f}",
             "origin": ", ".join(f"{x:.10g}" for x in self.frame.origin or ()) or "none",
             **{f"{role}_estimator": self.estimator(role) for role in ROLES},

@@ -5,11 +5,12 @@ Times are seconds on a monotonic clock: an autopilot's time-outs do not follow R
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Protocol
 
 from narcp_ros.bridges.firmware import Firmware
+from narcp_ros.bridges.landing import Landing, LandingStage
 from narcp_ros.bridges.vehicle_report import Cause, VehicleReport
 from narcp_ros.core.state import Command
 from narcp_ros.support.errors import NarcpError
@@ -33,6 +34,7 @@ class Phase(Enum):
     FLYING = "flying"  # streams the commands
     INTERRUPTED = "interrupted"  # a fault has stopped the stream, for now
     HANDING_OVER = "handing_over"  # streams zeros until the vehicle is in its hold mode
+    LANDING = "landing"  # the autopilot flies an ordered landing, and the bridge watches it
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Engagement:
     def __init__(self, autopilot: Autopilot, vehicle: VehicleReport, rules: Rules) -> None:
         self._autopilot, self._vehicle, self._rules = autopilot, vehicle, rules
         self.phase, self.reason = Phase.DISABLED, Cause.NOT_ENABLED
+        self.landing = Landing(vehicle, rules.command_timeout_s)
+        self.failed_checks = ""  # in words; whoever can see the whole set-up keeps it up to date
         self.bad_commands = 0
         self.on_passed: Callable[[Command], None] = lambda command: None  # each that is flown
         self._command, self._command_at_s, self._command_sent = HOVER, -math.inf, True
@@ -106,7 +110,7 @@ class Engagement:
             self.reason = Cause.REQUESTED  # the pilot may have left the mode a moment ago
             return
         if obstacle := self.obstacle(now_s):
-            raise NarcpError(obstacle.value)
+            raise NarcpError(self.failed_checks if obstacle is Cause.CHECK_FAILED else obstacle.value)
         if self.phase is not Phase.WAITING:
             self._enter(Phase.WAITING, Cause.REQUESTED, now_s)
             self._ours_from_s = math.inf
@@ -116,11 +120,13 @@ class Engagement:
 
     def disable(self, now_s: float, change_mode: bool, reason: Cause = Cause.REQUESTED) -> None:
         """Stop, and ask for the hold mode or leave the vehicle to its failsafe."""
+        landing = self.landing.stage is LandingStage.AUTOPILOT
+        change_mode = change_mode or landing  # it would go on with nobody to stop it
         if self.phase is Phase.DISABLED or (change_mode and self.phase is Phase.HANDING_OVER):
             return
         # A vehicle that is in any other mode belongs to the pilot.
         vehicle, firmware = self._vehicle, self._firmware
-        if change_mode and vehicle.mode == firmware.external_mode:
+        if landing or (change_mode and vehicle.mode == firmware.external_mode):
             self._enter(Phase.HANDING_OVER, reason, now_s)
             hold = firmware.hold_mode if vehicle.has_global_position else firmware.local_hold_mode
             self._request = _ModeRequest(hold, vehicle.mode, now_s)
@@ -129,21 +135,30 @@ class Engagement:
 
     def obstacle(self, now_s: float) -> Cause | None:
         """What would keep the bridge from being enabled now."""
-        high_enough = self._vehicle.height_m >= self._rules.engage_height_m
-        return self._fault(now_s) or (None if high_enough else Cause.TOO_LOW)
+        if fault := self._fault(now_s):
+            return fault
+        if self.phase is Phase.LANDING or self._vehicle.mode == self._firmware.land_mode:
+            return Cause.LANDING
+        if self._is_low:
+            return Cause.TOO_LOW
+        return Cause.CHECK_FAILED if self.failed_checks else None
 
     @property
     def is_checking_goal(self) -> bool:
         return self._goal_check_s < math.inf
 
     def step(self, now_s: float) -> None:
-        if self.phase is not Phase.DISABLED:
+        ours = self.landing.stage is LandingStage.AUTOPILOT
+        self.landing.follow(now_s, asking=self._request is not None)
+        if ours and self.phase in (Phase.LANDING, Phase.HANDING_OVER):
+            self._watch_landing(now_s)
+        elif self.phase is not Phase.DISABLED:
             self._advance(now_s)
         self._check_goal(now_s)
         if self.phase is Phase.FLYING:
             if not self._command_sent or now_s - self._sent_at_s >= REPEAT_S:
-                self._send(self._command, now_s)
-        elif self.phase in (Phase.WAITING, Phase.HANDING_OVER):
+                self._send(self._without_take_off(self._command, now_s), now_s)
+        elif self.phase is Phase.WAITING or self._request is not None:
             if now_s - self._sent_at_s >= REPEAT_S:
                 self._send(HOVER, now_s)
         elif now_s < self._brake_until_s:
@@ -152,8 +167,19 @@ class Engagement:
 
     @property
     def _firmware(self) -> Firmware:
-        assert self._vehicle.firmware is not None, "only an enabled bridge asks"
+        assert self._vehicle.firmware is not None, "only a vehicle that is heard is asked about"
         return self._vehicle.firmware
+
+    @property
+    def _is_low(self) -> bool:
+        return not self._vehicle.height_m >= self._rules.engage_height_m
+
+    def _without_take_off(self, command: Command, now_s: float) -> Command:
+        """A vehicle that is low, and does not say that it flies, may be on the ground."""
+        east, north, up = command.velocity
+        if up > 0 and self._is_low and self._vehicle.on_ground(now_s) is None:
+            return replace(command, velocity=(east, north, 0.0))
+        return command
 
     def _fault(self, now_s: float) -> Cause | None:
         silent = now_s - self._command_at_s > self._rules.command_timeout_s
@@ -168,7 +194,7 @@ class Engagement:
             # After a fault or a hand-over, the change of mode is the effect and not the cause.
             why = fault if fault in (Cause.BAD_ESTIMATE, Cause.FAILSAFE) else Cause.MODE_CHANGED
             self._enter(Phase.DISABLED, why if self.phase is Phase.FLYING else self.reason, now_s)
-        elif fault is Cause.DISARMED:
+        elif fault in (Cause.DISARMED, Cause.ON_GROUND):
             self._enter(Phase.DISABLED, fault, now_s)
         elif self._firmware.takes_goals and vehicle.goal_at_s > self._ours_from_s:
             self._enter(Phase.DISABLED, Cause.SENT_ELSEWHERE, now_s)
@@ -181,10 +207,28 @@ class Engagement:
         elif self.phase is Phase.FLYING:
             if fault:
                 self._enter(Phase.INTERRUPTED, fault, now_s)
+            elif self.landing.is_due(now_s):
+                self.landing.begin()
+                self._enter(Phase.LANDING, Cause.LAND_ORDERED, now_s)
+                self._request = _ModeRequest(self._firmware.land_mode, vehicle.mode, now_s)
             elif 0 < self._rules.hover_timeout_s < now_s - max(self._active_at_s, self._since_s):
                 self.disable(now_s, change_mode=True, reason=Cause.LONG_HOVER)
             elif vehicle.mode_at_s > self._believe_from_s:
                 self.reason = Cause.CONFIRMED
+
+    def _watch_landing(self, now_s: float) -> None:
+        """Only while it is still ours may it be stopped: not a pilot's, nor a failsafe's."""
+        landing, stopping = self.landing, self.phase is Phase.HANDING_OVER
+        if landing.stage is LandingStage.DOWN:
+            self._enter(Phase.DISABLED, Cause.LANDED, now_s)
+        elif landing.stage is LandingStage.NONE:
+            changed = self.reason if stopping else Cause.MODE_CHANGED
+            self._enter(Phase.DISABLED, landing.loss(now_s) or changed, now_s)
+        elif not stopping:
+            if objection := landing.objection(now_s):
+                self.disable(now_s, change_mode=True, reason=objection)
+            elif self._vehicle.mode == self._firmware.land_mode:
+                self._request = None
 
     def _wait(self, now_s: float) -> None:
         vehicle, request, external = self._vehicle, self._request, self._firmware.external_mode

@@ -27,6 +27,7 @@ class Firmware:
     external_mode: str  # flies our setpoints
     hold_mode: str  # holds position wherever the sticks are
     local_hold_mode: str  # for a vehicle that has no global position
+    land_mode: str  # comes down where it is, and finds the ground
     resting_modes: tuple[str, ...]  # in which no failsafe is taking the vehicle anywhere
     lead_in_s: float  # how long setpoints must flow before the external mode is accepted
     takes_goals: bool  # whether a ground station can send it to a place within the external mode
@@ -68,12 +69,14 @@ PX4 = Firmware(
     external_mode="OFFBOARD",
     hold_mode="AUTO.LOITER",
     local_hold_mode="POSCTL",  # Hold needs a global position
+    land_mode="AUTO.LAND",
     resting_modes=("OFFBOARD", "AUTO.LOITER", "POSCTL"),
     lead_in_s=1.1,
     takes_goals=False,
     estimator_message=ESTIMATOR_STATUS,
     parameters=(
-        *("COM_RC_OVERRIDE", "COM_OF_LOSS_T", "COM_OBL_RC_ACT", "GF_MAX_HOR_DIST"),
+        *("COM_RC_OVERRIDE", "MAN_OVERRIDE_SPD", "COM_RC_IN_MODE"),
+        *("COM_OF_LOSS_T", "COM_OBL_RC_ACT", "GF_MAX_HOR_DIST", "GF_ACTION"),
         *("MAV_0_RATE", "MAV_1_RATE", "MAV_2_RATE"),
     ),
 )
@@ -95,11 +98,12 @@ ARDUPILOT = Firmware(
     external_mode="GUIDED",
     hold_mode="BRAKE",  # LOITER obeys the throttle stick, and descends if that was left low
     local_hold_mode="BRAKE",
+    land_mode="LAND",
     resting_modes=("GUIDED", "BRAKE", "LOITER", "POSHOLD"),
     lead_in_s=0.0,
     takes_goals=True,
     estimator_message=EKF_STATUS_REPORT,
-    parameters=("GUID_TIMEOUT", "FENCE_ENABLE"),
+    parameters=("GUID_TIMEOUT", "FENCE_ENABLE", "FENCE_TYPE", "FENCE_ACTION"),
 )
 FIRMWARES = {firmware.name: firmware for firmware in (PX4, ARDUPILOT)}
 

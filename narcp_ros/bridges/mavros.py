@@ -1,4 +1,4 @@
-"""MAVROS's messages as samples, and setpoints as its messages. Any object with the fields will do.
+"""MAVROS's messages as measurements, and setpoints as its messages. Any object with the fields will do.
 
 MAVROS has already turned NED into ENU, but each vehicle's `local_position` has its own origin. So
 the position comes from `global_position/global`, and the rest from `local_position/odom`.
@@ -12,7 +12,7 @@ from typing import Any
 
 from narcp_ros.bridges import health
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Measurement
 from narcp_ros.core.state import Command
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
 
@@ -25,8 +25,8 @@ INTEGER, DOUBLE = 2, 3  # types of a ROS parameter
 MAX_LEAD_S = 0.1  # MAVROS's time synchronisation may stamp a little ahead
 
 
-def sample_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Sample | None:
-    """A sample at the time of `fix`, or at the odometry's own position and time without one."""
+def measurement_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Measurement | None:
+    """A measurement at the time of `fix`, or at the odometry's own position and time without one."""
     if odometry is None:
         return None
     try:
@@ -40,7 +40,7 @@ def sample_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Samp
     if fix is not None:
         yaw = math.remainder(state.yaw + state.yaw_rate * since_s, math.tau)
         state = replace(state, position=fix_of(fix), yaw=yaw)
-    return Sample(state, now_s - max(0.0, ros_now_s - stamp_s), geodetic=fix is not None)
+    return Measurement(state, now_s - max(0.0, ros_now_s - stamp_s), geodetic=fix is not None)
 
 
 def fix_of(message: Any) -> tuple[float, float, float]:

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from narcp_ros.bridges.bridge import Bridge, Role
+from narcp_ros.bridges.bridge import Bridge, Role, word_for
 from narcp_ros.bridges.engagement import Phase
 from narcp_ros.bridges.vehicle_report import Cause
 
 OK, WARN, ERROR = 0, 1, 2  # a diagnostic's levels
-CALM = (Cause.NOT_ENABLED, Cause.REQUESTED, Cause.CONFIRMED, Cause.SHUTDOWN)
-HANDED_BACK = (Cause.MODE_CHANGED, Cause.SENT_ELSEWHERE, Cause.LONG_HOVER, Cause.DISARMED)
+CALM = (
+    *(Cause.NOT_ENABLED, Cause.REQUESTED, Cause.CONFIRMED, Cause.SHUTDOWN),
+    *(Cause.LAND_ORDERED, Cause.LANDED),
+)
+HANDED_BACK = (
+    *(Cause.MODE_CHANGED, Cause.SENT_ELSEWHERE, Cause.LONG_HOVER, Cause.DISARMED, Cause.ON_GROUND),
+    *(Cause.LANDING, Cause.LANDING_STOPPED, Cause.LANDING_BLOCKED),
+)
 TARGET_INVALID = "The target's estimator does not trust its position, so target/odom has stopped."
 RATE_WINDOW_S = 2.0
 
@@ -63,8 +69,9 @@ class SetUp:
         return {
             "firmware": vehicle.firmware.name if vehicle.firmware else "unknown",
             "positions": "global" if bridge.geodetic else "local",
-            "has_global_position": str(vehicle.has_global_position).lower(),
-            "answers": str(bool(vehicle.answers_s)).lower(),
+            "has_global_position": word_for(vehicle.has_global_position),
+            "on_ground": word_for(vehicle.on_ground(now_s) if vehicle.landed is not None else None),
+            "answers": word_for(vehicle.answers(now_s)),
             "telemetry_hz": f"{self._telemetry_hz:g}",
             **self._rates,
             **{f"{role}_estimator": bridge.estimator(role) for role in self._roles},

@@ -49,12 +49,12 @@ class SharedFrame:
         if self.follows_home and _is_real_fix(home):
             self.origin = tuple(home)
 
-    def place(self, sample: Sample) -> State | None:
-        """The sample in this frame, unless it is invalid or the origin is not known yet."""
-        state = sample.state
+    def place(self, measurement: Sample) -> State | None:
+        """The measurement in this frame, unless it is invalid or the origin is not known yet."""
+        state = measurement.state
         if not np.isfinite([*state.position, *state.velocity, state.yaw, state.yaw_rate]).all():
             return None
-        if not sample.geodetic:
+        if not measurement.geodetic:
             return state
         if self.origin is None or not _is_real_fix(state.position):
             return None

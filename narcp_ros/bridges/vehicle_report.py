@@ -26,7 +26,9 @@ class Cause(Enum):
     FAILSAFE = "The autopilot is flying a failsafe; let it finish, or have the pilot take over."
     NO_COMMANDS = "No valid command arrives on uav/cmd_vel; check the policy node."
     DISARMED = "The vehicle is disarmed; arm it and take off yourself."
+    ON_GROUND = "The vehicle is on the ground; take off yourself first."
     TOO_LOW = "The vehicle is below engage_height; take off yourself first."
+    CHECK_FAILED = "A check before flight fails; run `narcp doctor`."
     MODE_CHANGED = "The pilot or a failsafe changed the mode; the bridge has let go."
     SENT_ELSEWHERE = (
         "A ground station sent the vehicle to a place, so the bridge has let go; "
@@ -34,6 +36,14 @@ class Cause(Enum):
     )
     MODE_REFUSED = "The autopilot did not take the mode; see its messages in the ground station."
     LONG_HOVER = "The policy only hovered for hover_timeout, so the autopilot holds position."
+    LANDING = "The autopilot is landing; let it finish, or stop it first."
+    LAND_ORDERED = "The autopilot flies the ordered landing; a stop ends it."
+    LANDED = "The ordered landing has touched down."
+    LANDING_STOPPED = "The landing's order has ended, so the autopilot holds; engage to go on."
+    LANDING_BLOCKED = (
+        "A target came too near the landing, so the autopilot holds; engage, and order it again."
+    )
+    LANDING_UNWATCHED = "The policy node no longer watches the landing, so the autopilot holds."
     SHUTDOWN = "The bridge is shutting down."
 
 
@@ -46,6 +56,8 @@ class VehicleReport:
     armed: bool = False
     failsafe: bool = False
     mode_at_s: float = -math.inf
+    landed: bool | None = None
+    landed_at_s: float = -math.inf
     height_m: float = math.nan  # in the shared frame
     state_at_s: float = -math.inf
     trusts_position: bool = True  # until its estimator says otherwise
@@ -53,8 +65,21 @@ class VehicleReport:
     goal_at_s: float = -math.inf  # when it last said that it flies to a place, which we never ask
     answers_s: deque[float] = field(default_factory=lambda: deque(maxlen=8))  # to TIMESYNC
 
+    def is_heard(self, now_s: float) -> bool:
+        return now_s - self.mode_at_s <= MODE_REPORT_TIMEOUT_S
+
+    def on_ground(self, now_s: float) -> bool | None:
+        """None if unknown. Old word of the ground still counts, but not old word of the air."""
+        if self.landed or (self.mode and not self.armed):
+            return True
+        return self.landed if now_s - self.landed_at_s <= MODE_REPORT_TIMEOUT_S else None
+
+    def answers(self, now_s: float) -> bool:
+        """Whether it answers TIMESYNC, without which a cut uplink goes unseen."""
+        return len(self.answers_s) >= 2 and now_s - self.answers_s[-1] <= MODE_REPORT_TIMEOUT_S
+
     def fault(self, now_s: float, link_timeout_s: float) -> Cause | None:
-        if now_s - self.mode_at_s > MODE_REPORT_TIMEOUT_S:
+        if not self.is_heard(now_s):
             return Cause.NO_LINK
         if self.firmware is None:
             return Cause.UNSUPPORTED
@@ -66,6 +91,8 @@ class VehicleReport:
             return Cause.NO_UPLINK
         if not self.armed:
             return Cause.DISARMED
+        if self.landed:
+            return Cause.ON_GROUND
         # PX4 calls it a failsafe when our own stream has stopped, and that must not lock us out.
         if self.failsafe and self.mode not in self.firmware.resting_modes:
             return Cause.FAILSAFE

@@ -106,7 +106,7 @@ class StandInLink(AutopilotLink):
 
 
 class FirmwareLink(AutopilotLink):
-    """The firmware talks to the bridge itself, so this only keeps its takeoff at work."""
+    """The firmware talks to the bridge itself, so this only keeps its ground station at work."""
 
     def __init__(self, node: Node, simulator: "FirmwareSimulator") -> None:
         super().__init__(node)

@@ -7,6 +7,7 @@ from typing import Any
 from narcp_ros.bridges import mavros, ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge
 from narcp_ros.bridges.goals import GOAL_MESSAGE, GoalWatch
+from narcp_ros.bridges.health import is_landed
 from narcp_ros.core.state import Command
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.bridge import BridgeNode, require_messages
@@ -35,6 +36,7 @@ class MavrosNode(BridgeNode):
         ]
         self._own = self._vehicles[0]
         self._own.listen("TimesyncStatus", f"{own}/timesync_status", self._on_timesync)
+        self._own.listen("ExtendedState", f"{own}/extended_state", self._on_extended_state)
         self._own.listen("GlobalPositionTarget", f"{own}/setpoint_raw/target_global", self._on_goal)
         self.create_subscription(
             self._msg.HomePosition, f"{own}/home_position/home", self._on_home, qos.LATCHED
@@ -67,6 +69,9 @@ class MavrosNode(BridgeNode):
 
     def _on_timesync(self, _message: Any) -> None:
         self.bridge.report_answer(time.monotonic())
+
+    def _on_extended_state(self, message: Any) -> None:
+        self.bridge.report_landed(is_landed(message.landed_state), time.monotonic())
 
     def _on_goal(self, _message: Any) -> None:
         self.bridge.report_goal(time.monotonic())

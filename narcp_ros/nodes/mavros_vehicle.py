@@ -12,7 +12,7 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus
 from narcp_ros.bridges import mavros
 from narcp_ros.bridges.bridge import Role
 from narcp_ros.bridges.firmware import ARDUPILOT, FAILSAFE_STATES, Firmware, firmware_with_mode
-from narcp_ros.bridges.health import HEALTH_HZ
+from narcp_ros.bridges.health import EXTENDED_SYS_STATE, HEALTH_HZ
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.bridge import BridgeNode
 
@@ -65,9 +65,14 @@ class MavrosVehicle:
             if self._estimates < 0.7 * HEALTH_HZ * CHORES_S:
                 self.ask_for(firmware.estimator_message, HEALTH_HZ)
                 self.ask_for(mavros.GPS_RAW_INT, HEALTH_HZ)
-            # MAVROS logs each name that the vehicle lacks, so those are seldom asked for again.
-            known, self._chores = self._node.bridge.parameters[self._role], self._chores + 1
-            names = list(known if known and self._chores % 20 else firmware.parameters)
+            bridge, own = self._node.bridge, self._role == "uav"
+            if own and time.monotonic() - bridge.vehicle.landed_at_s > 2 / HEALTH_HZ:
+                self.ask_for(EXTENDED_SYS_STATE, HEALTH_HZ)
+            # MAVROS logs each name that the vehicle lacks, so those are seldom asked for again,
+            # unless a check may be waiting for one.
+            known, self._chores = bridge.parameters[self._role], self._chores + 1
+            hurry = own and bridge.engagement.failed_checks
+            names = list(known if known and self._chores % 20 and not hurry else firmware.parameters)
             request = GetParameters.Request(names=names)
             self.call(self._parameters, request, partial(self._on_parameters, names))
         if self._states < 0.7 * rate_hz * CHORES_S:
@@ -119,8 +124,8 @@ class MavrosVehicle:
     def _on_fix(self, fix: NavSatFix | None) -> None:
         self._states += 1
         bridge = self._node.bridge
-        sample = mavros.sample_from(self._odometry, fix, self._node.now_s(), time.monotonic())
+        measurement = mavros.measurement_from(self._odometry, fix, self._node.now_s(), time.monotonic())
         # Without word from the estimator, the receiver's is the next best.
         lost = fix is not None and fix.status.status == NavSatStatus.STATUS_NO_FIX
         doubtful = lost and bridge.estimator(self._role) == "unknown"
-        bridge.report_sample(self._role, None if doubtful else sample)
+        bridge.report_measurement(self._role, None if doubtful else measurement)

@@ -42,6 +42,8 @@ class Px4DdsNode(BridgeNode):
             listen(prefix, "vehicle_odometry", msg.VehicleOdometry, keep)
             listen(prefix, "vehicle_local_position", msg.VehicleLocalPosition, read)
         listen(own, "vehicle_status", msg.VehicleStatus, self._on_vehicle_status)
+        if hasattr(msg, "VehicleLandDetected"):  # `narcp doctor` says so if it never comes
+            listen(own, "vehicle_land_detected", msg.VehicleLandDetected, self._on_land_detected)
         self._keep_alive = publisher("offboard_control_mode", msg.OffboardControlMode)
         self._setpoints = publisher("trajectory_setpoint", msg.TrajectorySetpoint)
         self._commands = publisher("vehicle_command", msg.VehicleCommand)
@@ -68,14 +70,17 @@ class Px4DdsNode(BridgeNode):
         mode, failsafe = px4_dds.mode_of(message), getattr(message, "failsafe", False)
         self.bridge.report_mode(firmware, mode, armed, time.monotonic(), failsafe)
 
+    def _on_land_detected(self, message: Any) -> None:
+        self.bridge.report_landed(message.landed, time.monotonic())
+
     def _on_position(self, role: Role, message: Any) -> None:
         # Not every release exports its home, but all export where their estimator started.
         if role == "uav" and self.geodetic and (reference := px4_dds.reference_of(message)):
             self.frame.offer_home(reference)
         self.bridge.report_estimate(role, px4_dds.estimate_of(message))
         odometry, clock = self._newest.get(role), self._vehicle_clocks[role]
-        sample = px4_dds.sample_from(message, odometry, self.geodetic, clock, time.monotonic())
-        self.bridge.report_sample(role, sample)
+        measurement = px4_dds.measurement_from(message, odometry, self.geodetic, clock, time.monotonic())
+        self.bridge.report_measurement(role, measurement)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

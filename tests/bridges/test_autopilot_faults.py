@@ -10,7 +10,7 @@ from stand_in_sitl import TICK_S, StandInVehicle
 
 from narcp_ros.bridges.firmware import FIRMWARES
 from narcp_ros.core.state import State
-from narcp_ros.tools.sitl.takeoff import Takeoff
+from narcp_ros.tools.sitl.ground_station import GroundStation
 
 # Metres flown on from 4 m/s in the firmwares' own simulators, from docs/results.md.
 FLEW_ON_M = {
@@ -23,21 +23,21 @@ FLEW_ON_M = {
 def rig(request):
     with ExitStack() as ending:
         relay = ending.enter_context(closing(Relay()))
-        takeoff = Takeoff(FIRMWARES[request.param], State((0, 0, 12)), State((0, -30, 12)))
-        ending.callback(takeoff.close)
-        vehicles = [StandInVehicle(request.param, berth) for berth in takeoff.berths(relay.port)]
+        station = GroundStation(FIRMWARES[request.param], State((0, 0, 12)), State((0, -30, 12)))
+        ending.callback(station.close)
+        vehicles = [StandInVehicle(request.param, berth) for berth in station.berths(relay.port)]
         for vehicle in vehicles:
             ending.callback(vehicle.close)
         clock = count(100.0, TICK_S)
 
         def tick():
-            takeoff.poll(now_s := next(clock))
+            station.poll(now_s := next(clock))
             for vehicle in vehicles:
                 vehicle.tick(now_s)
             return now_s
 
-        rig = ending.enter_context(closing(Rig(takeoff, relay, tick)))
-        assert rig.run(30, lambda: takeoff.ready)
+        rig = ending.enter_context(closing(Rig(station, relay, tick)))
+        assert rig.run(30, lambda: station.ready)
         yield rig
 
 
@@ -45,5 +45,5 @@ def rig(request):
 def test_fault(rig, fault):
     result = fault(rig)
     assert result["passed"], result
-    if real_m := FLEW_ON_M[rig.takeoff.own.firmware.name].get(fault.__name__):
+    if real_m := FLEW_ON_M[rig.station.own.firmware.name].get(fault.__name__):
         assert result["flew_on_m"] == pytest.approx(real_m, rel=0.3), "unlike the real firmware"

@@ -23,10 +23,10 @@ from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.processes import NARCP
 from narcp_ros.tools.sitl.figures import describe_firmware, firmware_figures
-from narcp_ros.tools.sitl.ground import GroundLink
+from narcp_ros.tools.sitl.ground_link import GroundLink
 from narcp_ros.tools.sitl.programs import Berth, Program, prepare, program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
-from narcp_ros.tools.sitl.takeoff import Takeoff
+from narcp_ros.tools.sitl.ground_station import GroundStation
 
 
 def test_it_takes_off_flies_through_the_bridge_and_leaves_no_process(tmp_path):
@@ -63,15 +63,15 @@ def test_each_firmware_is_told_its_id_place_and_ports(tmp_path, name):
 
 
 def test_a_vehicle_that_is_not_where_ours_was_started_is_never_armed():
-    with closing(Takeoff(ARDUPILOT, State((0, 0, 30)), State((50, 0, 30)))) as takeoff:
-        berths = takeoff.berths(free_port())
+    with closing(GroundStation(ARDUPILOT, State((0, 0, 30)), State((50, 0, 30)))) as station:
+        berths = station.berths(free_port())
         misplaced = Berth(2, FIELD, berths[1].ground_port, berths[1].bridge_port)
         vehicles = [StandInVehicle("ardupilot", berth) for berth in (berths[0], misplaced)]
         for step in range(100):
-            takeoff.poll(step * TICK_S)
+            station.poll(step * TICK_S)
             for vehicle in vehicles:
                 vehicle.tick(step * TICK_S)
-        assert [link.is_ours for link in takeoff.links] == [True, False]
+        assert [link.is_ours for link in station.links] == [True, False]
         for vehicle in vehicles:
             assert not vehicle.craft.armed
             vehicle.close()

@@ -13,7 +13,7 @@ from narcp_ros.bridges.firmware import (
     FAILSAFE_STATES,
 )
 from narcp_ros.bridges.goals import GOAL_MESSAGE, GoalWatch
-from narcp_ros.bridges.health import Estimate
+from narcp_ros.bridges.health import Estimate, is_landed
 from narcp_ros.bridges.mavlink import messages
 from narcp_ros.bridges.mavlink.channel import Channel, mav
 from narcp_ros.bridges.mavlink.remote import CHORES_S, Remote
@@ -124,7 +124,7 @@ class MavlinkClient:
         kind, now_s, bridge = message.get_type(), self._now_s, self.bridge
         remote.heard[message.get_msgId()] += 1
         if message.get_msgId() == remote.position_id:
-            bridge.report_sample(remote.role, remote.sample(message, now_s))
+            bridge.report_measurement(remote.role, remote.measurement(message, now_s))
         elif kind == "ATTITUDE":
             remote.attitude = message
         elif kind in ("EKF_STATUS_REPORT", "ESTIMATOR_STATUS"):
@@ -143,6 +143,8 @@ class MavlinkClient:
                 bridge.parameters[remote.role][message.param_id] = value
         elif kind == "HEARTBEAT":
             self._read_heartbeat(remote, message)
+        elif kind == "EXTENDED_SYS_STATE" and remote is self._own:
+            bridge.report_landed(is_landed(message.landed_state), now_s)
         elif kind == "HOME_POSITION" and remote is self._own:
             home = message.latitude / 1e7, message.longitude / 1e7, message.altitude / 1e3
             bridge.frame.offer_home(home)
@@ -164,7 +166,9 @@ class MavlinkClient:
             self._send(remote, messages.heartbeat(mav.MAV_TYPE_ONBOARD_CONTROLLER))
         if not self._is_heard(remote):
             return
-        for request in remote.requests(self._options.telemetry_hz, self._now_s):
+        # A parameter that somebody is mending, or whose answer was lost, holds up the flight.
+        hurry = remote is own and bool(self.bridge.engagement.failed_checks)
+        for request in remote.requests(self._options.telemetry_hz, self._now_s, hurry):
             self._send(remote, request)
         if remote is not own:
             self._ping(remote)

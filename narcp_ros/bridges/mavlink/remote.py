@@ -8,16 +8,17 @@ from typing import Any
 
 from narcp_ros.bridges.bridge import Role
 from narcp_ros.bridges.firmware import Firmware
-from narcp_ros.bridges.health import HEALTH_HZ
+from narcp_ros.bridges.health import EXTENDED_SYS_STATE, HEALTH_HZ
 from narcp_ros.bridges.mavlink import messages
 from narcp_ros.bridges.mavlink.channel import Channel, mav
 from narcp_ros.bridges.mavlink.transport import Peer
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Sample, VehicleClock, euler_yaw_rate
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Measurement, VehicleClock, euler_yaw_rate
 from narcp_ros.core import frames
 from narcp_ros.core.state import State
 
 CHORES_S = 1.0
 PARAMETERS_S = 10.0  # so that one which was changed in a ground station is seen
+HURRIED_PARAMETERS_S = 2.0
 
 
 @dataclass
@@ -39,16 +40,19 @@ class Remote:
         name = "GLOBAL_POSITION_INT" if self.geodetic else "LOCAL_POSITION_NED"
         return int(getattr(mav, f"MAVLINK_MSG_ID_{name}"))
 
-    def requests(self, rate_hz: float, now_s: float) -> Iterator[Any]:
+    def requests(self, rate_hz: float, now_s: float, hurry: bool) -> Iterator[Any]:
         """Call every `CHORES_S`. It asks again for what a restart has made the vehicle forget."""
         heard, self.heard = self.heard, Counter()
         # Health first, so that no position comes before the word on it.
         wanted = {self.firmware.estimator_message: HEALTH_HZ} if self.firmware else {}
+        if self.role == "uav":
+            wanted[EXTENDED_SYS_STATE] = HEALTH_HZ
         wanted |= {mav.MAVLINK_MSG_ID_ATTITUDE: rate_hz, self.position_id: rate_hz}
         for message_id, hz in wanted.items():
             if heard[message_id] < 0.7 * hz * CHORES_S:
                 yield self.interval(message_id, hz)
-        if self.firmware and now_s - self.parameters_at_s >= PARAMETERS_S:
+        period_s = HURRIED_PARAMETERS_S if hurry else PARAMETERS_S
+        if self.firmware and now_s - self.parameters_at_s >= period_s:
             self.parameters_at_s = now_s
             for name in self.firmware.parameters:
                 yield messages.parameter_request(self.system, name)
@@ -63,7 +67,7 @@ class Remote:
     def once(self, message_id: int) -> Any:
         return messages.command(self.system, mav.MAV_CMD_REQUEST_MESSAGE, message_id)
 
-    def sample(self, message: Any, now_s: float) -> Sample | None:
+    def measurement(self, message: Any, now_s: float) -> Measurement | None:
         """From a position message and the newest attitude."""
         if self.geodetic:
             position = message.lat / 1e7, message.lon / 1e7, message.alt / 1e3
@@ -84,4 +88,4 @@ class Remote:
             yaw_rate = float(frames.yaw_rate_ned_to_enu(rate))
         elif self.role == "uav":  # nothing depends on which way the target faces
             return None
-        return Sample(State(position, velocity, yaw, yaw_rate), time_s, self.geodetic)
+        return Measurement(State(position, velocity, yaw, yaw_rate), time_s, self.geodetic)

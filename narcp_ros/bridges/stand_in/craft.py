@@ -10,6 +10,9 @@ from narcp_ros.core.state import Command, Floats, State, Vector, cap_norm
 
 HOLD_GAIN_PER_S = 0.6  # slow enough for `guided`
 TRAVEL_MPS, LAND_MPS = 3.0, 1.5
+SLOW_DOWN_M = 10.0  # above home, in a landing
+GROUND_M = 0.05  # the ground is level with home, and this near it the vehicle stands on it
+DISARM_S = 2.0  # after a landing has touched down
 YAW_GAIN_PER_S = 2.8  # PX4's MC_YAW_P
 DRIFT_MPS = 0.2  # eastwards, of an estimate without GPS
 PX4_LOSS_TO_HOLD = 5  # a value of COM_OBL_RC_ACT
@@ -32,7 +35,15 @@ class Craft:
         self.setpoint_at_s = -math.inf
         self._setpoint: Any = None
         self._held: Floats | None = None
-        self._stream_from_s = self._gps_lost_s = math.inf
+        self._stream_from_s = self._gps_lost_s = self._touched_s = math.inf
+
+    @property
+    def height_m(self) -> float:
+        return float(self.state.position[2] - self.home_m[2])
+
+    @property
+    def on_ground(self) -> bool:
+        return self.height_m <= GROUND_M
 
     @property
     def is_lost(self) -> bool:
@@ -48,6 +59,8 @@ class Craft:
         self.state, self.now_s, self.since_boot_s = state, now_s, since_boot_s
         has_gps = self.parameters[self.behaviour.gps_parameter]
         self._gps_lost_s = math.inf if has_gps else min(self._gps_lost_s, now_s)
+        down = self.on_ground and self.mode == self.behaviour.land_mode
+        self._touched_s = min(self._touched_s, now_s) if down else math.inf
 
     def set_gps(self, working: bool) -> None:
         name = self.behaviour.gps_parameter
@@ -92,6 +105,12 @@ class Craft:
         return accepted
 
     def command(self) -> Command:
+        """What the mode wants, as far as the ground allows it."""
+        wanted = self._wanted()
+        may_rise = self.goal_m is not None or self.behaviour.takes_off_on_a_climb
+        return Command() if self.on_ground and not (may_rise and wanted.velocity[2] > 0) else wanted
+
+    def _wanted(self) -> Command:
         behaviour = self.behaviour
         streamed = self.mode == behaviour.external_mode and behaviour.needs_stream
         if self.is_lost and self.armed:
@@ -101,8 +120,9 @@ class Craft:
             self._fail_to(behaviour.hold_mode if to_hold else behaviour.piloted_mode)
         held, self._held = self._held, None
         if self.mode == behaviour.land_mode:
-            self.armed = self.armed and bool(self.state.position[2] > self.home_m[2])
-            return Command((0.0, 0.0, -LAND_MPS * self.armed))
+            self.armed = self.armed and self.now_s - self._touched_s < DISARM_S
+            down_mps = LAND_MPS if self.height_m > SLOW_DOWN_M else behaviour.touch_down_mps
+            return Command((0.0, 0.0, -down_mps * self.armed))
         if not self.armed:
             return Command()
         if self._setpoint is not None and self._setpoint_is_fresh():

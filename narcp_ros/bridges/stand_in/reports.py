@@ -49,6 +49,9 @@ def report(craft: Craft, message_id: int) -> Any:
             return mav.MAVLink_position_target_global_int_message(
                 boot_ms, 0, 0xFDF8, latitude, longitude, altitude_mm / 1e3, *[0] * 8
             )
+        case ids.LANDED_STATE:
+            landing = craft.mode == craft.behaviour.land_mode
+            return mav.MAVLink_extended_sys_state_message(0, 1 if craft.on_ground else 2 + 2 * landing)
         case ids.EKF_STATUS:
             return mav.MAVLink_ekf_status_report_message(flags, *[0] * 5)
         case ids.ESTIMATOR_STATUS:

@@ -11,7 +11,7 @@ from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tools.fly.processes import Child
 from narcp_ros.tools.sitl.programs import USUAL_PATHS, Berth, Program, prepare
-from narcp_ros.tools.sitl.takeoff import Takeoff
+from narcp_ros.tools.sitl.ground_station import GroundStation
 
 POLL_S = 0.01
 SILENCE_S = 30.0
@@ -30,14 +30,14 @@ class FirmwareSimulator:
     def reset(self, episodes: Episodes) -> tuple[States, States]:
         """Start both vehicles on the ground, and return once they hover at the episode's start."""
         self.close()
-        takeoff = Takeoff(self._program.firmware, episodes.own.one(), episodes.target.one())
-        self.takeoff = self._resources.enter_context(closing(takeoff))
-        self._children = [self._start(berth) for berth in takeoff.berths(self._bridge_port)]
+        station = GroundStation(self._program.firmware, episodes.own.one(), episodes.target.one())
+        self.station = self._resources.enter_context(closing(station))
+        self._children = [self._start(berth) for berth in station.berths(self._bridge_port)]
         self._started_s = time.monotonic()
-        while not takeoff.ready:
+        while not station.ready:
             self.poll()
             if time.monotonic() - self._started_s > TAKE_OFF_S:
-                link = min(takeoff.links, key=lambda link: (link.is_ours, link.armed))
+                link = min(station.links, key=lambda link: (link.is_ours, link.armed))
                 said = link.last_words if link.is_ours else "it sent no true state from its start"
                 raise NarcpError(
                     f"The vehicles were not in place after {TAKE_OFF_S:g} s ({said or link.mode}); "
@@ -49,15 +49,15 @@ class FirmwareSimulator:
     def step(
         self, commands: Commands, target: States, wind_mps: Floats, dt_s: float
     ) -> tuple[States, States]:
-        self.takeoff.target_velocity = target.velocity[0]
+        self.station.target_velocity = target.velocity[0]
         self.poll()
         return self._truth()
 
     def poll(self) -> None:
         """Call this at 25 Hz or more between `reset` and the first `step`."""
         now_s, name = time.monotonic(), self._program.firmware.name
-        self.takeoff.poll(now_s)
-        for child, link in zip(self._children, self.takeoff.links, strict=True):
+        self.station.poll(now_s)
+        for child, link in zip(self._children, self.station.links, strict=True):
             if not child.running:
                 cause = f"ended ({(child.output.strip().splitlines() or ['no output'])[-1][:200]})"
             elif now_s - max(link.heard_s, self._started_s) > SILENCE_S:
@@ -71,13 +71,13 @@ class FirmwareSimulator:
 
     def measures(self) -> dict[str, float]:
         """What only a firmware's flight has, for the flight's log."""
-        return {"tilt_rad": self.takeoff.own.truth()[1], "clock_s": self.takeoff.own.clock_s}
+        return {"tilt_rad": self.station.own.truth()[1], "clock_s": self.station.own.clock_s}
 
     def close(self) -> None:
         self._resources.close()
 
     def _truth(self) -> tuple[States, States]:
-        own, target = (States.of(link.truth()[0]) for link in self.takeoff.links)
+        own, target = (States.of(link.truth()[0]) for link in self.station.links)
         return own, target
 
     def _start(self, berth: Berth) -> Child:

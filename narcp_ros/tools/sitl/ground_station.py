@@ -1,4 +1,5 @@
-"""What two people with radios would do: take both vehicles to their starts, and fly the target."""
+"""The ground station of two simulated vehicles: it takes both to their starts, and flies the
+target."""
 
 import math
 
@@ -9,7 +10,7 @@ from narcp_ros.bridges.mavlink.channel import mav
 from narcp_ros.bridges.rehearsal import FIELD
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.core.state import Command, State, Vector
-from narcp_ros.tools.sitl.ground import GroundLink
+from narcp_ros.tools.sitl.ground_link import GroundLink
 from narcp_ros.tools.sitl.programs import Berth
 
 SETPOINT_S = 0.04
@@ -21,7 +22,7 @@ IN_PLACE_M = {"ardupilot": 0.3, "px4": 1.0}  # PX4's simulated sensors make it w
 IN_PLACE_MPS, IN_PLACE_RAD = 0.5, 0.1
 
 
-class Takeoff:
+class GroundStation:
     """Call `poll` at 25 Hz or more. Once `ready`, the pursuer is in its hold mode, for a bridge."""
 
     def __init__(self, firmware: Firmware, own: State, target: State) -> None:

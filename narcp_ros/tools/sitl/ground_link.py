@@ -1,4 +1,4 @@
-"""A ground station for one simulated vehicle. Nothing else in narcp_ros can arm."""
+"""A ground station's link to one simulated vehicle. Nothing else in narcp_ros can arm."""
 
 import math
 from collections import Counter

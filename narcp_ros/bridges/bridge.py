@@ -89,7 +89,10 @@ class Bridge:
         if measurement.time_s > self._newest_s[role]:
             self._newest_s[role], self.positions[role] = measurement.time_s, state.position
             if role == "uav":
-                self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], measurement.time_s
+                self.vehicle.height_m, self.vehicle.state_at_s = (
+                    state.position[2],
+                    measurement.time_s,
+                )
             self._publish(role, state, measurement.time_s)
 
     def estimator(self, role: Role) -> Literal["ok", "invalid", "unknown"]:

@@ -110,7 +110,9 @@ class Engagement:
             self.reason = Cause.REQUESTED  # the pilot may have left the mode a moment ago
             return
         if obstacle := self.obstacle(now_s):
-            raise NarcpError(self.failed_checks if obstacle is Cause.CHECK_FAILED else obstacle.value)
+            raise NarcpError(
+                self.failed_checks if obstacle is Cause.CHECK_FAILED else obstacle.value
+            )
         if self.phase is not Phase.WAITING:
             self._enter(Phase.WAITING, Cause.REQUESTED, now_s)
             self._ours_from_s = math.inf
@@ -137,7 +139,8 @@ class Engagement:
         """What would keep the bridge from being enabled now."""
         if fault := self._fault(now_s):
             return fault
-        if self.phase is Phase.LANDING or self._vehicle.mode == self._firmware.land_mode:
+        ours = self.landing.stage is LandingStage.AUTOPILOT
+        if ours or self._vehicle.mode == self._firmware.land_mode:
             return Cause.LANDING
         if self._is_low:
             return Cause.TOO_LOW

@@ -1,4 +1,4 @@
-"""MAVROS's messages as measurements, and setpoints as its messages. Any object with the fields will do.
+"""MAVROS's messages as measurements, and setpoints as its messages, by their fields alone.
 
 MAVROS has already turned NED into ENU, but each vehicle's `local_position` has its own origin. So
 the position comes from `global_position/global`, and the rest from `local_position/odom`.
@@ -26,7 +26,7 @@ MAX_LEAD_S = 0.1  # MAVROS's time synchronisation may stamp a little ahead
 
 
 def measurement_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Measurement | None:
-    """A measurement at the time of `fix`, or at the odometry's own position and time without one."""
+    """At the time of `fix`, or at the odometry's own position and time without one."""
     if odometry is None:
         return None
     try:

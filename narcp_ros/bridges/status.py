@@ -16,9 +16,9 @@ CALM = (
 )
 HANDED_BACK = (
     *(Cause.MODE_CHANGED, Cause.SENT_ELSEWHERE, Cause.LONG_HOVER, Cause.DISARMED, Cause.ON_GROUND),
-    *(Cause.LANDING, Cause.LANDING_STOPPED, Cause.LANDING_BLOCKED),
+    *(Cause.LANDING, Cause.LANDING_STOPPED, Cause.LANDING_BLOCKED, Cause.CHECK_FAILED),
 )
-TARGET_INVALID = "The target's estimator does not trust its position, so target/odom has stopped."
+TARGET_INVALID = "The target's estimator does not trust its position, so its odometry has stopped."
 RATE_WINDOW_S = 2.0
 
 

@@ -18,19 +18,23 @@ from std_srvs.srv import SetBool
 
 from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
-from narcp_ros.bridges.engagement import BRAKE_S, Rules
+from narcp_ros.bridges.engagement import BRAKE_S, Phase, Rules
+from narcp_ros.bridges.landing import OrderReport
 from narcp_ros.bridges.status import OK, SetUp, headline, whereabouts
 from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.core.state import Command, State
-from narcp_ros.nodes import qos
+from narcp_ros.estimation.sources import Sources
+from narcp_ros.nodes import preflight, qos
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.tools.doctor.findings import refusal
 
 TICK_S = 0.02
 STATUS_S = 1.0
+URGENT = ("phase", "on_ground", "landing")  # the policy node acts on these values
 JITTER_S = 0.1  # between two readings of the clocks; a longer step back is the ROS clock's own
 
 
@@ -73,10 +77,17 @@ class BridgeNode(NarcpNode):
         self._fix = (
             self.create_publisher(NavSatFix, "uav/fix", qos.RELIABLE) if publish_fix else None
         )
+        about = "Publish the target on targets/NAME/odom; empty: on target/odom"
+        name = params.text("target_name", "", about).strip()
+        [prefix] = Sources(targets=(name,) if name else ()).prefixes().values()
+        self._topics = {"uav": "uav/odom", "target": f"{prefix}/odom"}
         self._odometry: dict[Role, Any] = {}
         self._stamped_s = dict.fromkeys(ROLES, -math.inf)
-        self._policy_is_flying = False
-        self._reported, self._link_error = "", "none"
+        self._policy_status: Any = None
+        self._target_is_lost = False
+        self._failed_checks = "none"
+        self._reported: list[str] = [""]
+        self._link_error = "none"
         self._reported_at_s = -math.inf
 
     def start(self, bridge: Bridge, has_target: bool, telemetry_hz: float = 0.0) -> None:
@@ -86,7 +97,8 @@ class BridgeNode(NarcpNode):
         self._passed = self.create_publisher(TwistStamped, "bridge/cmd_vel", qos.RELIABLE)
         bridge.engagement.on_passed = self._publish_passed
         for role in ROLES if has_target else ROLES[:1]:
-            self._odometry[role] = self.create_publisher(Odometry, f"{role}/odom", qos.RELIABLE)
+            self._odometry[role] = self.create_publisher(Odometry, self._topics[role], qos.RELIABLE)
+        self._preflight = preflight.Preflight(self)
         self._status = self.create_publisher(DiagnosticStatus, "bridge/status", qos.LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
         # Best effort: a command that had to be sent again is too old to fly.
@@ -95,9 +107,18 @@ class BridgeNode(NarcpNode):
             self.create_subscription(Float64, "uav/cmd_heading", self._on_heading, qos.SENSOR)
         if messages := ros_messages.generated_messages():
             self.create_subscription(messages.Status, "narcp/status", self._on_status, qos.SENSOR)
+            self.create_subscription(
+                messages.Progress, "narcp/progress", self._on_progress, qos.SENSOR
+            )
+        else:
+            self.get_logger().warning(
+                "narcp_ros.msg is not built, so `land` stops at the floor and is not handed to the "
+                "autopilot. Run `colcon build` and source it."
+            )
         self.create_service(SetBool, "bridge/enable", partial(self._on_switch, False))
         self.create_service(SetBool, "bridge/engage", partial(self._on_switch, True))
         self.every(TICK_S, self._tick)
+        self.every(preflight.POLL_S, self._watch)
 
     def every(self, period_s: float, action: Callable[[], None]) -> None:
         """A timer that a paused ROS clock does not stop."""
@@ -148,6 +169,19 @@ class BridgeNode(NarcpNode):
         self.bridge.step(now_s)
         self._report(now_s)
 
+    def _watch(self) -> None:
+        self._preflight.watcher.poll()
+        engagement = self.bridge.engagement
+        steering = engagement.phase in (Phase.FLYING, Phase.INTERRUPTED)
+        if steering and self._preflight.settings_are_unsafe():
+            engagement.disable(time.monotonic(), True, Cause.CHECK_FAILED)
+
+    def _check(self, vehicles: DiagnosticStatus) -> None:
+        failures = self._preflight.failures(vehicles)
+        self.bridge.engagement.failed_checks = refusal(failures)
+        names = dict.fromkeys(each.check or each.name for each in failures)
+        self._failed_checks = ", ".join(names) or "none"
+
     def _publish_passed(self, command: Command) -> None:
         stamp = ros_messages.stamp_at(self.now_s())
         self._passed.publish(ros_messages.twist_from_command(command, stamp, self._frame_id))
@@ -159,7 +193,7 @@ class BridgeNode(NarcpNode):
             self.bridge.engagement.refuse_command()
         else:
             command = ros_messages.command_from_twist(message)
-            self.bridge.engagement.command(command, now_s, self._policy_is_flying)
+            self.bridge.engagement.command(command, now_s, self._policy_is_in_charge())
         if not self._by_heading:  # otherwise the next tick sends it, with its heading
             self._tick()
 
@@ -167,10 +201,33 @@ class BridgeNode(NarcpNode):
         self.bridge.engagement.heading(message.data, time.monotonic())
 
     def _on_status(self, message: Any) -> None:
-        self._policy_is_flying = message.mode in (message.MODE_POLICY, message.MODE_FALLBACK)
+        self._policy_status = message
+        if message.mode in (message.MODE_DISABLED, message.MODE_STOPPED):
+            self.bridge.engagement.landing.object_to(Cause.LANDING_UNWATCHED)
+
+    def _on_progress(self, message: Any) -> None:
+        self._target_is_lost = message.held_by == message.HELD_BY_LOST_TARGET
+        report = OrderReport(
+            message.order_id,
+            over_spot=message.state == message.STATE_LANDING,
+            done=message.state == message.STATE_DONE,
+            blocked=message.held_by == message.HELD_BY_SEPARATION,
+        )
+        self.bridge.engagement.landing.hear(report, time.monotonic())
+
+    def _policy_is_in_charge(self) -> bool:
+        """Whether its zeros are a choice. In the hold mode it could not get out of the way."""
+        if (status := self._policy_status) is None:
+            return False
+        if status.mode != status.MODE_HOVER:
+            return status.mode in (status.MODE_POLICY, status.MODE_FALLBACK)
+        no_model = status.reason in (status.REASON_MODEL_OVERRUN, status.REASON_MODEL_FAILED)
+        return (no_model or self._target_is_lost) and self._preflight.hears_a_target()
 
     def _on_switch(self, change_mode: bool, request: Any, response: Any) -> Any:
         engagement = self.bridge.engagement
+        if request.data:
+            self._check(self._vehicles_row(time.monotonic()))
         try:
             (engagement.enable if request.data else engagement.disable)(
                 time.monotonic(), change_mode
@@ -184,24 +241,30 @@ class BridgeNode(NarcpNode):
         return response
 
     def _report(self, now_s: float) -> None:
-        level, message = headline(self.bridge, now_s)
-        changed = message != self._reported
-        if not changed and now_s - self._reported_at_s < STATUS_S:
+        due = now_s - self._reported_at_s >= STATUS_S
+        if due and self.bridge.engagement.phase in (Phase.DISABLED, Phase.WAITING):
+            self._check(self._vehicles_row(now_s))
+        (level, message), values = headline(self.bridge, now_s), self.bridge.status(now_s)
+        news = [message, *(values[key] for key in URGENT)]
+        if news == self._reported and not due:
             return
-        self._reported, self._reported_at_s = message, now_s
-        if changed:
+        if message != self._reported[0]:
             self.get_logger().info(message)
-        values = {**self.bridge.status(now_s), **self.link_status()}
+        self._reported, self._reported_at_s = news, now_s
+        values |= {**self.link_status(), "failed_checks": self._failed_checks}
         if (error := values.get("connection_error", "none")) != self._link_error:
             self._link_error = error
             if error != "none":
                 self.get_logger().warning(f"{error}.", throttle_duration_sec=10)
         status = self._row("autopilot", level, message, values)
         self._status.publish(status)
-        set_up = self._row("vehicles", OK, whereabouts(self.bridge), self._set_up.values(now_s))
-        array = DiagnosticArray(status=[status, set_up])
+        array = DiagnosticArray(status=[status, self._vehicles_row(now_s)])
         array.header.stamp = ros_messages.stamp_at(self.now_s())
         self._diagnostics.publish(array)
+
+    def _vehicles_row(self, now_s: float) -> DiagnosticStatus:
+        values = {**self._set_up.values(now_s), "waived": ", ".join(self._preflight.waived)}
+        return self._row("vehicles", OK, whereabouts(self.bridge), values)
 
     def _row(self, name: str, level: int, message: str, values: dict[str, str]) -> DiagnosticStatus:
         return DiagnosticStatus(

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import rclpy
 from rclpy.context import Context
@@ -16,10 +16,11 @@ NAME_PREFIX = "narcp_watcher_"
 
 
 @contextlib.contextmanager
-def command_node(namespace: str) -> Iterator[Node]:
+def command_node(namespace: str, ros_arguments: Sequence[str] = ()) -> Iterator[Node]:
     context = Context()
     try:
-        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+        arguments = ["narcp", "--ros-args", *ros_arguments]
+        rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
         node = Node(
             f"{NAME_PREFIX}{os.getpid()}",
             namespace=f"/{namespace.strip('/')}",
@@ -32,7 +33,8 @@ def command_node(namespace: str) -> Iterator[Node]:
         ) from None
     except RuntimeError as error:
         raise NarcpError(
-            f"ROS refused to start ({first_line(error)}); check ROS_DOMAIN_ID."
+            f"ROS refused to start ({first_line(error).split(', at ')[0]}); check ROS_DOMAIN_ID"
+            f"{' and the ROS arguments' if ros_arguments else ''}."
         ) from error
     try:
         yield node

@@ -72,7 +72,9 @@ class MavrosVehicle:
             # unless a check may be waiting for one.
             known, self._chores = bridge.parameters[self._role], self._chores + 1
             hurry = own and bridge.engagement.failed_checks
-            names = list(known if known and self._chores % 20 and not hurry else firmware.parameters)
+            names = list(
+                known if known and self._chores % 20 and not hurry else firmware.parameters
+            )
             request = GetParameters.Request(names=names)
             self.call(self._parameters, request, partial(self._on_parameters, names))
         if self._states < 0.7 * rate_hz * CHORES_S:
@@ -124,7 +126,9 @@ class MavrosVehicle:
     def _on_fix(self, fix: NavSatFix | None) -> None:
         self._states += 1
         bridge = self._node.bridge
-        measurement = mavros.measurement_from(self._odometry, fix, self._node.now_s(), time.monotonic())
+        measurement = mavros.measurement_from(
+            self._odometry, fix, self._node.now_s(), time.monotonic()
+        )
         # Without word from the estimator, the receiver's is the next best.
         lost = fix is not None and fix.status.status == NavSatStatus.STATUS_NO_FIX
         doubtful = lost and bridge.estimator(self._role) == "unknown"

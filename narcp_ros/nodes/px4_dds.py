@@ -79,7 +79,9 @@ class Px4DdsNode(BridgeNode):
             self.frame.offer_home(reference)
         self.bridge.report_estimate(role, px4_dds.estimate_of(message))
         odometry, clock = self._newest.get(role), self._vehicle_clocks[role]
-        measurement = px4_dds.measurement_from(message, odometry, self.geodetic, clock, time.monotonic())
+        measurement = px4_dds.measurement_from(
+            message, odometry, self.geodetic, clock, time.monotonic()
+        )
         self.bridge.report_measurement(role, measurement)
 
 

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from narcp_ros.estimation.estimator import Estimator
-from narcp_ros.estimation.sources import WATCHING
+from narcp_ros.estimation.sources import WATCHING, Sources
 from narcp_ros.nodes.control.inputs import Handler, PolledInputs
 from narcp_ros.nodes.state_topics import TARGET_TYPES, state_topics
 from narcp_ros.orders.order import MAX_TARGETS
@@ -29,16 +29,19 @@ def named_targets(node: Node) -> tuple[str, ...]:
 class WatchedStates:
     def __init__(self, node: Node, subscribe: Subscribe = PolledInputs.add) -> None:
         self._node, self._subscribe = node, subscribe
-        self._follow(())
+        self._follow(WATCHING)
 
     def look_for_targets(self) -> None:
         """When the names have changed, the estimator starts afresh."""
-        if (names := named_targets(self._node)) != self._names:
-            self.inputs.close()
-            self._follow(names)
+        if (sources := replace(WATCHING, targets=named_targets(self._node))) != self._sources:
+            self.start_afresh(sources)
 
-    def _follow(self, names: tuple[str, ...]) -> None:
-        self._names, self.inputs = names, PolledInputs(self._node)
-        self.estimator = Estimator(replace(WATCHING, targets=names))
+    def start_afresh(self, sources: Sources) -> None:
+        self.inputs.close()
+        self._follow(sources)
+
+    def _follow(self, sources: Sources) -> None:
+        self._sources, self.inputs = sources, PolledInputs(self._node)
+        self.estimator = Estimator(sources)
         for topic in state_topics(self.estimator):
             self._subscribe(self.inputs, *topic)

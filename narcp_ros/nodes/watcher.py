@@ -1,12 +1,14 @@
-"""A node that only listens, and keeps a Survey of one drone's topics."""
+"""Listens through a node, and keeps a Survey of one drone's topics."""
 
 import contextlib
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -15,6 +17,7 @@ from std_msgs.msg import Float64
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_seconds
 from narcp_ros.core.faults import Fault
+from narcp_ros.estimation.sources import WATCHING, Sources
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.command_node import NAME_PREFIX, command_node
 from narcp_ros.nodes.control.inputs import Handler, PolledInputs
@@ -22,9 +25,11 @@ from narcp_ros.nodes.watched_states import WatchedStates
 from narcp_ros.policy.decision_messages import TOPICS
 from narcp_ros.tools.monitor.survey import (
     COMMAND_TOPIC,
+    SETTINGS_TOPIC,
     WINDOW_S,
     Diagnostic,
     Endpoint,
+    NodeSettings,
     Survey,
     Topic,
 )
@@ -34,49 +39,78 @@ MAX_DIAGNOSTICS = 50
 
 
 @contextlib.contextmanager
-def watching(namespace: str) -> Iterator["Watcher"]:
-    with command_node(namespace) as node:
+def watching(namespace: str, ros_arguments: Sequence[str] = ()) -> Iterator["Watcher"]:
+    with command_node(namespace, ros_arguments) as node:
         yield Watcher(node)
 
 
 class Watcher:
-    def __init__(self, node: Node) -> None:
+    """It reads the topics that the policy node does, under whatever names that has for them."""
+
+    def __init__(self, node: Node, decisions: bool = True) -> None:
         self._node = node
+        self.settings: NodeSettings | None = None  # the last that were heard
         self._survey = Survey(node.get_namespace(), {})
-        self._inputs = PolledInputs(node)
+        self._inputs, self._outputs = PolledInputs(node), PolledInputs(node)
         self._simulated_s: float | None = None
         # `narcp fly` keeps its clock in its namespace.
         self._clocks = sorted({"/clock", self._survey.full_name("clock")})
         for name in self._clocks:
             self._inputs.add(Clock, name, qos.SENSOR, self._on_clock)
-        topics = [(TwistStamped, COMMAND_TOPIC), (Float64, "narcp/standoff")]
-        messages = generated_messages()
-        topics += [
+        self._inputs.add(DiagnosticStatus, SETTINGS_TOPIC, qos.LATCHED, self._on_settings)
+        self._inputs.add(DiagnosticArray, "/diagnostics", _deep(qos.SENSOR), self._on_diagnostics)
+        messages = generated_messages() if decisions else None
+        self._output_topics = [(TwistStamped, COMMAND_TOPIC), (Float64, "narcp/standoff")]
+        self._output_topics += [
             (getattr(messages, k), name) for k, name in TOPICS.items() if hasattr(messages, k)
         ]
-        for kind, name in topics:
-            self._watch(self._inputs, kind, name, qos.SENSOR, None)
+        self._watch_outputs()
         self._states = WatchedStates(node, self._watch)
-        self._inputs.add(DiagnosticArray, "/diagnostics", _deep(qos.SENSOR), self._on_diagnostics)
+
+    def _watch_outputs(self) -> None:
+        for kind, name in self._output_topics:
+            self._watch(self._outputs, kind, name, qos.SENSOR, None)
 
     def _watch(
         self, inputs: PolledInputs, kind: Any, name: str, profile: QoSProfile, feed: Handler | None
     ) -> None:
         package = kind.__module__.partition(".")[0]
         topic = self._survey.topics[name] = Topic(f"{package}/msg/{kind.__name__}")
-        inputs.add(kind, name, _deep(profile), partial(self._on_message, topic, feed))
+        heard_as = self.settings.topics.get(name, name) if self.settings else name
+        self._survey.full_names[name] = self._node.resolve_topic_name(heard_as)
+        inputs.add(kind, heard_as, _deep(profile), partial(self._on_message, topic, feed))
 
     def listen(self, seconds: float) -> Survey:
         """Listen for so long, and return the survey with all that is now known."""
-        survey, until_s = self._survey, time.monotonic() + seconds
-        self._states.look_for_targets()
-        estimator = self._states.estimator
-        survey.target_topics = tuple(stream.topic for stream in estimator.streams[1:])
+        until_s = time.monotonic() + seconds
         while time.monotonic() < until_s:
             time.sleep(POLL_S)
-            survey.now_s = time.monotonic()
-            self._inputs.poll(survey.now_s, simulated=False)
-            self._states.inputs.poll(survey.now_s, simulated=False)
+            self.poll()
+        return self.survey()
+
+    def poll(self) -> None:
+        self._survey.now_s = now_s = time.monotonic()
+        self._inputs.poll(now_s, simulated=False)  # it may replace the other two's subscriptions
+        self._outputs.poll(now_s, simulated=False)
+        self._states.inputs.poll(now_s, simulated=False)
+
+    def note(self, status: DiagnosticStatus) -> None:
+        """Take a row that has not come through /diagnostics."""
+        self._on_diagnostics(DiagnosticArray(status=[status]), self._survey.now_s)
+
+    def target_silence_s(self) -> float:
+        """How long ago any target was last heard."""
+        topics = (self._survey.topics[name] for name in self._target_topics())
+        heard_s = (topic.heard[-1][0] for topic in topics if topic.heard)
+        return self._survey.now_s - max(heard_s, default=-math.inf)
+
+    def survey(self) -> Survey:
+        """All that is known, as of the last poll."""
+        survey = self._survey
+        survey.settings = self.settings if self._node.count_publishers(SETTINGS_TOPIC) else None
+        if self.settings is None:
+            self._states.look_for_targets()
+        estimator, survey.target_topics = self._states.estimator, self._target_topics()
         for name, topic in survey.topics.items():
             topic.forget_before(survey.now_s - WINDOW_S)
             full_name = survey.full_name(name)
@@ -100,6 +134,18 @@ class Watcher:
         survey.fault = scene if isinstance(scene, Fault) else scene.lost.get(estimator.names[0])
         survey.warnings = estimator.warnings()
         return survey
+
+    def _target_topics(self) -> tuple[str, ...]:
+        return tuple(stream.topic for stream in self._states.estimator.streams[1:])
+
+    def _on_settings(self, status: DiagnosticStatus, _arrival_s: float) -> None:
+        before = self.settings
+        self.settings = NodeSettings.from_texts({pair.key: pair.value for pair in status.values})
+        if self.settings and _wiring(self.settings) != (before and _wiring(before)):
+            self._outputs.close()
+            self._survey.topics.clear()
+            self._watch_outputs()
+            self._states.start_afresh(_wiring(self.settings)[0])
 
     def _ros_time_s(self, steady_s: float) -> float:
         if self._simulated_s is not None:
@@ -131,6 +177,11 @@ class Watcher:
             if ours and (name in rows or len(rows) < MAX_DIAGNOSTICS):
                 values = {pair.key: pair.value for pair in status.values}
                 rows[name] = Diagnostic(status.level[0], status.message, values, arrival_s)
+
+
+def _wiring(settings: NodeSettings) -> tuple[Sources, dict[str, str]]:
+    names = ("targets", "target_source", "uav_twist_frame", "target_twist_frame")
+    return replace(WATCHING, **{name: getattr(settings, name) for name in names}), settings.topics
 
 
 def _deep(profile: QoSProfile) -> QoSProfile:

@@ -12,7 +12,12 @@ from narcp_ros.bridges.health import EXTENDED_SYS_STATE, HEALTH_HZ
 from narcp_ros.bridges.mavlink import messages
 from narcp_ros.bridges.mavlink.channel import Channel, mav
 from narcp_ros.bridges.mavlink.transport import Peer
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Measurement, VehicleClock, euler_yaw_rate
+from narcp_ros.bridges.telemetry import (
+    ATTITUDE_TIMEOUT_S,
+    Measurement,
+    VehicleClock,
+    euler_yaw_rate,
+)
 from narcp_ros.core import frames
 from narcp_ros.core.state import State
 

@@ -51,7 +51,9 @@ def report(craft: Craft, message_id: int) -> Any:
             )
         case ids.LANDED_STATE:
             landing = craft.mode == craft.behaviour.land_mode
-            return mav.MAVLink_extended_sys_state_message(0, 1 if craft.on_ground else 2 + 2 * landing)
+            return mav.MAVLink_extended_sys_state_message(
+                0, 1 if craft.on_ground else 2 + 2 * landing
+            )
         case ids.EKF_STATUS:
             return mav.MAVLink_ekf_status_report_message(flags, *[0] * 5)
         case ids.ESTIMATOR_STATUS:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from narcp_ros import nodes
 from narcp_ros.support.console import add_json_argument, emit, positive_number
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.monitor.arguments import add_graph_arguments
 
 if TYPE_CHECKING:
     from narcp_ros.nodes.watcher import Watcher
@@ -21,7 +22,7 @@ PLAIN_REFRESH_S = 2.0  # into a pipe or a file, each view is appended
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--namespace", default="/", help="of the drone's topics (default: /)")
+    add_graph_arguments(parser)
     add("--once", action="store_true", help="wait for the policy node, print one view and end")
     add("--wait", type=positive_number, default=10.0, help="seconds, for --once (default: 10)")
     add_json_argument(parser)
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     from narcp_ros.tools.monitor.view import render, snapshot
 
     console = Console()
-    with watching(args.namespace) as watcher:
+    with watching(args.namespace, args.ros_args) as watcher:
         if args.once or args.json:
             _wait_for_policy(watcher, args.wait)
             shown = snapshot(watcher.listen(1.0))
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
 def _wait_for_policy(watcher: "Watcher", seconds: float) -> None:
     for looks in itertools.count(1):
         survey = watcher.listen(REFRESH_S)
-        if "policy: control" in survey.diagnostics:
+        if survey.row("control") and survey.settings:
             return
         if looks * REFRESH_S >= seconds:
             raise NarcpError(

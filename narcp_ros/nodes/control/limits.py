@@ -1,5 +1,6 @@
 """The safety filter's limits as parameters: logged at the start, and changeable in flight."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -8,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from narcp_ros.nodes.control.log import DeferredLog
+from narcp_ros.nodes.control.settings_topic import SettingsTopic
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.safety.limits import Limits
 from narcp_ros.safety.vehicles import VEHICLE_NAMES, limits_for
@@ -15,6 +17,7 @@ from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.yaml_file import read_yaml
 
 NAMES = tuple(limit.name for limit in fields(Limits))
+ASSUMED = tuple(name for name in NAMES if name.startswith("vehicle_"))
 
 
 class LimitParameters:
@@ -22,6 +25,7 @@ class LimitParameters:
 
     def __init__(self, node: NarcpNode, log: DeferredLog) -> None:
         self._node, self._log, params = node, log, node.params
+        _refuse_limits_for_others(node)
         about = f"What the filter assumes: {', '.join(VEHICLE_NAMES)}, or a file from `narcp fit`."
         vehicle = params.text("vehicle", "nominal", about)
         usual = limits_for(vehicle)
@@ -40,18 +44,14 @@ class LimitParameters:
         node, vehicle, usual = self._node, self._vehicle, self._usual
         logger = node.get_logger()
         logger.info(f"Limits, for the vehicle {vehicle}: {self.in_force.describe()}.")
-        apart = [
-            name
-            for name in NAMES
-            if name.startswith("vehicle_") and getattr(self.in_force, name) != getattr(usual, name)
-        ]
+        apart = [name for name in ASSUMED if getattr(self.in_force, name) != getattr(usual, name)]
         if apart and vehicle != "nominal":
             logger.warning(f"Set apart, and so not as for {vehicle}: {', '.join(apart)}.")
-        for path, section in _sections_for_others(node):
-            logger.warning(
-                f"The limits under {section} in {path} are not in force, because this node is "
-                f"{node.get_fully_qualified_name()}; put them under /**."
-            )
+        SettingsTopic(node, self._brakes_as_nominal)
+
+    def _brakes_as_nominal(self) -> bool:
+        nominal = limits_for("nominal")
+        return all(getattr(self.in_force, name) == getattr(nominal, name) for name in ASSUMED)
 
     def _read(self) -> Limits:
         return Limits(**{name: self._node.get_parameter(name).value for name in NAMES})
@@ -66,16 +66,33 @@ class LimitParameters:
             self._log.say(limits, f"The limits are now: {limits.describe()}.", warning=False)
 
 
-def _sections_for_others(node: NarcpNode) -> Iterator[tuple[str, str]]:
-    """Where a parameter file sets limits under a name that ROS did not match with this node."""
+def _refuse_limits_for_others(node: NarcpNode) -> None:
+    """ROS ignores a section of a parameter file in silence unless its name matches the node's.
+
+    A file for several drones is fine, if each limit in it is also set under this node's own name.
+    """
+    ours = node.get_fully_qualified_name()
     for flag, path in pairwise(sys.argv):
+        sections: list[tuple[str, Mapping[Any, Any]]] = []
         if flag == "--params-file":
             with suppress(NarcpError):  # ROS has accepted the file
-                for section, values in _sections(read_yaml(path), ""):
-                    ours = "*" in section or section == node.get_fully_qualified_name()
-                    unset = (name in values and not node.params.was_given(name) for name in NAMES)
-                    if any(unset) if ours else not values.keys().isdisjoint(NAMES):
-                        yield path, section
+                sections = list(_sections(read_yaml(path), ""))
+        own = {key for section, values in sections if section == ours for key in values}
+        for section, values in sections:
+            matched = _matches(section, ours)
+            for name in (name for name in NAMES if name in values and name not in own):
+                # Not every distribution takes every wildcard.
+                if not (matched and node.params.was_given(name)):
+                    raise NarcpError(
+                        f"{name} under {section} in {path} would not be in force, because this "
+                        f"node is {ours}; put the limits under /** or {ours}."
+                    )
+
+
+def _matches(section: str, name: str) -> bool:
+    wildcards = {"*": r"/\w+", "**": r"(/\w+)*"}
+    parts = (wildcards.get(part, re.escape(f"/{part}")) for part in section.split("/") if part)
+    return re.fullmatch("".join(parts), name) is not None
 
 
 def _sections(tree: Mapping[Any, Any], name: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:

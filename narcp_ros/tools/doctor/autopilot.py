@@ -1,13 +1,16 @@
-"""Judges the autopilots' set-up, as a running bridge reports it. Each finding names its fix."""
+"""Judges the autopilots' set-up, as a running bridge reports it. What is unknown fails."""
 
 from collections.abc import Iterator, Mapping
 
-from narcp_ros.tools.doctor.checks import Finding
-from narcp_ros.tools.monitor.survey import Survey
+from narcp_ros.tools.doctor.findings import Finding, under
+
+Parameters = Mapping[str, float]
 
 NAMES = {"uav": "pursuer", "target": "target"}
 LONGEST_COAST_S = 1.0
 STICKS_IN_OFFBOARD = 2  # a bit of COM_RC_OVERRIDE
+NO_STICKS = 4  # a value of COM_RC_IN_MODE
+CIRCLE = 2  # a bit of FENCE_TYPE
 PX4_LOSS_ACTIONS = {
     0: "Position, or Return without a radio",
     1: "Altitude",
@@ -21,23 +24,28 @@ PX4_LOSS_ACTIONS = {
 STATE_BYTES, OTHER_BYTES_PER_S = 80, 800  # a position and an attitude; health, modes and answers
 
 
-def check_autopilot(survey: Survey) -> Iterator[Finding]:
-    """Nothing, unless a bridge runs."""
-    rows = [row for name, row in survey.diagnostics.items() if name.endswith(": vehicles")]
-    for values in (row.values for row in rows):
-        if values.get("firmware", "unknown") == "unknown":
-            fix = "Check the connection and the system id; the bridge's log says more."
-            yield Finding("autopilot", "fail", "the bridge hears no multicopter that it knows", fix)
-            continue
-        for role in NAMES:
-            if f"{role}_estimator" in values:
-                yield _estimator(role, values[f"{role}_estimator"])
-                yield from _telemetry(role, values)
-        own = _parameters("uav", values)
-        if values["firmware"] == "px4":
-            yield from _px4(own, values["has_global_position"] == "true")
-        else:
-            yield from _ardupilot(own, values["answers"] == "true")
+def check_autopilot(values: Mapping[str, str]) -> Iterator[Finding]:
+    """From the values of the bridge's row `vehicles`."""
+    if values.get("firmware", "unknown") == "unknown":
+        fix = "Check the connection and the system id; the bridge's log says more."
+        yield Finding("autopilot", "fail", "the bridge hears no multicopter that it knows", fix)
+        return
+    for role, check in zip(NAMES, ("estimator", "target_estimator"), strict=True):
+        if f"{role}_estimator" in values:
+            yield from under(check, _estimator(role, values[f"{role}_estimator"]))
+            yield from _telemetry(role, values)
+    yield from under("landed_state", _landed_state(values.get("on_ground", "unknown")))
+    if float(values["telemetry_hz"]):  # over DDS nothing is asked, the time included
+        yield from under("uplink", _uplink(values["answers"] == "true"))
+    own = _parameters("uav", values)
+    if values["firmware"] == "px4":
+        yield from under("take_over", _take_over(own))
+        yield from under("loss_action", _loss_action(own, values["has_global_position"] == "true"))
+        yield from under("loss_timeout", _coast("COM_OF_LOSS_T", own))
+        yield from under("autopilot_fence", _px4_fence(own))
+    else:
+        yield from under("loss_timeout", _coast("GUID_TIMEOUT", own))
+        yield from under("autopilot_fence", _ardupilot_fence(own))
 
 
 def _parameters(role: str, values: Mapping[str, str]) -> dict[str, float]:
@@ -51,8 +59,10 @@ def _estimator(role: str, health: str) -> Finding:
         return Finding(name, "ok", "trusts its position")
     if health == "invalid":
         return Finding(name, "fail", "does not trust its position", "Wait for a GPS fix outdoors.")
-    fix = "Let ESTIMATOR_STATUS (PX4) or EKF_STATUS_REPORT (ArduPilot) reach the bridge."
-    return Finding(name, "warn", "reports no health, so any position is believed", fix)
+    fix = "Let ESTIMATOR_STATUS (PX4) or EKF_STATUS_REPORT (ArduPilot) reach the bridge"
+    if role == "target":
+        fix += ", or turn the bridge's target off if you publish it yourself"
+    return Finding(name, "fail", "reports no health, so any position is believed", f"{fix}.")
 
 
 def _telemetry(role: str, values: Mapping[str, str]) -> Iterator[Finding]:
@@ -77,59 +87,95 @@ def _telemetry(role: str, values: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding(name, "warn", detail, fix)
 
 
-def _px4(given: Mapping[str, float], has_global: bool) -> Iterator[Finding]:
-    safe_action = 5 if has_global else 0
-    if not given:
-        yield _unread(f"COM_RC_OVERRIDE is 3, COM_OF_LOSS_T 1 and COM_OBL_RC_ACT {safe_action}")
-    if (override := given.get("COM_RC_OVERRIDE")) is not None:
-        if override % 4 >= STICKS_IN_OFFBOARD:
-            yield Finding("COM_RC_OVERRIDE", "ok", "moving the sticks takes over from Offboard")
-        else:
-            detail = f"is {override:g}, so the sticks do not take over from Offboard"
-            yield Finding("COM_RC_OVERRIDE", "warn", detail, "Set COM_RC_OVERRIDE to 3.")
-    if (action := given.get("COM_OBL_RC_ACT")) is not None:
-        yield _loss_action(action, safe_action)
-    yield from _coast("COM_OF_LOSS_T", given)
-    yield from _fence("GF_MAX_HOR_DIST", given, "Set GF_MAX_HOR_DIST and GF_ACTION.")
+def _landed_state(on_ground: str) -> Finding:
+    name = "landed state"
+    if on_ground != "unknown":
+        return Finding(name, "ok", "on the ground" if on_ground == "true" else "in the air")
+    fix = "Let EXTENDED_SYS_STATE, or over DDS vehicle_land_detected, reach the bridge."
+    return Finding(name, "fail", "the pursuer does not say whether it is on the ground", fix)
 
 
-def _loss_action(action: float, safe_action: int) -> Finding:
-    name, fix = "COM_OBL_RC_ACT", f"Set COM_OBL_RC_ACT to {safe_action}."
+def _uplink(answers: bool) -> Finding:
+    if answers:
+        return Finding("uplink", "ok", "TIMESYNC is answered")
+    fix = (
+        "Check the wire to the autopilot's RX pin. With MAVROS, check that timesync_rate is 10 in "
+        "the running sys_time plugin, which may have ignored its file."
+    )
+    return Finding("uplink", "fail", "TIMESYNC is not answered, so a cut would go unseen", fix)
+
+
+def _unread(name: str, wanted: str) -> Finding:
+    fix = f"Wait a few seconds; over DDS, see in a ground station that {wanted}, and waive this."
+    return Finding(name, "fail", "the bridge has not read it", fix)
+
+
+def _take_over(given: Parameters) -> Finding:
+    """PX4 1.18 has MAN_OVERRIDE_SPD in the place of COM_RC_OVERRIDE."""
+    if given.get("COM_RC_IN_MODE") == NO_STICKS:
+        detail = f"is {NO_STICKS}, so the sticks are ignored"
+        return Finding("COM_RC_IN_MODE", "fail", detail, "Set COM_RC_IN_MODE to 3.")
+    if (name := "MAN_OVERRIDE_SPD") in given:
+        takes_over, advised = given[name] >= 0, 1
+    elif (name := "COM_RC_OVERRIDE") in given:
+        takes_over, advised = given[name] % 4 >= STICKS_IN_OFFBOARD, 3
+    else:
+        return _unread(name, "it is 3, or from 1.18 that MAN_OVERRIDE_SPD is not negative")
+    if not takes_over:
+        detail = f"is {given[name]:g}, so the sticks do not take over from Offboard"
+        return Finding(name, "fail", detail, f"Set {name} to {advised}.")
+    if "COM_RC_IN_MODE" not in given:
+        return _unread("COM_RC_IN_MODE", f"it is not {NO_STICKS}")
+    return Finding(name, "ok", "moving the sticks takes over from Offboard")
+
+
+def _loss_action(given: Parameters, has_global: bool) -> Finding:
+    name, safe_action = "COM_OBL_RC_ACT", 5 if has_global else 0
+    if (action := given.get(name)) is None:
+        return _unread(name, f"it is {safe_action}")
     words = next((words for n, words in PX4_LOSS_ACTIONS.items() if n == action), "unknown")
     detail = f"is {action:g}, so when setpoints stop the mode is {words}"
+    fix = f"Set {name} to {safe_action}."
     if action == safe_action:
         return Finding(name, "ok", detail)
-    if action in (3, 5) and safe_action == 0:
+    if action in (3, 5) and not has_global:
         return Finding(name, "fail", f"{detail}, which needs a global position", fix)
-    return Finding(name, "fail" if action in (6, 7) else "warn", detail, fix)
+    # The others let it drift or fall.
+    return Finding(name, "warn" if action in (0, 3, 4) else "fail", detail, fix)
 
 
-def _ardupilot(given: Mapping[str, float], answers: bool) -> Iterator[Finding]:
-    if not given:
-        yield _unread("GUID_TIMEOUT is 1")
-    if not answers:
-        fix = "Check the wire to the autopilot's RX pin; with MAVROS, set timesync_rate to 10."
-        yield Finding("uplink", "warn", "TIMESYNC is not answered, so a cut would go unseen", fix)
-    yield from _coast("GUID_TIMEOUT", given)
-    yield from _fence("FENCE_ENABLE", given, "Set FENCE_ENABLE to 1, and FENCE_RADIUS.")
+def _coast(name: str, given: Parameters) -> Finding:
+    if name not in given:
+        return _unread(name, f"it is {LONGEST_COAST_S:g} or less")
+    detail = f"with the link cut, it flies on for {given[name]:g} s"
+    if given[name] <= LONGEST_COAST_S:
+        return Finding(name, "ok", detail)
+    return Finding(name, "fail", detail, f"Set {name} to {LONGEST_COAST_S:g}.")
 
 
-def _unread(wanted: str) -> Finding:
-    fix = f"Check in a ground station that {wanted}."
-    return Finding("parameters", "warn", "the bridge has read none; over DDS it cannot", fix)
+def _px4_fence(given: Parameters) -> Finding:
+    return _fence(
+        given,
+        ("GF_MAX_HOR_DIST", given.get("GF_MAX_HOR_DIST", 0) > 0, "a radius outside fence_radius"),
+        ("GF_ACTION", given.get("GF_ACTION", 0) >= 2, "2 (Hold)"),  # 0 is None, and 1 only warns
+    )
 
 
-def _coast(name: str, given: Mapping[str, float]) -> Iterator[Finding]:
-    if name in given:
-        detail = f"with the link cut, it flies on for {given[name]:g} s"
-        if given[name] <= LONGEST_COAST_S:
-            yield Finding(name, "ok", detail)
-        else:
-            yield Finding(name, "warn", detail, f"Set {name} to {LONGEST_COAST_S:g}.")
+def _ardupilot_fence(given: Parameters) -> Finding:
+    return _fence(
+        given,
+        ("FENCE_ENABLE", given.get("FENCE_ENABLE", 0) > 0, "1, with FENCE_RADIUS outside ours"),
+        ("FENCE_TYPE", given.get("FENCE_TYPE", 0) % 4 >= CIRCLE, "7, which includes the circle"),
+        ("FENCE_ACTION", given.get("FENCE_ACTION", 0) > 0, "1 (Return or Land)"),
+    )
 
 
-def _fence(name: str, given: Mapping[str, float], fix: str) -> Iterator[Finding]:
-    if given.get(name):
-        yield Finding(name, "ok", "the autopilot has a fence of its own")
-    elif name in given:
-        yield Finding(name, "warn", "is 0, so the autopilot has no fence of its own", fix)
+def _fence(given: Parameters, *needs: tuple[str, bool, str]) -> Finding:
+    """Each need is a parameter, whether its value will do, and what to set it to."""
+    for name, is_met, advised in needs:
+        if name not in given:
+            return _unread(name, "the autopilot has a fence, with an action")
+        if not is_met:
+            detail = f"is {given[name]:g}, so no fence of the autopilot's own would stop it"
+            return Finding(name, "fail", detail, f"Set {name} to {advised}.")
+    return Finding(needs[0][0], "ok", "the autopilot has a fence of its own")

@@ -1,16 +1,22 @@
 """What has been heard of one drone's topics, as plain data."""
 
+import json
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
+from operator import attrgetter
 from statistics import median
 from typing import Any
 
 from narcp_ros.core.faults import Fault
+from narcp_ros.estimation.sources import Sources
 
 OWN_TOPIC = "uav/odom"
 TARGET_TOPICS = ("target/odom", "target/pose", "target/fix")  # in the policy node's preference
 COMMAND_TOPIC = "uav/cmd_vel"
+SETTINGS_TOPIC = "narcp/settings"
+STALE_S = 3.0  # diagnostics come every second
 WINDOW_S = 5.0  # rates and ages cover this much of the past
 MAX_KEPT = 10_000
 
@@ -66,6 +72,39 @@ class Diagnostic:
     heard_s: float
 
 
+@dataclass(frozen=True)
+class NodeSettings:
+    """What a policy node says of itself. All but the last two are its parameters of these names."""
+
+    vehicle: str = "nominal"
+    confirm_orders: bool = False
+    fence_radius: float = 0.0
+    rate_hz: float = 10.0
+    state_timeout: float = Sources.state_timeout
+    fix_timeout: float = Sources.fix_timeout
+    targets: tuple[str, ...] = ()
+    target_source: str = Sources.target_source
+    uav_twist_frame: str = Sources.uav_twist_frame
+    target_twist_frame: str = Sources.target_twist_frame
+    brakes_as_nominal: bool = True
+    topics: dict[str, str] = field(default_factory=dict)  # each one's full name, after remapping
+
+    def to_texts(self) -> dict[str, str]:
+        return {name: json.dumps(value) for name, value in asdict(self).items()}
+
+    @staticmethod
+    def from_texts(texts: Mapping[str, str]) -> "NodeSettings | None":
+        """None unless each is there, as JSON of the right type."""
+        usual = json.loads(json.dumps(asdict(NodeSettings())))
+        try:
+            values = {name: json.loads(texts[name]) for name in usual}
+        except (KeyError, ValueError):
+            return None
+        if any(type(values[name]) is not type(usual[name]) for name in usual):
+            return None
+        return NodeSettings(**{**values, "targets": tuple(values["targets"])})
+
+
 @dataclass
 class Survey:
     namespace: str
@@ -76,6 +115,8 @@ class Survey:
     simulated_time: bool = False  # whether a /clock is published; ages are then by it
     clock_readers: set[str] = field(default_factory=set)  # nodes with use_sim_time
     elsewhere: list[str] = field(default_factory=list)  # the graph's other odometry topics
+    settings: NodeSettings | None = None  # of the policy node, if one runs
+    full_names: dict[str, str] = field(default_factory=dict)  # of the topics, after remapping
     # What the policy node's own estimator makes of these messages
     fault: Fault | None = None
     warnings: list[str] = field(default_factory=list)
@@ -88,4 +129,14 @@ class Survey:
         return [*heard, *offered, *self.target_topics][0]
 
     def full_name(self, name: str) -> str:
-        return f"{self.namespace.rstrip('/')}/{name}"
+        return self.full_names.get(name, f"{self.namespace.rstrip('/')}/{name}")
+
+    def is_stale(self, row: Diagnostic) -> bool:
+        return self.now_s - row.heard_s > STALE_S
+
+    def row(self, title: str) -> Diagnostic | None:
+        """The newest diagnostic with this title, whatever its node has been named."""
+        rows = (row for name, row in self.diagnostics.items() if name.endswith(f": {title}"))
+        return max(
+            (row for row in rows if not self.is_stale(row)), key=attrgetter("heard_s"), default=None
+        )

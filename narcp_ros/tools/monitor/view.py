@@ -12,7 +12,6 @@ from narcp_ros.tasks.pursuit.scores import SUBTASKS
 from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, Survey
 
 LEVELS = (("ok", "green"), ("warn", "yellow"), ("error", "red"), ("stale", "red"))
-STALE_S = 3.0  # diagnostics come every second
 ERRORS = (
     ("bearing", "rad", "direction"),
     ("elevation", "rad", "direction"),
@@ -40,9 +39,7 @@ def snapshot(survey: Survey) -> dict[str, Any]:
         },
         "diagnostics": {
             name: {
-                "level": LEVELS[3 if survey.now_s - row.heard_s > STALE_S else min(row.level, 3)][
-                    0
-                ],
+                "level": LEVELS[3 if survey.is_stale(row) else min(row.level, 3)][0],
                 "message": row.message,
                 "values": row.values,
             }
@@ -76,11 +73,10 @@ def _choice(decision: Any) -> dict[str, Any]:
 
 def render(shown: dict[str, Any]) -> Group:
     rows = shown["diagnostics"]
-    control, latency = (
-        rows.get(f"policy: {name}", {}).get("values", {}) for name in ("control", "latency")
-    )
+    by_title = {name.rpartition(": ")[2]: row["values"] for name, row in rows.items()}
+    control, latency = by_title.get("control", {}), by_title.get("latency", {})
     title = f"narcp_ros in {shown['namespace']}: waiting for the policy node"
-    if control:
+    if control.keys() >= {"mode", "policy", "engine"}:
         title = "narcp_ros in {}: {mode}, policy {policy}, engine {engine}".format(
             shown["namespace"], **control
         )

@@ -1,23 +1,13 @@
-"""The checks before a flight. Each one that does not pass names its fix."""
+"""The checks of a drone's topics and nodes. Each one that does not pass names its fix."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
-
-import numpy as np
 
 from narcp_ros.core.faults import Reason
-from narcp_ros.estimation.sources import Sources
-from narcp_ros.evaluation.benchmark import fly_episodes
-from narcp_ros.policy.loading import load_pilot
-from narcp_ros.policy.pilot import Pilot
-from narcp_ros.tools.fly.episode import draw_episode
-from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, Survey
+from narcp_ros.tools.doctor.findings import Finding, finding_from, under
+from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, NodeSettings, Survey
 
 LATENCY_SHARE = 0.5  # of the period; the rest is for the states, the filter and other work
-TIMED_DECISIONS = 200
-TIMING_BUDGET_S = 10.0
+MIN_DECISIONS = 100  # of fewer, the 99th percentile is the first, which is always slow
 RATE_TOLERANCE = 0.1
 CLOCK_TOLERANCE_S = 0.1  # that a stamp may lie ahead
 FRAME_FAULTS = (
@@ -28,61 +18,40 @@ FRAME_FAULTS = (
 )
 
 
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    result: Literal["ok", "warn", "fail"]
-    detail: str
-    fix: str = ""
-
-
-def finding_from(name: str, error: str) -> Finding:
-    """A failure from one of our error lines, which read "cause; fix"."""
-    cause, found, fix = error.rpartition("; ")
-    if not found:
-        return Finding(name, "fail", error, "See the node's log.")
-    return Finding(name, "fail", cause, fix[:1].upper() + fix[1:])
-
-
-def check_latency(pilot: Pilot, rate_hz: float) -> Finding:
-    """Time whole decisions on the states of a simulated flight."""
-    flight = fly_episodes(
-        load_pilot("classical"), draw_episode("circle", seed=0), steps=TIMED_DECISIONS
-    )
-    give_up_s = time.monotonic() + TIMING_BUDGET_S
-    each_ms = []
-    for seen in flight.seen:
-        own, target, started_s = (
-            seen.states("own").one(),
-            seen.states("target").one(),
-            time.perf_counter(),
-        )
-        pilot.decide(own, target, float(seen["standoff_m"][0]))
-        each_ms.append(1e3 * (time.perf_counter() - started_s))
-        if time.monotonic() > give_up_s:
-            break
-    p50, p99 = np.percentile(each_ms, [50, 99])
-    detail = f"p50 {p50:.2f} ms, p99 {p99:.2f} ms, in a period of {1e3 / rate_hz:g} ms"
-    if p99 <= LATENCY_SHARE * 1e3 / rate_hz:
-        return Finding("latency", "ok", detail)
-    most_hz = LATENCY_SHARE * 1e3 / p99
-    fix = f"Free the CPU, choose a smaller policy, or lower rate_hz below {most_hz:.3g}."
-    return Finding("latency", "fail", detail, fix)
-
-
 def check_graph(survey: Survey, rate_hz: float, state_timeout_s: float) -> list[Finding]:
     """Judge the topics against what a policy node with these two parameters needs."""
-    findings = []
-    for name in (OWN_TOPIC, survey.target_topic):
-        timeout_s = Sources().fix_timeout if name.endswith("fix") else state_timeout_s
-        findings.append(_presence(survey, name))
+    findings: list[Finding] = []
+    fix_timeout_s = (survey.settings or NodeSettings()).fix_timeout
+    for name, check, wanted_hz in (
+        (OWN_TOPIC, "odometry", rate_hz),
+        (survey.target_topic, "target", 0),
+    ):
+        timeout_s = fix_timeout_s if name.endswith("fix") else state_timeout_s
+        findings += under(check, _presence(survey, name))
         if survey.topics[name].heard:
-            findings.append(_rate(survey, name, rate_hz if name == OWN_TOPIC else 0, timeout_s))
-            findings.append(_clock(survey, name, timeout_s))
+            findings += under("rates", _rate(survey, name, wanted_hz, timeout_s))
+            findings += under("clocks", _clock(survey, name, timeout_s))
     if survey.topics[OWN_TOPIC].heard and survey.topics[survey.target_topic].heard:
-        findings.append(_frames(survey))
-    findings += list(_qos(survey)) or [Finding("QoS", "ok", "every subscription can connect")]
-    return [*findings, *_commands(survey, rate_hz), *_diagnostics(survey)]
+        findings += under("frames", _frames(survey))
+    deaf = list(_qos(survey))
+    return [
+        *findings,
+        *under("qos", *deaf or [Finding("QoS", "ok", "every subscription can connect")]),
+        *under("commands", _commands(survey)),
+        *under("rates", *_command_rate(survey, rate_hz)),
+        *under("clocks", *_command_clock(survey)),
+        *under("diagnostics", *_diagnostics(survey)),
+        *under("latency", *_node_latency(survey)),
+    ]
+
+
+def judge_latency(name: str, p50_ms: float, p99_ms: float, period_ms: float) -> Finding:
+    detail = f"p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms, in a period of {period_ms:g} ms"
+    if p99_ms <= LATENCY_SHARE * period_ms:
+        return Finding(name, "ok", detail)
+    most_hz = LATENCY_SHARE * 1e3 / p99_ms
+    fix = f"Free the CPU, choose a smaller policy, or lower rate_hz below {most_hz:.3g}."
+    return Finding(name, "fail", detail, fix)
 
 
 def _presence(survey: Survey, name: str) -> Finding:
@@ -155,27 +124,33 @@ def _qos(survey: Survey) -> Iterator[Finding]:
                 yield Finding("QoS", "fail", detail, f"Publish it {offer}, or subscribe {ask}.")
 
 
-def _commands(survey: Survey, rate_hz: float) -> Iterator[Finding]:
+def _commands(survey: Survey) -> Finding:
     topic = survey.topics[COMMAND_TOPIC]
     if wrong := [each for each in topic.subscribers if each.type != topic.type]:
         detail = f"{wrong[0].node} expects {wrong[0].type}"
-        yield Finding(COMMAND_TOPIC, "fail", detail, f"Have it subscribe to {topic.type}.")
-    elif all(each.node.endswith(("/recorder", "/markers")) for each in topic.subscribers):
+        return Finding(COMMAND_TOPIC, "fail", detail, f"Have it subscribe to {topic.type}.")
+    if all(each.node.endswith(("/recorder", "/markers")) for each in topic.subscribers):
         fix = f"Start the bridge, or remap your controller to {survey.full_name(COMMAND_TOPIC)}."
-        yield Finding(COMMAND_TOPIC, "fail", "nothing takes the commands", fix)
-    elif not topic.publishers:
+        return Finding(COMMAND_TOPIC, "fail", "nothing takes the commands", fix)
+    if not topic.publishers:
         fix = "Start it, with enabled:=false, and check again."
-        yield Finding(COMMAND_TOPIC, "warn", "the policy node is not running", fix)
-    else:
-        yield _presence(survey, COMMAND_TOPIC)
+        return Finding(COMMAND_TOPIC, "warn", "the policy node is not running", fix)
+    return _presence(survey, COMMAND_TOPIC)
+
+
+def _command_rate(survey: Survey, rate_hz: float) -> Iterator[Finding]:
+    topic = survey.topics[COMMAND_TOPIC]
     if topic.heard and not survey.simulated_time:
         label, detail = f"{COMMAND_TOPIC} rate", f"{topic.rate_hz:.1f} Hz"
         if abs(topic.rate_hz - rate_hz) <= RATE_TOLERANCE * rate_hz:
             yield Finding(label, "ok", detail)
         else:
-            fix = "Free the CPU, or pass the node's rate_hz as --rate-hz."
+            fix = "Free the CPU, or lower the node's rate_hz."
             yield Finding(label, "fail", f"{detail}, not {rate_hz:g}", fix)
-    for node in sorted({publisher.node for publisher in topic.publishers}):
+
+
+def _command_clock(survey: Survey) -> Iterator[Finding]:
+    for node in sorted({each.node for each in survey.topics[COMMAND_TOPIC].publishers}):
         if survey.simulated_time != (node in survey.clock_readers):
             has, wanted = ("ignores", "true") if survey.simulated_time else ("waits for", "false")
             fix = f"Start it with use_sim_time:={wanted}."
@@ -185,5 +160,14 @@ def _commands(survey: Survey, rate_hz: float) -> Iterator[Finding]:
 def _diagnostics(survey: Survey) -> Iterator[Finding]:
     """The nodes' own errors. Their warnings include being disabled, which is right for now."""
     for name, row in survey.diagnostics.items():
-        if row.level >= 2:
+        # A bridge's error tells why it last stopped, and must not keep it from starting again.
+        is_past = row.values.get("phase") == "disabled" or survey.is_stale(row)
+        if row.level >= 2 and not is_past:
             yield finding_from(name, row.message)
+
+
+def _node_latency(survey: Survey) -> Iterator[Finding]:
+    values = row.values if (row := survey.row("latency")) else {}
+    if "p99_ms" in values and int(values.get("fresh_decisions", 0)) >= MIN_DECISIONS:
+        times_ms = (float(values[key]) for key in ("p50_ms", "p99_ms", "deadline_ms"))
+        yield judge_latency("node's latency", *times_ms)

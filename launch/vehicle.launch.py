@@ -5,7 +5,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from narcp_ros.tools.vehicle.plan import ARGUMENTS, BRIDGES, vehicle_nodes
+from narcp_ros.tools.vehicle.plan import ARGUMENTS, BRIDGES, vehicle_environment, vehicle_nodes
 
 
 def nodes(context):
@@ -19,6 +19,7 @@ def nodes(context):
                 *node.files,
                 {k: ParameterValue(v, value_type=type(v)) for k, v in node.parameters.items()},
             ],
+            env=vehicle_environment(given, context.environment),
             output="screen",
             # If the policy dies, the bridge lives on to stop the vehicle and say why.
             on_exit=Shutdown() if node.name in BRIDGES else None,

@@ -80,7 +80,7 @@ class Bridge:
         self.vehicle.goal_at_s = now_s
 
     def report_measurement(self, role: Role, measurement: Measurement | None) -> None:
-        """Pass on a measurement, unless it is no newer than the last. None counts an unusable one."""
+        """Pass it on, unless it is no newer than the last. None counts an unusable one."""
         state = None if measurement is None else self.frame.place(measurement)
         if measurement is None or state is None or self.estimator(role) == "invalid":
             self.counts["unusable_states"] += 1

@@ -11,7 +11,7 @@ from rclpy.node import Node
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.engagement import Phase
-from narcp_ros.bridges.rehearsal import stand_in_firmware
+from narcp_ros.bridges.rehearsal import ADVISED_PARAMETERS, stand_in_firmware
 from narcp_ros.bridges.ros_messages import command_from_twist
 from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import qos
@@ -63,7 +63,10 @@ class AutopilotLink(ABC):
 
     def _on_status(self, status: DiagnosticStatus) -> None:
         self.reason = status.message
-        self._phase = {pair.key: pair.value for pair in status.values}.get("phase", "")
+        values = {pair.key: pair.value for pair in status.values}
+        self._phase = values.get("phase", "")
+        if values.get("obstacle") == "check_failed":
+            self.reason += f" These fail: {values['failed_checks']}."
 
 
 class StandInLink(AutopilotLink):
@@ -74,6 +77,7 @@ class StandInLink(AutopilotLink):
 
         super().__init__(node)
         self.stand_in = StandIn(firmware, port)
+        self.stand_in.own.parameters.update(ADVISED_PARAMETERS[firmware])
         for name, action in (
             ("link", partial(setattr, self.stand_in, "link_up")),
             ("uplink", partial(setattr, self.stand_in, "uplink_up")),

@@ -1,4 +1,4 @@
-"""Keeping a simulated flight away from every other ROS graph, and so from real vehicles."""
+"""Keeping ROS to this computer, and a simulated flight away from every other ROS graph."""
 
 import os
 import random
@@ -33,10 +33,15 @@ def unused_domain() -> int:
 
 def private_environment(domain: int, base: Mapping[str, str] = os.environ) -> dict[str, str]:
     """`base`, changed so that a node finds only nodes of this domain on this machine."""
+    return {**local_environment(base), "ROS_DOMAIN_ID": str(domain)}
+
+
+def local_environment(base: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """`base`, changed so that a node on DDS finds, and is found by, only nodes on this machine."""
     kept = {name: value for name, value in base.items() if name not in REMOTE_DISCOVERY}
     if "a" <= base.get("ROS_DISTRO", "") < "iron":  # these know no discovery range
         kept["ROS_LOCALHOST_ONLY"] = "1"
-    return {**kept, "ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    return {**kept, "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 
 def _is_free(port: int) -> bool:

@@ -27,6 +27,7 @@ from narcp_ros.tools.fly.autopilots import (
     check_flight,
     firmware_of,
     physics_of,
+    waived_checks,
 )
 from narcp_ros.tools.fly.episode import flight_task
 from narcp_ros.tools.fly.processes import config_file
@@ -167,6 +168,7 @@ class FlightPlan:
             port = free_port()
             sim.update(mavlink_port=port, engage=engage)
             link: dict[str, object] = {"connection": f"udpin:127.0.0.1:{port}"}
+            link["waive"] = waived_checks(own_vehicle=self.vehicle is not None)
             bridges.append(NodePlan("mavlink", link, (config_file("mavlink.yaml"),)))
         return [
             NodePlan("sim", sim, (config_file("sim.yaml"),)),

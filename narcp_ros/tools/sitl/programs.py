@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from narcp_ros.bridges.firmware import ARDUPILOT, FIRMWARES, Firmware
-from narcp_ros.bridges.rehearsal import free_port
+from narcp_ros.bridges.rehearsal import ADVISED_PARAMETERS, free_port
 from narcp_ros.core.state import Vector
 from narcp_ros.support.errors import NarcpError, require
 
@@ -22,6 +22,7 @@ ARDUPILOT_PARAMETERS = {
     "ATC_RAT_YAW_P": 0.3,
     "ATC_RAT_YAW_I": 0.02,
     "SIM_BARO_RND": 0,
+    **ADVISED_PARAMETERS["ardupilot"],
     # Sensors that count as calibrated, or it will not arm.
     **{f"INS_ACC{n}OFFS_{axis}": 0.001 for n in ("", 2) for axis in "XYZ"},
     **{f"INS_ACC{n}SCAL_{axis}": 1.001 for n in ("", 2) for axis in "XYZ"},
@@ -107,10 +108,10 @@ def _ardupilot(path: Path, berth: Berth, folder: Path) -> list[str]:
 def _px4(program: Program, berth: Berth, folder: Path) -> tuple[list[str], dict[str, str]]:
     path = program.path
     # PX4 looks for these two scripts on PATH. The first runs before anything reads the id.
+    parameters = {"MAV_SYS_ID": berth.system, **ADVISED_PARAMETERS["px4"]}
     (folder / "px4-rc.simulator").write_text(
-        f"param set MAV_SYS_ID {berth.system}\n"
-        "param set COM_OBL_RC_ACT 5\n"  # Hold when setpoints stop, as our guide advises
-        ". etc/init.d-posix/px4-rc.simulator\n"
+        "".join(f"param set {name} {value}\n" for name, value in parameters.items())
+        + ". etc/init.d-posix/px4-rc.simulator\n"
     )
     # Its own would send to ports 14540 and 14550, where a real vehicle's programs may listen.
     (folder / "px4-rc.mavlink").write_text(

@@ -2,12 +2,15 @@
 
 import math
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from narcp_ros.support.errors import NarcpError, check_choice
 from narcp_ros.support.files import check_unused
-from narcp_ros.tools.fly.plan import NodePlan
+from narcp_ros.tools.doctor.findings import read_waivers
+from narcp_ros.tools.fly.isolation import local_environment
+from narcp_ros.tools.fly.plan import NodePlan, split_names
 from narcp_ros.tools.fly.processes import config_file
 
 BRIDGES = ("mavlink", "mavros", "px4_dds")
@@ -17,16 +20,20 @@ ARGUMENTS = {
     "standoff": "Metres to keep from the target",
     "order": "An order to start with, in words or as a typed line",
     "targets": "Names of the targets on targets/NAME/, with commas; by default the bridge's one",
+    "bridge_target": "The name of the bridge's own target; by default the first of the targets",
     "vehicle": "How the filter expects it to brake: ardupilot, px4, or a file from `narcp fit`",
     "policy_params": "Your parameter file for the policy node, over config/vehicle.yaml",
     "bridge_params": "Your parameter file for the bridge, over its file in config/",
-    "record": "A new folder to record the flight in",
+    "record": "A new folder to record in, by default runs/vehicle-DATE-TIME; or false",
+    "waive": "The checks of `narcp doctor` that may fail, each by its name, with commas",
+    "network": "true lets ROS reach other computers, where anyone could fly the vehicle",
     "namespace": "For a second pursuer",
     "connection": "MAVLink: udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or /dev/NAME[,BAUD]",
     "target_connection": "MAVLink: the same for the target, if it has a link of its own",
     "signing_key_file": "MAVLink: sign with the key in this file, and demand signatures",
 }
-POLICY_TEXTS = ("policy", "order", "targets", "vehicle")
+YES, NO = ("true", "on", "yes"), ("false", "off", "no", "none")
+POLICY_TEXTS = ("policy", "order", "vehicle")
 MAVLINK_TEXTS = ("connection", "target_connection", "signing_key_file")
 
 
@@ -45,15 +52,48 @@ def vehicle_nodes(bridge: str, given: Mapping[str, str]) -> list[NodePlan]:
     policy["enabled"] = False
     if given.get("standoff"):
         policy["standoff"] = _metres(given, "standoff")
+    names, own = split_names(given.get("targets", "")), given.get("bridge_target", "").strip()
+    if names or own:
+        link["target_name"] = own = own or names[0]
+        policy["targets"] = ",".join(names if own in names else (own, *names))
+    if waived := read_waivers(split_names(given.get("waive", ""))):
+        link["waive"] = ",".join(waived)
     nodes = [
         NodePlan("policy", policy, _files("vehicle.yaml", given, "policy_params")),
         NodePlan(bridge, link, _files(f"{bridge}.yaml", given, "bridge_params")),
     ]
-    if given.get("record"):
-        folder = Path(os.path.expanduser(given["record"]))
-        check_unused(folder, "choose another folder for record")
-        nodes.insert(0, NodePlan("recorder", {"directory": str(folder)}))
+    if given.get("record", "").lower() not in NO:
+        nodes.insert(0, NodePlan("recorder", {"directory": str(_recording_folder(given))}))
     return nodes
+
+
+def vehicle_environment(
+    given: Mapping[str, str], base: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """For the nodes. DDS is unauthenticated, so unless told they keep to this computer."""
+    network = given.get("network", "").lower() or "false"
+    check_choice("value of network", network, (*YES, *NO))
+    if network in YES:
+        return dict(base)
+    if "zenoh" in base.get("RMW_IMPLEMENTATION", ""):
+        raise NarcpError(
+            "Zenoh's router cannot be kept to this computer from here; make it listen on loopback "
+            "only and pass --network true, or unset RMW_IMPLEMENTATION."
+        )
+    return local_environment(base)
+
+
+def _recording_folder(given: Mapping[str, str]) -> Path:
+    if given.get("record", "").lower() in ("", *YES):
+        drone = given.get("namespace", "").strip("/").replace("/", "-") or "vehicle"
+        folder = Path("runs", f"{drone}-{time.strftime('%Y%m%d-%H%M%S')}")
+    else:
+        folder = Path(os.path.expanduser(given["record"]))
+    check_unused(folder, "choose another folder for record")
+    nearest = next(filter(os.path.exists, (folder.absolute(), *folder.absolute().parents)))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):  # the flight would go unrecorded
+        raise NarcpError(f"Cannot record in {folder}; set record to another folder, or to false.")
+    return folder
 
 
 def _metres(given: Mapping[str, str], name: str) -> float:

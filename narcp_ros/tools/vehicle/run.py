@@ -3,7 +3,7 @@
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
@@ -16,7 +16,7 @@ from narcp_ros.tools.vehicle.plan import BRIDGES
 POLL_S = 0.1
 
 
-def run_nodes(nodes: Sequence[NodePlan], namespace: str) -> int:
+def run_nodes(nodes: Sequence[NodePlan], namespace: str, environment: Mapping[str, str]) -> int:
     """Until Ctrl-C, the bridge's end, or a policy node that refuses its settings."""
     with ExitStack() as ending:
         folder = Path(ending.enter_context(tempfile.TemporaryDirectory(prefix="narcp-vehicle-")))
@@ -26,7 +26,7 @@ def run_nodes(nodes: Sequence[NodePlan], namespace: str) -> int:
         running = {}
         for node in nodes:  # they stop in the reverse order: the bridge first, the recorder last
             command = node_command(node.name, node.parameters, namespace, node.files)
-            running[node.name] = Child(command, logs[node.name])
+            running[node.name] = Child(command, logs[node.name], environment)
             ending.callback(running[node.name].stop)
         while True:
             time.sleep(POLL_S)

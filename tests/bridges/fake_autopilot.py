@@ -98,6 +98,7 @@ def play_mavros(node):
     )
     estimators = node.create_publisher(msg.EstimatorStatus, "target/mavros/estimator_status", 10)
     answers = node.create_publisher(msg.TimesyncStatus, "mavros/timesync_status", 10)
+    landed = node.create_publisher(msg.ExtendedState, "mavros/extended_state", 10)
     goals = node.create_publisher(msg.GlobalPositionTarget, "mavros/setpoint_raw/target_global", 10)
 
     def ekf_status_report(flags):
@@ -116,13 +117,23 @@ def play_mavros(node):
         for name in status.get_fields_and_field_types().keys() - {"header"}:
             setattr(status, name, fault != "target_gps" or "horiz" not in name)
         estimators.publish(status)
-        if fault != "uplink":
+        if ("mavros", 245) in streaming:
+            landed.publish(msg.ExtendedState(landed_state=1 if fault == "ground" else 2))
+        if fault not in ("uplink", "stock"):
             answers.publish(msg.TimesyncStatus())
         if fault == "goal" and ("mavros", 87) in streaming:
             goals.publish(msg.GlobalPositionTarget())
 
     def get_parameters(request, response):
-        known = {"GUID_TIMEOUT": ParameterValue(type=3, double_value=3.0)}
+        known = {
+            "GUID_TIMEOUT": ParameterValue(
+                type=3, double_value=3.0 if FAULT.data == "stock" else 1.0
+            ),
+            **dict.fromkeys(
+                ("FENCE_ENABLE", "FENCE_ACTION"), ParameterValue(type=2, integer_value=1)
+            ),
+            "FENCE_TYPE": ParameterValue(type=2, integer_value=7),
+        }
         response.values = [known.get(name, ParameterValue()) for name in request.names]
         return response
 
@@ -148,6 +159,8 @@ def play_px4_dds(node):
                 message.timestamp = time.monotonic_ns() // 1000
             if gps_fault:
                 message.xy_valid = FAULT.data != gps_fault
+            if hasattr(message, "landed"):
+                message.landed = FAULT.data == "ground"
             status.failsafe = FAULT.data == "failsafe"
             status.nav_state = 5 if status.failsafe else status.nav_state
             publisher.publish(message)
@@ -156,7 +169,7 @@ def play_px4_dds(node):
 
     def set_mode(command):
         note("mode", command)
-        status.nav_state = {(6, 0): 14, (4, 3): 4}[command.param2, command.param3]
+        status.nav_state = {(6, 0): 14, (4, 3): 4, (4, 6): 18}[command.param2, command.param3]
 
     flags = dict.fromkeys(
         ["xy_valid", "z_valid", "v_xy_valid", "v_z_valid", "xy_global", "z_global"], True
@@ -173,6 +186,7 @@ def play_px4_dds(node):
         output(f"{prefix}/out/vehicle_local_position", local, 0.05, gps_fault)
         output(f"{prefix}/out/vehicle_odometry", odometry, 0.05)
     output("/fmu/out/vehicle_status", status, 0.2)
+    output("/fmu/out/vehicle_land_detected", msg.VehicleLandDetected(), 0.2)
     for topic, kind, action in (
         ("vehicle_command", msg.VehicleCommand, set_mode),
         ("offboard_control_mode", msg.OffboardControlMode, lambda m: note("keep_alive", m)),

@@ -92,6 +92,10 @@ def berth_from(firmware, words, environment, folder):
 
 def main(firmware, *words):
     vehicle = StandInVehicle(firmware, berth_from(firmware, words, os.environ, Path()))
+    start_up = Path("defaults.parm" if firmware == "ardupilot" else "px4-rc.simulator").read_text()
+    for name, value in re.findall(r"(\w+) ([\d.]+)$", start_up, re.MULTILINE):
+        if name in vehicle.craft.parameters:
+            vehicle.craft.parameters[name] = float(value)
     now_s, due_s = 10.0, time.monotonic()
     while True:
         vehicle.tick(now_s := now_s + TICK_S)

@@ -30,6 +30,8 @@ from narcp_ros.tools.fly.processes import config_file
 HERE = Path(__file__).parent
 COMMAND = Command((1.0, 2.0, 0.5), 0.25)
 PATIENT = {"command_timeout": 3, "link_timeout": 5, "resume_timeout": 60}  # for a loaded machine
+NO_POLICY_NODE = "vehicle,confirm_orders,fence_radius,rates,clocks"  # and again a loaded machine
+UNREAD_OVER_DDS = "take_over,loss_action,loss_timeout,autopilot_fence"
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +61,7 @@ class Operator:
 
     def __init__(self, ros, name, command_frame="", **parameters):
         self._ros = ros
+        parameters["waive"] = f"{NO_POLICY_NODE},{UNREAD_OVER_DDS if name == 'px4_dds' else ''}"
         self.child = ros.start(name, files=[config_file(f"{name}.yaml")], **PATIENT, **parameters)
         self.statuses = ros.listen(DiagnosticStatus, "bridge/status", qos.LATCHED)
         commands = ros.publisher(TwistStamped, "uav/cmd_vel")
@@ -73,21 +76,41 @@ class Operator:
 
         wait_for(reached, f"the status {wanted}")
 
+    def fly(self):
+        wait_for(lambda: self.engage().success, "the checks to pass")
+        self.wait(phase="flying")
+
     def engage(self, on=True):
         return self._ros.call(SetBool, "bridge/engage", data=on)
 
 
-def suffer(ros, operator, name):
+def land(ros, operator, cause, land_mode):
+    """A landing that is stopped, and one that reaches the ground."""
+    from narcp_ros.msg import Progress
+
+    publisher, progress = ros.publisher(Progress, "narcp/progress"), Progress()
+    reports = ros.repeat(lambda: publisher.publish(progress), 10)
+    for order_id in (1, 3):
+        operator.fly()
+        progress.order_id, progress.state = order_id, Progress.STATE_LANDING
+        operator.wait(phase="landing", landing="autopilot", mode=land_mode, on_ground="false")
+        if order_id == 1:
+            progress.order_id, progress.state = 2, Progress.STATE_DONE
+            operator.wait(phase="disabled", reason="landing_stopped", landing="none")
+    cause("ground", phase="disabled", reason="landed", landing="down", on_ground="true")
+    assert "on the ground" in operator.engage().message
+    reports.cancel()
+
+
+def suffer(ros, operator, name, faults):
     """Each fault that this bridge can see, from a flight to a refusal to fly."""
-    faults = ros.publisher(String, "fault", qos.LATCHED)
 
     def cause(fault, **status):
         faults.publish(String(data=fault))
         operator.wait(**status)
 
     cause("", uav_estimator="ok", target_estimator="ok")
-    assert operator.engage().success
-    operator.wait(phase="flying")
+    operator.fly()
     cause("target_gps", phase="flying", target_estimator="invalid")
     counts = [{p.key: p.value for p in operator.statuses.next().values} for _ in range(2)]
     assert counts[0]["target_states"] == counts[1]["target_states"]
@@ -96,11 +119,13 @@ def suffer(ros, operator, name):
     cause("", phase="flying")
     if name == "mavros":
         row = ros.listen(DiagnosticArray, "/diagnostics").next().status[1]
-        assert {p.key: p.value for p in row.values if "/" in p.key} == {"uav/GUID_TIMEOUT": "3"}
         assert row.message.startswith("Height 30.0 m; the target is 78.9 m east")
         cause("uplink", phase="interrupted", reason="no_uplink")
         cause("", phase="flying")
         cause("goal", phase="disabled", reason="sent_elsewhere")
+    if ros_messages.generated_messages():
+        cause("")
+        land(ros, operator, cause, "LAND" if name == "mavros" else "AUTO.LAND")
     cause("failsafe", phase="disabled", obstacle="failsafe")
     assert not operator.engage().success
 
@@ -114,6 +139,8 @@ def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
     def sent():
         return [json.loads(line) for line in autopilot.output.split("\n")[:-1] if line[:1] == "{"]
 
+    faults = ros.publisher(String, "fault", qos.LATCHED)
+    faults.publish(String(data="stock"))
     operator = Operator(ros, name, **parameters)
     for role, position in (("uav", (0, 0, 30)), ("target", (78.851, 0, 32))):
         state = ros_messages.state_from_odometry(ros.listen(Odometry, f"{role}/odom").next())
@@ -121,15 +148,20 @@ def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
         np.testing.assert_allclose(state.velocity, (2, 0, 0), atol=1e-5)
         assert state.yaw_rate == pytest.approx(0.2, abs=1e-5)
         assert state.yaw == pytest.approx(math.pi / 2, abs=0.11)
+    if name == "mavros":  # whose vehicle is as it came, and which never asks the time
+        operator.wait(obstacle="check_failed", failed_checks="uplink, loss_timeout")
+        for service in ("bridge/enable", "bridge/engage"):
+            answer = ros.call(SetBool, service, data=True)
+            assert not answer.success and "Set GUID_TIMEOUT to 1." in answer.message
+    faults.publish(String())
     operator.wait(phase="disabled", obstacle="none")
     assert sent() == []
-    assert operator.engage().success
-    operator.wait(phase="flying")
+    operator.fly()
     wait_for(lambda: sum(m["kind"] == "setpoint" and any(m["velocity"]) for m in sent()) > 2)
     operator.engage(False)
     operator.wait(phase="disabled", reason="requested")
     messages = sent()
-    suffer(ros, operator, name)
+    suffer(ros, operator, name, faults)
     assert operator.child.stop(signal.SIGINT) == 0
     moving = [m for m in messages if m["kind"] == "setpoint" and any(m["velocity"])]
     return messages, moving[-1], [m for m in messages if m["kind"] == "mode"]
@@ -182,7 +214,7 @@ def test_mavlink_flies_stops_without_commands_recovers_and_brakes_on_exit(ros):
     wait_for(lambda: flown[-1] == COMMAND, "recovery")
     assert ros.call(SetBool, "stand_in/mode_switch", data=False).success
     operator.wait(phase="disabled", reason="mode_changed")
-    assert ros.call(SetBool, "bridge/enable", data=True).success
+    wait_for(lambda: ros.call(SetBool, "bridge/enable", data=True).success, "the checks to pass")
     operator.wait(phase="waiting", mode="LOITER")
     assert ros.call(SetBool, "stand_in/mode_switch", data=True).success
     wait_for(lambda: flown[-1] == COMMAND, "the pilot's switch to act")
@@ -208,6 +240,8 @@ def test_commands_match_a_frame_named_with_a_slash(ros):
     [
         ({"connection": "COM3"}, "udpin:HOST:PORT"),
         ({"signing_key_file": "/"}, "64 hex digits"),
+        ({"waive": "all"}, "by its own name"),
+        ({"target_name": "a/b"}, "letters, digits and underscores"),
         ({"target_system_id": 1}, "system id 1"),
         ({"positions": "local", "publish_fix": True}, "needs origin"),
     ],

@@ -24,9 +24,9 @@ from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.processes import NARCP
 from narcp_ros.tools.sitl.figures import describe_firmware, firmware_figures
 from narcp_ros.tools.sitl.ground_link import GroundLink
+from narcp_ros.tools.sitl.ground_station import GroundStation
 from narcp_ros.tools.sitl.programs import Berth, Program, prepare, program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
-from narcp_ros.tools.sitl.ground_station import GroundStation
 
 
 def test_it_takes_off_flies_through_the_bridge_and_leaves_no_process(tmp_path):

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from narcp_ros import NarcpError, load_pilot
-from narcp_ros.tools.doctor.checks import check_graph, check_latency
+from narcp_ros.tools.doctor.graph import check_graph
+from narcp_ros.tools.doctor.latency import check_latency
 from narcp_ros.tools.monitor.layouts import layout_for
 from narcp_ros.tools.monitor.survey import TARGET_TOPICS, Diagnostic, Endpoint, Survey, Topic
 from narcp_ros.tools.monitor.view import plain
@@ -94,6 +95,20 @@ def test_a_nodes_own_error_is_passed_on():
     assert complaints(survey_with(diagnostics=rows)) == [
         "fail policy: control: Hovering. Restart it."
     ]
+
+
+def test_a_bridges_past_fault_and_a_dead_nodes_error_do_not_count():
+    rows = {
+        "bridge: autopilot": Diagnostic(2, "disabled: No command.", {"phase": "disabled"}, 3.0),
+        "recorder: disk": Diagnostic(2, "Full.", {}, -1.0),
+    }
+    assert complaints(survey_with(diagnostics=rows)) == []
+
+
+def test_a_running_node_is_judged_by_its_own_latency():
+    values = {"p50_ms": "40", "p99_ms": "80", "deadline_ms": "100", "fresh_decisions": "100"}
+    rows = {"pilot: latency": Diagnostic(0, "", values, 3.0)}
+    assert "lower rate_hz below 6.25" in complaints(survey_with(diagnostics=rows))[0]
 
 
 def test_latency_is_judged_against_the_period():

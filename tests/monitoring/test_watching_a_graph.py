@@ -79,6 +79,24 @@ def test_doctor_finds_what_is_wrong_with_real_topics(ros, capfd):
     assert failed["QoS"]["detail"] == "/test cannot hear /test on uav/odom"
 
 
+def test_remapped_topics_are_found_by_the_nodes_word_or_the_users(ros, capfd):
+    remap = {"uav/odom": "/ekf/odom", "target/odom": "/van/odom", "uav/cmd_vel": "/drive"}
+    ros.start("sim", remap=remap)
+    options = ["--policy", "hold", "--state-timeout", "5", "--json"]
+
+    def found(*more):
+        main(["doctor", *options, *more])
+        checks = json.loads(capfd.readouterr().out)["checks"]
+        return {check["name"] for check in checks if check["result"] == "ok"} & set(remap)
+
+    rules = [word for old, new in remap.items() for word in ("-r", f"{old}:={new}")]
+    assert found("--ros-args", *rules) == {"uav/odom", "target/odom"}
+    ros.start("policy", remap={**remap, "__node": "pilot"}, policy="hold")
+    status, shown = narcp(capfd, "monitor", "--wait", "60")
+    assert status == 0 and "pilot: control" in shown["diagnostics"]
+    assert found() == set(remap)
+
+
 def test_doctor_test_flies_a_simulator(capfd):
     status, report = narcp(capfd, "doctor", "--sim", "builtin")
     assert status == 0 and {"hover", "frames"} < {check["name"] for check in report["checks"]}
@@ -89,6 +107,7 @@ def test_doctor_test_flies_a_simulator(capfd):
     [
         ("monitor --once --wait 0.2", "No policy node was heard"),
         ("monitor --namespace 2nd", "no ROS namespace"),
+        ("monitor --ros-args -r nonsense", "ROS arguments"),
         ("doctor --sim gazebo", "Unknown simulator"),
     ],
 )

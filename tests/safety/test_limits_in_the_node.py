@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
@@ -14,8 +15,10 @@ from narcp_ros.nodes import qos
 
 
 def test_limits_are_logged_and_changed_and_the_last_line_is_the_state(ros, tmp_path):
-    misnamed = tmp_path / "mine.yaml"
-    misnamed.write_text("pilot:\n  ros__parameters:\n    fence_radius: 30.0\n")
+    two_drones = tmp_path / "mine.yaml"
+    two_drones.write_text(
+        "{two/policy: {ros__parameters: {floor: 3.0}}, policy: {ros__parameters: {floor: 2.0}}}"
+    )
     topics = ("uav/odom", "targets/red_van/odom", "targets/red_van/odom")
     publishers = [ros.publisher(Odometry, topic, qos.SENSOR) for topic in topics]
     places = [(0, 0, 30), (5, 0, 30), None]
@@ -31,11 +34,11 @@ def test_limits_are_logged_and_changed_and_the_last_line_is_the_state(ros, tmp_p
     ros.repeat(publish, 25)
     patient = {"state_timeout": 5, "decision_timeout": 5}
     node = ros.start(
-        "policy", files=[misnamed], policy="hold", vehicle="px4", targets="red_van", **patient
+        "policy", files=[two_drones], policy="hold", vehicle="px4", targets="red_van", **patient
     )
     says("Flying")
     assert "for the vehicle px4: no fence" in node.output and "vehicle_jerk 20" in node.output
-    assert "The limits under /pilot" in node.output
+    assert "floor 2," in node.output
 
     changes = [("fence_center", [1, 2]), ("fence_radius", 40), ("ceiling", 0.0), ("ceiling", 20)]
     parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in changes]
@@ -51,3 +54,14 @@ def test_limits_are_logged_and_changed_and_the_last_line_is_the_state(ros, tmp_p
     says("overrides the pilot: ceiling")
     places[2] = (300.45, 0, 30)  # too near for a leap
     says("two publishers")
+
+
+@pytest.mark.parametrize("section", ["pilot", "/**/pilot", "/two/policy"])
+def test_limits_under_another_nodes_name_end_the_node(ros, tmp_path, section):
+    (misnamed := tmp_path / "mine.yaml").write_text(
+        f"{section}: {{ros__parameters: {{floor: 9.0}}}}"
+    )
+    node = ros.start("policy", files=[misnamed], policy="hold", floor=5.0)
+    assert node.process.wait(60) == 2
+    [line] = node.output.splitlines()
+    assert "floor under /" in line and line.endswith("put the limits under /** or /policy.")

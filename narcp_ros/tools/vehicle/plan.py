@@ -14,13 +14,18 @@ from narcp_ros.tools.fly.plan import NodePlan, split_names
 from narcp_ros.tools.fly.processes import config_file
 
 BRIDGES = ("mavlink", "mavros", "px4_dds")
+WITHOUT_TARGET: dict[str, dict[str, object]] = {
+    "mavlink": {"target_system_id": 0},
+    "mavros": {"target_mavros_namespace": ""},
+    "px4_dds": {"target_fmu_namespace": ""},
+}
 ARGUMENTS = {
     "fence_radius": "Required: metres from the frame's zero, which is the take-off point",
     "policy": "A shipped name or a bundle's folder",
     "standoff": "Metres to keep from the target",
     "order": "An order to start with, in words or as a typed line",
     "targets": "Names of the targets on targets/NAME/, with commas; by default the bridge's one",
-    "bridge_target": "The name of the bridge's own target; by default the first of the targets",
+    "bridge_target": "The name of the bridge's own target; by default the first target; or none",
     "vehicle": "How the filter expects it to brake: ardupilot, px4, or a file from `narcp fit`",
     "policy_params": "Your parameter file for the policy node, over config/vehicle.yaml",
     "bridge_params": "Your parameter file for the bridge, over its file in config/",
@@ -53,9 +58,13 @@ def vehicle_nodes(bridge: str, given: Mapping[str, str]) -> list[NodePlan]:
     if given.get("standoff"):
         policy["standoff"] = _metres(given, "standoff")
     names, own = split_names(given.get("targets", "")), given.get("bridge_target", "").strip()
-    if names or own:
+    if own.lower() in NO:
+        link.update(WITHOUT_TARGET[bridge])
+    elif names or own:
         link["target_name"] = own = own or names[0]
-        policy["targets"] = ",".join(names if own in names else (own, *names))
+        names = names if own in names else (own, *names)
+    if names:
+        policy["targets"] = ",".join(names)
     if waived := read_waivers(split_names(given.get("waive", ""))):
         link["waive"] = ",".join(waived)
     nodes = [

@@ -17,7 +17,7 @@ ATTITUDE_TIMEOUT_S = 0.5
 
 
 @dataclass(frozen=True)
-class Sample:
+class Measurement:
     """One vehicle at one moment of our monotonic clock."""
 
     state: State
@@ -49,7 +49,7 @@ class SharedFrame:
         if self.follows_home and _is_real_fix(home):
             self.origin = tuple(home)
 
-    def place(self, measurement: Sample) -> State | None:
+    def place(self, measurement: Measurement) -> State | None:
         """The measurement in this frame, unless it is invalid or the origin is not known yet."""
         state = measurement.state
         if not np.isfinite([*state.position, *state.velocity, state.yaw, state.yaw_rate]).all():

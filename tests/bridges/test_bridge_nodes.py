@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +66,13 @@ class Operator:
         self.child = ros.start(name, files=[config_file(f"{name}.yaml")], **PATIENT, **parameters)
         self.statuses = ros.listen(DiagnosticStatus, "bridge/status", qos.LATCHED)
         commands = ros.publisher(TwistStamped, "uav/cmd_vel")
-        message = ros_messages.twist_from_command(COMMAND, ros_messages.stamp_at(0), command_frame)
-        self.policy = ros.repeat(lambda: commands.publish(message), 10)
+        self.command, stamp = COMMAND, ros_messages.stamp_at(0)
+        self.policy = ros.repeat(
+            lambda: commands.publish(
+                ros_messages.twist_from_command(self.command, stamp, command_frame)
+            ),
+            10,
+        )
 
     def wait(self, **wanted):
         def reached():
@@ -221,6 +227,32 @@ def test_mavlink_flies_stops_without_commands_recovers_and_brakes_on_exit(ros):
     assert operator.child.stop(signal.SIGINT) == 0
     operator.wait(phase="disabled", reason="shutdown")
     wait_for(lambda: flown[-1] == Command(), "a hover")
+    exchanges.cancel()
+    link.close()
+
+
+@pytest.mark.messages
+def test_a_hovering_node_keeps_the_vehicle_while_there_is_a_target_to_keep_clear_of(ros):
+    from narcp_ros.msg import Status
+
+    connection, flown = f"udpin:127.0.0.1:{(port := free_port())}", []
+    link = StandInLink(ros.node, "ardupilot", port)
+    exchanges = ros.repeat(
+        lambda: flown.append(link.exchange(State((0, 0, 30)), State((5, 0, 30)))), 25
+    )
+    statuses = ros.publisher(Status, "narcp/status")
+    hovering = Status(mode=Status.MODE_HOVER, reason=Status.REASON_MODEL_FAILED)
+    ros.repeat(lambda: statuses.publish(hovering), 10)
+    operator = Operator(ros, "mavlink", connection=connection, hover_timeout=0.5)
+    operator.fly()
+    operator.command, start = Command(), len(flown)
+    wait_for(lambda: len(flown) > start + 40, "three times hover_timeout")
+    operator.command = COMMAND
+    wait_for(lambda: flown[-1] == COMMAND, "the step out of the way")
+    operator.command = Command()
+    link.stand_in.target.set_gps(False)
+    link.stand_in.target.behaviour = replace(link.stand_in.behaviour, dead_reckoning_s=0)
+    operator.wait(phase="disabled", reason="long_hover", mode="BRAKE")
     exchanges.cancel()
     link.close()
 

@@ -48,7 +48,7 @@ def test_the_rehearsal_starts_disabled_engages_and_ends_on_ctrl_c(ros, tmp_path,
     assert results["targets/red_van/odom"] == results["vehicle"] == results["GUID_TIMEOUT"] == "ok"
     assert results["fence_radius"] == "fail"
     assert vehicle.stop(signal.SIGINT) == 130
-    assert "The bridge is shutting down" in vehicle.output
+    assert "Stopped, with a zero command" in vehicle.output
     assert len(list(tmp_path.glob("runs/vehicle-*/metadata.yaml"))) == 1
 
 

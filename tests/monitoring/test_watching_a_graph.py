@@ -107,7 +107,7 @@ def test_doctor_test_flies_a_simulator(capfd):
     [
         ("monitor --once --wait 0.2", "No policy node was heard"),
         ("monitor --namespace 2nd", "no ROS namespace"),
-        ("monitor --ros-args -r nonsense", "ROS arguments"),
+        ("monitor --ros-args -r nonsense", "write -r OLD:=NEW"),
         ("doctor --sim gazebo", "Unknown simulator"),
     ],
 )

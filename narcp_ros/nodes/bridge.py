@@ -19,7 +19,6 @@ from std_srvs.srv import SetBool
 from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.engagement import BRAKE_S, Phase, Rules
-from narcp_ros.bridges.landing import OrderReport
 from narcp_ros.bridges.status import OK, SetUp, headline, whereabouts
 from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.bridges.vehicle_report import Cause
@@ -28,6 +27,7 @@ from narcp_ros.core.state import Command, State
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.nodes import preflight, qos
 from narcp_ros.nodes.distros import steady_clock
+from narcp_ros.nodes.policy_reports import PolicyReports
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.tools.doctor.findings import refusal
@@ -83,8 +83,6 @@ class BridgeNode(NarcpNode):
         self._topics = {"uav": "uav/odom", "target": f"{prefix}/odom"}
         self._odometry: dict[Role, Any] = {}
         self._stamped_s = dict.fromkeys(ROLES, -math.inf)
-        self._policy_status: Any = None
-        self._target_is_lost = False
         self._failed_checks = "none"
         self._reported: list[str] = [""]
         self._link_error = "none"
@@ -105,16 +103,7 @@ class BridgeNode(NarcpNode):
         self.create_subscription(TwistStamped, "uav/cmd_vel", self._on_command, qos.SENSOR)
         if self._by_heading:
             self.create_subscription(Float64, "uav/cmd_heading", self._on_heading, qos.SENSOR)
-        if messages := ros_messages.generated_messages():
-            self.create_subscription(messages.Status, "narcp/status", self._on_status, qos.SENSOR)
-            self.create_subscription(
-                messages.Progress, "narcp/progress", self._on_progress, qos.SENSOR
-            )
-        else:
-            self.get_logger().warning(
-                "narcp_ros.msg is not built, so `land` stops at the floor and is not handed to the "
-                "autopilot. Run `colcon build` and source it."
-            )
+        self._policy = PolicyReports(self, bridge.engagement.landing)
         self.create_service(SetBool, "bridge/enable", partial(self._on_switch, False))
         self.create_service(SetBool, "bridge/engage", partial(self._on_switch, True))
         self.every(TICK_S, self._tick)
@@ -193,36 +182,14 @@ class BridgeNode(NarcpNode):
             self.bridge.engagement.refuse_command()
         else:
             command = ros_messages.command_from_twist(message)
-            self.bridge.engagement.command(command, now_s, self._policy_is_in_charge())
+            # In the hold mode, the vehicle could no longer get out of a target's way.
+            on_guard = self._policy.stands_by and self._preflight.hears_a_target()
+            self.bridge.engagement.command(command, now_s, self._policy.is_piloted or on_guard)
         if not self._by_heading:  # otherwise the next tick sends it, with its heading
             self._tick()
 
     def _on_heading(self, message: Float64) -> None:
         self.bridge.engagement.heading(message.data, time.monotonic())
-
-    def _on_status(self, message: Any) -> None:
-        self._policy_status = message
-        if message.mode in (message.MODE_DISABLED, message.MODE_STOPPED):
-            self.bridge.engagement.landing.object_to(Cause.LANDING_UNWATCHED)
-
-    def _on_progress(self, message: Any) -> None:
-        self._target_is_lost = message.held_by == message.HELD_BY_LOST_TARGET
-        report = OrderReport(
-            message.order_id,
-            over_spot=message.state == message.STATE_LANDING,
-            done=message.state == message.STATE_DONE,
-            blocked=message.held_by == message.HELD_BY_SEPARATION,
-        )
-        self.bridge.engagement.landing.hear(report, time.monotonic())
-
-    def _policy_is_in_charge(self) -> bool:
-        """Whether its zeros are a choice. In the hold mode it could not get out of the way."""
-        if (status := self._policy_status) is None:
-            return False
-        if status.mode != status.MODE_HOVER:
-            return status.mode in (status.MODE_POLICY, status.MODE_FALLBACK)
-        no_model = status.reason in (status.REASON_MODEL_OVERRUN, status.REASON_MODEL_FAILED)
-        return (no_model or self._target_is_lost) and self._preflight.hears_a_target()
 
     def _on_switch(self, change_mode: bool, request: Any, response: Any) -> Any:
         engagement = self.bridge.engagement

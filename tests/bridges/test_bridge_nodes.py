@@ -18,14 +18,16 @@ from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from ros_support import wait_for
 from sensor_msgs.msg import NavSatFix
-from std_msgs.msg import Float64, String
+from std_msgs.msg import Float64, Header, String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.rehearsal import FIELD, free_port
 from narcp_ros.core.state import Command, State
+from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.autopilot_links import StandInLink
+from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.tools.fly.processes import config_file
 
 HERE = Path(__file__).parent
@@ -92,16 +94,15 @@ class Operator:
 
 def land(ros, operator, cause, land_mode):
     """A landing that is stopped, and one that reaches the ground."""
-    from narcp_ros.msg import Progress
-
-    publisher, progress = ros.publisher(Progress, "narcp/progress"), Progress()
-    reports = ros.repeat(lambda: publisher.publish(progress), 10)
+    typed = land_mode == "LAND" and ros_messages.generated_messages()
+    topic, progress = ProgressTopic(ros.node, typed or None, 0.1), [Progress()]
+    reports = ros.repeat(lambda: topic.publish(Header(), progress[-1]), 10)
     for order_id in (1, 3):
         operator.fly()
-        progress.order_id, progress.state = order_id, Progress.STATE_LANDING
+        progress.append(Progress(order_id=order_id, state=OrderState.LANDING))
         operator.wait(phase="landing", landing="autopilot", mode=land_mode, on_ground="false")
         if order_id == 1:
-            progress.order_id, progress.state = 2, Progress.STATE_DONE
+            progress.append(replace(progress[-1], held_by=HeldBy.STOP_WORD))
             operator.wait(phase="disabled", reason="landing_stopped", landing="none")
     cause("ground", phase="disabled", reason="landed", landing="down", on_ground="true")
     assert "on the ground" in operator.engage().message
@@ -129,9 +130,8 @@ def suffer(ros, operator, name, faults):
         cause("uplink", phase="interrupted", reason="no_uplink")
         cause("", phase="flying")
         cause("goal", phase="disabled", reason="sent_elsewhere")
-    if ros_messages.generated_messages():
-        cause("")
-        land(ros, operator, cause, "LAND" if name == "mavros" else "AUTO.LAND")
+    cause("")
+    land(ros, operator, cause, "LAND" if name == "mavros" else "AUTO.LAND")
     cause("failsafe", phase="disabled", obstacle="failsafe")
     assert not operator.engage().success
 

@@ -79,9 +79,7 @@ def _ros(args: argparse.Namespace) -> Iterator[Finding]:
         yield Finding("ROS 2", "ok", "rclpy and narcp_ros.msg load")
     else:
         fix = "Run `make setup` or `colcon build`, then `. install/setup.bash`."
-        yield Finding(
-            "ROS 2", "warn", "narcp_ros.msg is missing, so telemetry and landing are off", fix
-        )
+        yield Finding("ROS 2", "warn", "narcp_ros.msg is missing, so telemetry is off", fix)
     if args.no_topics:
         return
     with watching(args.namespace, args.ros_args) as watcher:

@@ -16,7 +16,7 @@ from narcp_ros.core.vehicle import substeps
 from narcp_ros.guidance.progress import news
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.recordings.legs import Leg, Truth, follow_legs
+from narcp_ros.recordings.legs import OrderLeg, Truth, follow_legs
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -85,7 +85,7 @@ class FlownScene:
         return Truth(self.time_s, poses(self.own), targets)
 
     @property
-    def legs(self) -> list[Leg]:
+    def legs(self) -> list[OrderLeg]:
         """Each order, and how near the drone came to its place."""
         progress = (period.progress for period in self.periods)
         heard = [(time_s, text) for time_s, kind, text in self.said if kind == "heard"]

@@ -14,8 +14,8 @@ import numpy as np
 from narcp_ros.core.state import Floats, States, wrap
 from narcp_ros.orders.order import HOLDING_VERBS, Order
 from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
+from narcp_ros.tasks.station.scenarios import END_M, END_RAD
 
-END_M, END_RAD = 0.5, 0.2
 PASSED_M, PASSED_RAD = 1.0, 0.4  # for a step before the last, which the drone does not wait at
 SPEED_SHARE = 0.2  # of an orbit's speed, that it may be off by
 NEAR_SIDE_RAD = np.pi / 4

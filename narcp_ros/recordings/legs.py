@@ -51,7 +51,7 @@ class Truth:
 
 
 @dataclass(eq=False)
-class Leg:
+class OrderLeg:
     """One sample for each progress. Words that were heard and not flown make a leg with none.
 
     Attributes:
@@ -112,20 +112,22 @@ def _seconds(time_s: float) -> float:
     return round(float(time_s), 3)
 
 
-def follow_legs(timeline: Timeline, truth: Truth, heard: Heard = ()) -> list[Leg]:
+def follow_legs(timeline: Timeline, truth: Truth, heard: Heard = ()) -> list[OrderLeg]:
     """A leg for each order that was in force, and for all other words that were heard."""
     legs = []
-    for (_, order), group in groupby(timeline, lambda item: (item[1].order_id, item[1].order)):
-        if order and (leg := _leg(order, list(group), truth)):
+    for _, group in groupby(timeline, lambda item: (item[1].order_id, bool(item[1].order))):
+        told = list(group)
+        order = told[-1][1].order  # by then, each height that was left open has been settled
+        if order and (leg := _leg(order, told, truth)):
             legs.append(leg)
     return _with_words(legs, heard)
 
 
-def _leg(order: Order, timeline: Timeline, truth: Truth) -> Leg | None:
+def _leg(order: Order, timeline: Timeline, truth: Truth) -> OrderLeg | None:
     time_s, told = np.array([time_s for time_s, _ in timeline]), [item[1] for item in timeline]
     own = truth.at(truth.own, time_s)
     offset = own[:, :3] - _places(told, time_s, truth)
-    verbs = np.array([order.steps[progress.step].verb for progress in told])
+    verbs = np.array([progress.current and progress.current.verb for progress in told])
     landing = verbs == "land"
     offset[landing, 2] = np.maximum(offset[landing, 2], 0)  # an autopilot lands below the floor
     off_m = np.nan_to_num(np.linalg.norm(offset, axis=1), nan=np.inf)
@@ -146,7 +148,7 @@ def _leg(order: Order, timeline: Timeline, truth: Truth) -> Leg | None:
         return None
     changes = [next(group) for _, group in groupby(timeline, _condition)]
     samples = (column[kept] for column in (time_s, off_m, nose_rad, final))
-    return Leg(max(time_s[0], truth.time_s[0]), order.readback, order, None, *samples, changes)
+    return OrderLeg(max(time_s[0], truth.time_s[0]), order.readback, order, None, *samples, changes)
 
 
 def _condition(item: tuple[float, Progress]) -> object:
@@ -164,7 +166,7 @@ def _places(told: Sequence[Progress], time_s: Floats, truth: Truth) -> Floats:
     return places
 
 
-def legs_of_decisions(runs: Sequence[Decisions], heard: Heard) -> list[Leg]:
+def legs_of_decisions(runs: Sequence[Decisions], heard: Heard) -> list[OrderLeg]:
     """For a recording without progress, from the errors that the pilot was shown.
 
     A run of decisions holds one step. It begins an order if words were heard since the last began.
@@ -193,22 +195,22 @@ def legs_of_decisions(runs: Sequence[Decisions], heard: Heard) -> list[Leg]:
             errors[first:whole] = errors[min(whole, len(errors) - 1)]
         off_m, nose_rad = np.linalg.norm(errors[:, 1:], axis=1), np.abs(errors[:, 0])
         final = time_s >= steps[-1][0].time_s[0] + EASING_S
-        legs.append(Leg(time_s[0], readback, None, None, time_s, off_m, nose_rad, final))
+        legs.append(OrderLeg(time_s[0], readback, None, None, time_s, off_m, nose_rad, final))
     return _with_words(legs, heard) if legs else []
 
 
-def _with_words(legs: list[Leg], heard: Heard) -> list[Leg]:
+def _with_words(legs: list[OrderLeg], heard: Heard) -> list[OrderLeg]:
     """Orders are read in turn, so from the end each leg takes the last words before it."""
     left, unflown = list(heard), []
     for leg in reversed(legs):
         while left and left[-1][0] > leg.start_s + CLOCK_SLACK_S:
             unflown.append(left.pop())
         leg.words = left.pop()[1] if left else None
-    spare = [Leg(time_s, words=words) for time_s, words in (*left, *reversed(unflown))]
+    spare = [OrderLeg(time_s, words=words) for time_s, words in (*left, *reversed(unflown))]
     return sorted(legs + spare, key=lambda leg: leg.start_s)
 
 
-def rates_of(legs: Sequence[Leg], from_s: float = -np.inf) -> dict[str, float] | None:
+def rates_of(legs: Sequence[OrderLeg], from_s: float = -np.inf) -> dict[str, float] | None:
     """The stations' rates, over the time in which each place was held. None if there is none."""
     off_m, nose_rad = held_errors(legs, from_s)
     if not len(off_m):
@@ -217,7 +219,7 @@ def rates_of(legs: Sequence[Leg], from_s: float = -np.inf) -> dict[str, float] |
     return {**shares, "both_precise": shares["precise"]}
 
 
-def held_errors(legs: Sequence[Leg], from_s: float = -np.inf) -> tuple[Floats, Floats]:
+def held_errors(legs: Sequence[OrderLeg], from_s: float = -np.inf) -> tuple[Floats, Floats]:
     held = [np.array([leg.time_s, leg.off_m, leg.nose_rad])[:, leg.held] for leg in legs]
     time_s, off_m, nose_rad = np.concatenate([np.empty((3, 0)), *held], axis=1)
     return off_m[time_s > from_s], nose_rad[time_s > from_s]
@@ -235,7 +237,7 @@ def under_orders(timeline: Timeline, time_s: Floats, answered_s: float = np.inf)
     return ordered
 
 
-def score_flight(legs: Sequence[Leg], pursued: Floats, zero_s: float = 0.0) -> dict[str, Any]:
+def score_flight(legs: Sequence[OrderLeg], pursued: Floats, zero_s: float = 0.0) -> dict[str, Any]:
     """`scores` are the orders' if any was flown, and else those of `pursuit`.
 
     Args:
@@ -278,5 +280,7 @@ def _describe(number: int, leg: Mapping[str, Any]) -> list[str]:
         end = f"{leg['end_error_m']:.2f} m and {leg['end_error_rad']:.2f} rad off at last"
     held = {change["held_by"].replace("_", " ") for change in leg.get("changes", ())} - {"nothing"}
     end += f"; held back by: {', '.join(sorted(held))}" if held else ""
+    dropped = any(change["state"] == "dropped" for change in leg.get("changes", ()))
+    end += "; dropped, since someone else flew" * dropped
     verdict = "obeyed" if leg["obeyed"] else "missed"
     return [f"  {number}. {leg['readback']}", f"     {verdict}: {reached}; {end}"]

@@ -10,7 +10,7 @@ import numpy as np
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.recordings.legs import (
-    Leg,
+    OrderLeg,
     Truth,
     follow_legs,
     legs_of_decisions,
@@ -82,7 +82,7 @@ class Recording:
         return float(self.episodes[0].time_s[0]) if self.episodes else self.own[0].start_s
 
     @cached_property
-    def legs(self) -> list[Leg]:
+    def legs(self) -> list[OrderLeg]:
         """The orders that were flown, as far as the recording holds them."""
         log = self.logs[0]
         heard = [(time_s, text) for time_s, kind, text in log.orders if kind == "order"]

@@ -13,7 +13,7 @@ from matplotlib.text import Annotation
 from PIL import Image
 
 from narcp_ros.core.state import Floats
-from narcp_ros.recordings.legs import Leg, Truth
+from narcp_ros.recordings.legs import OrderLeg, Truth
 from narcp_ros.support.files import atomic_path
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.station.scenarios import PRECISE_M
@@ -26,7 +26,7 @@ LISTED_LEGS = 6
 MAX_FRAMES, FRAME_MS, ROWS_A_FRAME, TRAIL_ROWS = 240, 80, 3, 80
 
 
-def plot_scene(truth: Truth, legs: Sequence[Leg], title: str, path: Path) -> None:
+def plot_scene(truth: Truth, legs: Sequence[OrderLeg], title: str, path: Path) -> None:
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     axes = figure.subplot_mosaic(
         [["map", "words"], ["map", "error"], ["map", "height"]], height_ratios=[1.5, 1, 0.8]
@@ -68,7 +68,7 @@ def plot_scene(truth: Truth, legs: Sequence[Leg], title: str, path: Path) -> Non
         figure.savefig(draft, dpi=110)
 
 
-def animate(truth: Truth, legs: Sequence[Leg], path: Path) -> None:
+def animate(truth: Truth, legs: Sequence[OrderLeg], path: Path) -> None:
     """A GIF of the flight from above, sped up, under the order in force and its read-back."""
     figure = Figure(figsize=(7.2, 4.6), dpi=100)
     canvas: Any = FigureCanvasAgg(figure)
@@ -125,7 +125,7 @@ def _seen(truth: Truth) -> dict[str, Floats]:
     return {name: rows for name, rows in there.items() if len(rows)}
 
 
-def _quoted(leg: Leg, width: int) -> str:
+def _quoted(leg: OrderLeg, width: int) -> str:
     return f"“{_short(leg.words, width)}”" if leg.words else ""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from narcp_ros.core.state import Floats, States
 from narcp_ros.recordings.formats.flights import timeline_of, truth_of
-from narcp_ros.recordings.legs import Leg, follow_legs, score_flight, under_orders
+from narcp_ros.recordings.legs import OrderLeg, follow_legs, score_flight, under_orders
 from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import STEP_S
@@ -36,7 +36,7 @@ def scene(rows: Sequence[Row]) -> Brief:
     return Brief(own, target, np.array([row.standoff_m for row in rows]))
 
 
-def legs_of(rows: Sequence[Row]) -> list[Leg]:
+def legs_of(rows: Sequence[Row]) -> list[OrderLeg]:
     plain = [vars(row) for row in rows]
     heard = [(row.time_s - STEP_S, words) for row in rows for words in row.orders]
     timeline = timeline_of(plain)
@@ -54,7 +54,9 @@ def _pursued(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def _scores(rows: Sequence[Row], legs: Sequence[Leg], task: FlightTask | None) -> dict[str, Any]:
+def _scores(
+    rows: Sequence[Row], legs: Sequence[OrderLeg], task: FlightTask | None
+) -> dict[str, Any]:
     if task is None or any(leg.flown for leg in legs):
         pursued = _pursued(rows)
         scored = score_flight(legs, errors(pursued) if pursued else np.empty((0, 3)))

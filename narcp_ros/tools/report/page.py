@@ -1,21 +1,18 @@
 """A recording as one HTML page that needs nothing else."""
 
 import json
-from collections.abc import Callable
-from functools import cache
 from importlib import resources
 from typing import Any
 
 import numpy as np
 
 from narcp_ros.core.state import Floats
-from narcp_ros.recordings.decisions import Flyer
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import Task
 from narcp_ros.tasks.pursuit.scores import SUBTASKS, rates
 from narcp_ros.tasks.station.scenarios import PRECISE_M, PRECISE_RAD
-from narcp_ros.tools.report.choices import Judge, judge_of
+from narcp_ros.tools.report.choices import describe_choices
 
 MAX_STEPS = 50_000  # about 35 MB of page
 
@@ -38,15 +35,21 @@ def report_page(
             f"{recording.name} has {count:,} steps in that time, and a page holds 1 to "
             f"{MAX_STEPS:,}; choose a part of its {times[-1][-1]:.0f} s with --from and --to."
         )
-    episodes, judge = [], cache(lambda flyer: judge_of(flyer, task))
+    episodes: list[dict[str, Any]] = []
+    decided, runs = [], []
     for index, (time_s, rows) in enumerate(zip(times, shown, strict=True)):
         if not len(rows):
             continue
         if recording.episodes:
-            episode = _pursuit(recording.episodes[index], rows, judge)
+            episode = _pursuit(recording.episodes[index], rows)
+            if run := recording.episodes[index].decisions:
+                decided.append(len(episodes))
+                runs.append((run, rows))
         else:
             episode = {"own": _rounded(recording.own[index].at(time_s[rows] + start_s).position)}
         episodes.append({"time": _rounded(time_s[rows]), **episode})
+    for index, more in zip(decided, describe_choices(runs, task), strict=True):
+        episodes[index] |= more
     data = {
         "name": recording.name,
         "summary": recording.summary(),
@@ -77,7 +80,7 @@ def _off_place(recording: Recording, from_s: float, to_s: float) -> Any:
     return _rounded(rows[np.isfinite(rows[:, 1]) & (rows[:, 0] >= from_s) & (rows[:, 0] <= to_s)])
 
 
-def _pursuit(episode: Episode, rows: Any, judge: Callable[[Flyer], Judge | None]) -> dict[str, Any]:
+def _pursuit(episode: Episode, rows: Any) -> dict[str, Any]:
     seen, run, errors = episode.seen, episode.decisions, episode.errors[rows]
     shown = {
         "own": _rounded(seen.own.position[rows]),
@@ -103,8 +106,6 @@ def _pursuit(episode: Episode, rows: Any, judge: Callable[[Flyer], Judge | None]
             if run.probabilities is None
             else _rounded(run.probabilities[rows]),
         }
-        unknown = {"basis": f"The task {run.flyer.task} is not installed; add --task for rewards."}
-        shown |= known.describe(run, rows) if (known := judge(run.flyer)) else unknown
     return shown
 
 

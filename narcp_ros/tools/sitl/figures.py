@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.state import Floats
-from narcp_ros.recordings.legs import Leg, held_errors, rates_of
+from narcp_ros.recordings.legs import OrderLeg, held_errors, rates_of
 from narcp_ros.tasks.pursuit.scores import rates
 from narcp_ros.tools.fly.log import Row
 
@@ -14,7 +14,7 @@ SETTLED_S = 15.0  # both vehicles start from a hover
 
 
 def firmware_figures(
-    rows: Sequence[Row], errors: Floats, legs: Sequence[Leg] = ()
+    rows: Sequence[Row], errors: Floats, legs: Sequence[OrderLeg] = ()
 ) -> dict[str, object]:
     """`errors` are the rows' bearing, elevation and gap. Empty for any other simulator."""
     if not rows[0].measures:

@@ -12,7 +12,7 @@ from .protocol import STATES_COLUMNS
 if TYPE_CHECKING:
     from narcp_ros.core.state import Floats
 
-    from .scene import Scene
+    from .scene import IsaacWorld
 
 TILT_RESPONSE_RADPS = 20.0  # critically damped
 AIR_DRAG_PER_S = 0.3  # Isaac Gym has no air. A guess, typical of small quadrotors
@@ -23,7 +23,7 @@ PURSUERS, TARGETS = slice(0, None, 2), slice(1, None, 2)
 class Formation:
     """Takes and gives the rows that `protocol` describes."""
 
-    def __init__(self, scene: Scene, rows: Floats) -> None:
+    def __init__(self, scene: IsaacWorld, rows: Floats) -> None:
         self._scene = scene
         scene.place(rows[:, :16].reshape(-1, 8))
         self._path_velocity = rows[:, 11:14]

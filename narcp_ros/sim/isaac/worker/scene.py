@@ -32,7 +32,7 @@ FRAME_PERIODS = 4  # the viewer draws 25 frames in a simulated second
 NO_GRAPHICS = -1
 
 
-class Scene:
+class IsaacWorld:
     """Row 2i of every array is the pursuer of environment i, and row 2i + 1 its target."""
 
     def __init__(self, gpu: bool, viewer: bool) -> None:

@@ -12,7 +12,7 @@ from . import protocol
 from .protocol import WorkerError, encode, read_message
 
 if TYPE_CHECKING:
-    from .scene import Scene
+    from .scene import IsaacWorld
 
 
 def main() -> None:
@@ -55,13 +55,13 @@ def _serve(link: socket.socket) -> None:
                 raise protocol.ProtocolError(f"unknown request {request.kind!r}")
 
 
-def _open_scene(gpu: bool, viewer: bool) -> Scene:
+def _open_scene(gpu: bool, viewer: bool) -> IsaacWorld:
     try:
-        from .scene import Scene
+        from .scene import IsaacWorld
     except Exception as error:  # Isaac Gym raises RuntimeError and OSError on import too
         traceback.print_exc()
         raise WorkerError(_import_advice(error, sys.version_info[:2])) from error
-    return Scene(gpu, viewer)
+    return IsaacWorld(gpu, viewer)
 
 
 def _import_advice(error: Exception, python: tuple[int, int]) -> str:

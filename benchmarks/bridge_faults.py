@@ -15,14 +15,19 @@ from typing import Any
 import numpy as np
 from bridge_rig import Rig, firmware_rig
 
+from narcp_ros.bridges.bridge import ROLES
 from narcp_ros.bridges.firmware import ARDUPILOT, PX4
 from narcp_ros.bridges.health import HEALTH_HZ
+from narcp_ros.bridges.landing import OrderReport
 from narcp_ros.bridges.mavlink import signing
 from narcp_ros.bridges.mavlink.channel import mav
+from narcp_ros.bridges.mavlink.client import MavlinkOptions
 from narcp_ros.bridges.rehearsal import FIELD
+from narcp_ros.bridges.status import SetUp
 from narcp_ros.core.geodesy import enu_to_geodetic
 from narcp_ros.support.console import run_guarded
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.doctor.autopilot import check_autopilot
 from narcp_ros.tools.sitl.ground_link import GroundLink
 
 Result = dict[str, Any]
@@ -30,6 +35,20 @@ NOTICE_S = 0.8  # the longest that a fault may go unreported
 OUTAGE_S = 7.0
 GPS_PARAMETERS = {"ardupilot": ("SIM_GPS1_ENABLE", 0.0), "px4": ("SIM_GPS_USED", 0)}
 KEY = bytes(range(32))
+UNSAFE = {  # a parameter, a value, and the check that must then fail
+    "ardupilot": (
+        ("GUID_TIMEOUT", 3.0, "loss_timeout"),
+        *((name, 0, "autopilot_fence") for name in ("FENCE_ENABLE", "FENCE_ACTION", "FENCE_TYPE")),
+    ),
+    "px4": (
+        ("COM_RC_OVERRIDE", 1, "take_over"),
+        ("COM_RC_IN_MODE", 4, "take_over"),
+        ("COM_OBL_RC_ACT", 2, "loss_action"),
+        ("COM_OF_LOSS_T", 3.0, "loss_timeout"),
+        ("GF_MAX_HOR_DIST", 0.0, "autopilot_fence"),
+        *(("GF_ACTION", action, "autopilot_fence") for action in (0, 1)),
+    ),
+}
 
 
 def _outage(rig: Rig, reason: str, cause: Callable[[], None]) -> Result:
@@ -120,15 +139,68 @@ def fly_to_here(rig: Rig) -> Result:
     return {"tries": tries, "went": went, "reason": reason, "passed": went and reason == expected}
 
 
-def parameters(rig: Rig) -> Result:
-    """What the bridge hands to `narcp doctor`, before and after the fix that the doctor names."""
+def _failed_checks(rig: Rig) -> list[str]:
+    values = SetUp(rig.bridge, ROLES, MavlinkOptions.telemetry_hz).values(rig.now_s)
+    return [each.check for each in check_autopilot(values) if each.result == "fail"]
+
+
+def _set(rig: Rig, name: str, value: float) -> None:
+    """As a ground station does, and until the bridge has read it."""
+    rig.station.own.set_parameter(name, value)
+    rig.run(12.0, lambda: rig.bridge.parameters["uav"].get(name) == value)
+
+
+def checks(rig: Rig) -> Result:
+    """Which of the doctor's checks fail with the advised parameters, and with each unsafe one."""
+    rig.engage(0.0)
+    rig.engagement.disable(rig.now_s, change_mode=True)
+    rig.run(12.0, lambda: not _failed_checks(rig))
+    failed, expected = {"advised": _failed_checks(rig)}, {"advised": []}
+    rig.engagement.failed_checks = "As a bridge's node says, which has the parameters read sooner."
+    for name, value, check in UNSAFE[rig.station.own.firmware.name]:
+        advised = type(value)(rig.bridge.parameters["uav"][name])
+        _set(rig, name, value)
+        failed[f"{name}={value}"], expected[f"{name}={value}"] = _failed_checks(rig), [check]
+        _set(rig, name, advised)
+    rig.engagement.failed_checks = ""
+    return {"failed": failed, "passed": failed == expected}
+
+
+def _order_landing(rig: Rig) -> bool:
+    rig.engage(0.0)
+    rig.order = OrderReport(rig.order.order_id + 1, over_spot=True)
+    return rig.run(10.0, lambda: rig.own.velocity[2] < -0.4) is not None
+
+
+def stopped_landing(rig: Rig) -> Result:
+    sinking = _order_landing(rig)
+    rig.run(2.0)
+    height_m, heights_m = rig.own.position[2], []
+    rig.order = OrderReport(rig.order.order_id + 1)
+    held_s = rig.run(3.0, lambda: rig.status["phase"] == "disabled")
+    rig.run(5.0, lambda: heights_m.append(rig.own.position[2]))
+    holds = rig.status["mode"] == rig.station.own.firmware.hold_mode
+    return {
+        "held_s": held_s,
+        "sank_on_m": float(height_m - min(heights_m)),
+        "reason": rig.status["reason"],
+        "passed": bool(sinking and holds and abs(rig.own.velocity[2]) < 0.3),
+    }
+
+
+def pilots_landing(rig: Rig) -> Result:
+    """The pilot begins a landing. Then the node wants one too, and is stopped."""
+    rig.engage(0.0)
     link = rig.station.own
-    name, good = ("COM_RC_OVERRIDE", 3) if link.firmware is PX4 else ("GUID_TIMEOUT", 1.0)
-    rig.run(12.0, lambda: name in rig.bridge.parameters["uav"])
-    stock = dict(rig.bridge.parameters["uav"])
-    link.set_parameter(name, good)
-    seen = rig.run(12.0, lambda: rig.bridge.parameters["uav"].get(name) == good) is not None
-    return {"stock": stock, "then": {name: good}, "passed": seen and stock[name] != good}
+    link.set_mode(link.firmware.land_mode)
+    for over_spot in (False, True, False):
+        rig.order = OrderReport(rig.order.order_id + 1, over_spot)
+        rig.run(0.7)
+    result = {key: rig.status[key] for key in ("mode", "reason", "obstacle", "landing")}
+    link.set_mode(link.firmware.hold_mode)
+    rig.run(2.0)
+    expected = [link.firmware.land_mode, "mode_changed", "landing", "none"]
+    return {**result, "passed": list(result.values()) == expected}
 
 
 def _lose_gps(rig: Rig, role: str, link: GroundLink) -> Result:
@@ -192,14 +264,20 @@ def stamps(rig: Rig) -> Result:
     return {**rig.stamps, "passed": not rig.stamps["not_later"]}
 
 
-def cut_link_with_advised_parameters(rig: Rig) -> Result:
-    return cut_link(rig)
+def cut_link_with_a_long_time_out(rig: Rig) -> Result:
+    """3 s is ArduCopter's default, with which a bridge's node refuses to fly."""
+    name = "GUID_TIMEOUT" if rig.station.own.firmware is ARDUPILOT else "COM_OF_LOSS_T"
+    _set(rig, name, 3.0)
+    result = cut_link(rig)
+    _set(rig, name, 1.0)
+    return result
 
 
-# In this order: `parameters` changes one, and no vehicle flies on without its GPS.
+# In this order: no vehicle flies on without its GPS.
 FAULTS = (
     *(dead_policy, lost_telemetry, cut_uplink, cut_link, stale_mode, clock_set_back, fly_to_here),
-    *(parameters, cut_link_with_advised_parameters, target_gps, own_gps, stamps, signatures),
+    *(checks, cut_link_with_a_long_time_out, stopped_landing, pilots_landing),
+    *(target_gps, own_gps, stamps, signatures),
 )
 
 

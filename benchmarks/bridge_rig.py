@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from narcp_ros.bridges.engagement import Phase, Rules
+from narcp_ros.bridges.landing import OrderReport
 from narcp_ros.bridges.mavlink.channel import Channel
 from narcp_ros.bridges.mavlink.client import MavlinkClient, MavlinkOptions
 from narcp_ros.bridges.mavlink.transport import Peer, Udp
@@ -20,9 +21,9 @@ from narcp_ros.bridges.telemetry import SharedFrame
 from narcp_ros.core.state import Command, State
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.sitl.ground_station import GroundStation
 from narcp_ros.tools.sitl.programs import program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
-from narcp_ros.tools.sitl.ground_station import GroundStation
 
 TICK_S = 0.02
 COMMAND_S = 0.095
@@ -88,6 +89,7 @@ class Rig:
         self.station, self.relay, self._tick = station, relay, tick
         self.now_s = self._command_at_s = tick()
         self.command: Command | None = Command()  # None is a dead policy node
+        self.order = OrderReport(0)  # what the policy node says with each command
         self.newest: dict[str, tuple[State, float]] = {}
         self.stamps: Counter[str] = Counter(all=0, not_later=0)
         self.client: Any = None
@@ -123,6 +125,7 @@ class Rig:
             if self.command and self.now_s - self._command_at_s >= COMMAND_S:
                 self._command_at_s = self.now_s
                 self.engagement.command(self.command, self.now_s, chosen=True)
+                self.engagement.landing.hear(self.order, self.now_s)
             self.bridge.step(self.now_s)
             self.relay.carry(self.now_s)
             if until():

@@ -9,13 +9,14 @@ from bridge_rig import Relay, Rig
 from stand_in_sitl import TICK_S, StandInVehicle
 
 from narcp_ros.bridges.firmware import FIRMWARES
+from narcp_ros.bridges.rehearsal import ADVISED_PARAMETERS
 from narcp_ros.core.state import State
 from narcp_ros.tools.sitl.ground_station import GroundStation
 
 # Metres flown on from 4 m/s in the firmwares' own simulators, from docs/results.md.
 FLEW_ON_M = {
     "px4": {"dead_policy": 5.4, "cut_link": 8.8},
-    "ardupilot": {"dead_policy": 6.2, "cut_link": 16.9, "cut_link_with_advised_parameters": 8.5},
+    "ardupilot": {"dead_policy": 6.2, "cut_link": 8.5, "cut_link_with_a_long_time_out": 16.9},
 }
 
 
@@ -23,11 +24,12 @@ FLEW_ON_M = {
 def rig(request):
     with ExitStack() as ending:
         relay = ending.enter_context(closing(Relay()))
-        station = GroundStation(FIRMWARES[request.param], State((0, 0, 12)), State((0, -30, 12)))
+        station = GroundStation(FIRMWARES[request.param], State((0, 0, 20)), State((0, -30, 12)))
         ending.callback(station.close)
         vehicles = [StandInVehicle(request.param, berth) for berth in station.berths(relay.port)]
         for vehicle in vehicles:
             ending.callback(vehicle.close)
+            vehicle.craft.parameters.update(ADVISED_PARAMETERS[request.param])
         clock = count(100.0, TICK_S)
 
         def tick():

@@ -2,6 +2,7 @@
 /**:
   ros__parameters:
     sim: builtin
+    scene: ""             # a scene's name or file, in place of the scenario
     scenario: straight
     seed: 0
     standoff: 0.0         # metres; 0 takes the scenario's

@@ -96,7 +96,10 @@ class SimNode(NarcpNode):
             self._odometry = self.create_publisher(Odometry, "uav/odom", qos.RELIABLE)
             self._targets = TargetPublishers(self, plan)
         self._standoff = self.create_publisher(Float64, "narcp/standoff", qos.LATCHED)
-        self._standoff_m: float | None = None
+        # A latched stand-off may be heard after the first order, whose distance it would replace.
+        self._standoff_m = float(plan.episodes.standoff_m(0.0)[0]) if plan.orders else None
+        self._ordered = False
+        self._inputs.add(String, "narcp/standing_order", qos.LATCHED, self._on_standing_order)
         self._colour = self.create_publisher(String, "narcp/colour", qos.LATCHED)
         self._colour.publish(String(data=plan.episodes.colours[0]))
         self._sim_clock = self.create_publisher(Clock, "/clock", 10) if own_clock else None
@@ -120,6 +123,9 @@ class SimNode(NarcpNode):
 
     def _on_recording(self, message: Bool, _arrived_s: float) -> None:
         self._held = self._held and not message.data
+
+    def _on_standing_order(self, message: String, _arrived_s: float) -> None:
+        self._ordered = bool(message.data)
 
     def _on_command(self, message: TwistStamped, arrived_s: float) -> None:
         if self._held:
@@ -191,9 +197,9 @@ class SimNode(NarcpNode):
             self._targets.publish(name, self._origin_s + time_s, state)
 
     def _publish_standoff(self) -> None:
-        # Only on change, so that a stand-off that the user sets in flight stays.
+        # Only on change, so that a stand-off or an order that the user gives in flight stays.
         standoff_m = float(self._episode.world.standoff_m[0])
-        if standoff_m != self._standoff_m:
+        if standoff_m != self._standoff_m and not self._ordered:
             self._standoff_m = standoff_m
             self._standoff.publish(Float64(data=standoff_m))
 

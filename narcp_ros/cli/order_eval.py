@@ -1,8 +1,6 @@
 """`narcp eval --orders`."""
 
 import argparse
-import io
-import sys
 from typing import Any
 
 from narcp_ros import load_pilot
@@ -29,8 +27,6 @@ def run(args: argparse.Namespace, simulator: Simulator) -> None:
         )
     about = {name: getattr(args, name) for name in ("policy", "seed", "sim", "vehicle", "typed")}
     result = {**about, "set": args.orders, **scores}
-    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack the orders' letters
-        sys.stdout.reconfigure(errors="backslashreplace")
     emit(args, result, _describe(result))
 
 

@@ -15,7 +15,7 @@ Guard = Callable[[States, States, Commands, float], Commands]
 
 
 @dataclass(frozen=True)
-class Step:
+class Transition:
     """One step of N episodes."""
 
     seen: Observation  # before it
@@ -33,7 +33,7 @@ class Environment:
         self.live: Bools = np.ones(len(self.seen), dtype=bool)
         self.steps = 0
 
-    def step(self, actions: Floats) -> Step:
+    def step(self, actions: Floats) -> Transition:
         """`actions` (N, axes) are values, which need not be the candidates'."""
         seen, live = self.seen, self.live
         commands = self.task.decode(self.task.assisted(actions, seen), seen)
@@ -43,9 +43,9 @@ class Environment:
         outcome = self._batch.step(commands)
         self.seen, self.live = self._batch.observe(), live & ~outcome.terminated
         self.steps += 1
-        return Step(seen, commands, outcome, live)
+        return Transition(seen, commands, outcome, live)
 
-    def run(self, act: Controller, steps: int | None = None) -> Iterator[Step]:
+    def run(self, act: Controller, steps: int | None = None) -> Iterator[Transition]:
         """Step until every episode has terminated, or for `steps`: by default the time limit.
 
         `act` is shown the live episodes only.

@@ -12,8 +12,8 @@ from itertools import product
 import numpy as np
 
 from narcp_ros.core.state import Floats, States, wrap
+from narcp_ros.orders.fields import OVERHEAD_HEIGHT_M
 from narcp_ros.orders.order import HOLDING_VERBS, Order
-from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
 from narcp_ros.tasks.station.scenarios import END_M, END_RAD
 
 PASSED_M, PASSED_RAD = 1.0, 0.4  # for a step before the last, which the drone does not wait at

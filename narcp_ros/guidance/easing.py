@@ -6,7 +6,7 @@ MAX_ERROR_M = 12.0  # a place that is further off is shown at this distance
 EASE_S = 1.0
 
 
-class Easing:
+class ShownPoint:
     def __init__(self) -> None:
         self._shown: Body | None = None  # the last errors, with the place's rates
         self._from: Body | None = None

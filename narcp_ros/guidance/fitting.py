@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from narcp_ros.guidance.body import Body, moved
 from narcp_ros.guidance.bounds import Bounds, reachable_z
 from narcp_ros.guidance.surroundings import Surroundings
+from narcp_ros.orders.fields import OVERHEAD_HEIGHT_M
 from narcp_ros.orders.order import (
     HOLDING_VERBS,
     MAX_DISTANCE_M,
@@ -16,7 +17,6 @@ from narcp_ros.orders.order import (
     Order,
     OrderRefused,
 )
-from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
 
 SPARE_M = 0.5  # a default grows this far past the least separation
 LEVEL_M = 0.2  # a drone that is less far above its target is level with it

@@ -12,7 +12,7 @@ from narcp_ros.core.state import Floats, States
 from narcp_ros.guidance.body import clipped
 from narcp_ros.guidance.bounds import UNBOUNDED, Bounds
 from narcp_ros.guidance.fitting import SPARE_M, fit_order, height_kept_m, least_distance_m
-from narcp_ros.guidance.hindrance import Cause
+from narcp_ros.guidance.hindrance import Holdup
 from narcp_ros.guidance.itinerary import STOP, InCharge, Itinerary
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.guidance.standoff import StandoffRate
@@ -181,7 +181,7 @@ class Guidance:
             for flight in self._flights:
                 flight.note_in_charge(in_charge, bridged)
 
-    def note_override(self, cause: Cause, row: int = 0) -> None:
+    def note_override(self, cause: Holdup, row: int = 0) -> None:
         """The last command was not the pilot's."""
         with self._lock:
             self._flights[row].note_override(cause)

@@ -9,35 +9,35 @@ GAIN_M, STALLED_S = 0.25, 3.0  # by so much, in so long
 SHOWN_AFTER_S, GONE_AFTER_S = 1.0, 2.0
 OVERRIDE_MEMORY_S = 2.0
 
-Cause = tuple[HeldBy, str | None]  # with the target that is in the way, if one is
-NO_CAUSE: Cause = (HeldBy.NOTHING, None)
+Holdup = tuple[HeldBy, str | None]  # with the target that is in the way, if one is
+NOT_HELD: Holdup = (HeldBy.NOTHING, None)
 
 
 class Hindrance:
     def __init__(self) -> None:
-        self.cause = NO_CAUSE
+        self.cause = NOT_HELD
         self._changing_s = self._stalled_s = 0.0
         self._reference_m = math.inf
-        self._override, self._override_age_s = NO_CAUSE, math.inf
+        self._override, self._override_age_s = NOT_HELD, math.inf
 
-    def note_override(self, cause: Cause) -> None:
+    def note_override(self, cause: Holdup) -> None:
         """The safety filter has changed the command. That matters only if the drone stalls."""
         self._override, self._override_age_s = cause, 0.0
 
-    def stall(self, off_m: float, at_top_speed: bool, dt_s: float) -> Cause:
+    def stall(self, off_m: float, at_top_speed: bool, dt_s: float) -> Holdup:
         """Why the drone has long come no nearer, if it has not."""
         self._override_age_s += dt_s
         gained = off_m < self._reference_m - GAIN_M
         self._reference_m = off_m if gained else max(off_m, self._reference_m)
         self._stalled_s = 0.0 if gained or off_m < OFF_M else self._stalled_s + dt_s
         if self._stalled_s < STALLED_S:
-            return NO_CAUSE
+            return NOT_HELD
         if self._override_age_s < OVERRIDE_MEMORY_S:
             return self._override
         return HeldBy.SPEED if at_top_speed else HeldBy.UNKNOWN, None
 
-    def update(self, cause: Cause, dt_s: float) -> None:
+    def update(self, cause: Holdup, dt_s: float) -> None:
         """Take this period's cause."""
         self._changing_s = 0.0 if cause == self.cause else self._changing_s + dt_s
-        if self._changing_s >= (SHOWN_AFTER_S if self.cause == NO_CAUSE else GONE_AFTER_S):
+        if self._changing_s >= (SHOWN_AFTER_S if self.cause == NOT_HELD else GONE_AFTER_S):
             self.cause, self._changing_s = cause, 0.0

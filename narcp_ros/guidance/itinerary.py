@@ -6,9 +6,9 @@ from enum import Enum
 from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.guidance import steps
 from narcp_ros.guidance.body import Body
-from narcp_ros.guidance.easing import Easing
+from narcp_ros.guidance.easing import ShownPoint
 from narcp_ros.guidance.fitting import Kept, height_kept_m
-from narcp_ros.guidance.hindrance import NO_CAUSE, Cause, Hindrance
+from narcp_ros.guidance.hindrance import NOT_HELD, Hindrance, Holdup
 from narcp_ros.guidance.leg import Leg, in_the_way_down
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.guidance.steps import NEAR_M, Follow
@@ -41,7 +41,7 @@ class Itinerary:
     def __init__(self, order: Order | None = None) -> None:
         self.held = self._bridged = self._was_ordered = self._after_gap = False
         self._in_charge, self.kept = InCharge.US, Kept()
-        self._easing = Easing()
+        self._point = ShownPoint()
         self._leg: Leg | None = None  # of the step, or of the rest that follows it
         self._before: Leg | None = None  # of the order before
         self._hold: Leg | None = None
@@ -128,7 +128,7 @@ class Itinerary:
         self._yield_if_told(self._own)
         self._paused.update((self._pause_reason() or HeldBy.FAULT, None), dt_s)
 
-    def note_override(self, cause: Cause) -> None:
+    def note_override(self, cause: Holdup) -> None:
         """The last command was not the pilot's."""
         if self._leg:
             self._leg.hindrance.note_override(cause)
@@ -144,7 +144,7 @@ class Itinerary:
         if self.held:
             return self._while_held(around, dt_s)
         if not self._find_target(around):
-            self._easing.rest()
+            self._point.rest()
             self._after_gap = True
             return own.at_rest()
         if self._after_gap or self._hold:
@@ -160,7 +160,7 @@ class Itinerary:
         if leg.straying.taken and not self._goes_on() and self._in_charge is InCharge.US:
             self._drop(own)
             return own.at_rest()
-        shown = self._easing.shown(own, way, bool(self._order), dt_s)
+        shown = self._point.shown(own, way, bool(self._order), dt_s)
         if self._in_charge is InCharge.OTHER_PILOT:
             leg.hindrance = Hindrance()
         elif self._state is OrderState.LANDING:
@@ -208,7 +208,7 @@ class Itinerary:
         before = self._before.step if self._before else None
         if isinstance(before, Follow) and isinstance(step, Follow):
             step.take_over_from(before)
-        self._easing.begin(order.verb not in NOT_EASED)
+        self._point.begin(order.verb not in NOT_EASED)
         return Leg(step, own)
 
     def _find_target(self, around: Surroundings) -> bool:
@@ -228,13 +228,13 @@ class Itinerary:
         self._own = self._own if self._after_gap else own
         if not self._hold:
             self._hold = Leg(steps.begin(STOP, own, own), own)
-            self._easing.begin(eased=False)
-        return self._easing.shown(own, self._hold.aim(around, None, dt_s), True, dt_s)
+            self._point.begin(eased=False)
+        return self._point.shown(own, self._hold.aim(around, None, dt_s), True, dt_s)
 
     def _go_on(self, own: Body) -> None:
         """After a gap or a hold, ease in from how the drone is moving now."""
         self._after_gap, self._hold = False, None
-        self._easing.begin_from(own if self._order else None)
+        self._point.begin_from(own if self._order else None)
         if not (leg := self._leg) or self._goes_on():
             return
         if self._own and moved_in_gap(self._own, own) and self._in_charge is InCharge.US:
@@ -254,7 +254,7 @@ class Itinerary:
         if self._in_charge is InCharge.LANDED and self._state is OrderState.LANDING:
             self._state = OrderState.DONE
             if self._leg:
-                self._leg.hindrance.cause = NO_CAUSE
+                self._leg.hindrance.cause = NOT_HELD
         landing = self._resting and self._steps[self._index].verb == "land"
         if self._in_charge is InCharge.US or (
             self._in_charge is not InCharge.OTHER_PILOT and landing
@@ -274,26 +274,26 @@ class Itinerary:
         self._resting, self._limit, self._start = True, HeldBy.NOTHING, None
         self._leg = Leg(steps.Yield(STOP, own, own), own)
         self.kept = replace(self.kept, height_m=None)
-        self._easing.begin(eased=False)
+        self._point.begin(eased=False)
 
     def _rest(self, place: Body, own: Body, state: OrderState) -> None:
         self._leg = Leg(steps.Step(self._steps[self._index], place, place), own)
         self._state, self._resting = state, True
-        self._easing.begin()
+        self._point.begin()
 
     def _watch_landing(self, leg: Leg, around: Surroundings) -> None:
         blocker = in_the_way_down(around.own, around)
-        leg.hindrance.cause = (HeldBy.SEPARATION, blocker) if blocker else NO_CAUSE
+        leg.hindrance.cause = (HeldBy.SEPARATION, blocker) if blocker else NOT_HELD
 
     def _pause_reason(self) -> HeldBy:
         return HeldBy.OTHER_PILOT if self._in_charge is InCharge.OTHER_PILOT else HeldBy.NOTHING
 
-    def _cause(self) -> Cause:
+    def _cause(self) -> Holdup:
         if self.held:
             return HeldBy.STOP_WORD, None
-        if self._paused.cause != NO_CAUSE and self._in_charge is not InCharge.LANDED:
+        if self._paused.cause != NOT_HELD and self._in_charge is not InCharge.LANDED:
             return self._paused.cause
         if self._lost:
             return HeldBy.LOST_TARGET, self._lost
-        cause = self._leg.hindrance.cause if self._leg else NO_CAUSE
-        return (self._limit, None) if cause == NO_CAUSE else cause
+        cause = self._leg.hindrance.cause if self._leg else NOT_HELD
+        return (self._limit, None) if cause == NOT_HELD else cause

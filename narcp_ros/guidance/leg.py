@@ -6,7 +6,7 @@ from dataclasses import replace
 from narcp_ros.guidance.body import Body, clipped, wrapped
 from narcp_ros.guidance.bounds import inside
 from narcp_ros.guidance.fitting import KEEPING_NEAR, SPARE_M, least_distance_m
-from narcp_ros.guidance.hindrance import NO_CAUSE, Cause, Hindrance
+from narcp_ros.guidance.hindrance import NOT_HELD, Hindrance, Holdup
 from narcp_ros.guidance.progress import HeldBy
 from narcp_ros.guidance.steps import NEAR_M, Follow, Orbit, Step
 from narcp_ros.guidance.surroundings import Surroundings
@@ -51,7 +51,7 @@ class Leg:
         self.straying.update(own, way, dt_s)
         return way
 
-    def cause(self, around: Surroundings, name: str | None, dt_s: float) -> Cause:
+    def cause(self, around: Surroundings, name: str | None, dt_s: float) -> Holdup:
         """What holds it back in this period."""
         limits, step, place = around.limits, self.step, self.place
         off_m = 0.0 if self.straying.coasting else self.distance_m
@@ -68,11 +68,11 @@ class Leg:
             return HeldBy.SEPARATION, blocker
         if abs(place.velocity) > limits.max_speed:
             return HeldBy.SPEED, None
-        if stall != NO_CAUSE:
+        if stall != NOT_HELD:
             return stall
         if self.safe_distance_m:
             return HeldBy.SEPARATION, name
-        return NO_CAUSE if step.order.verb == "land" else (self.limit, None)
+        return NOT_HELD if step.order.verb == "land" else (self.limit, None)
 
     def has_arrived(self, own: Body, is_last: bool, dt_s: float) -> bool:
         step, place, off_m = self.step, self.place, self.distance_m

@@ -22,7 +22,7 @@ FAR_ENOUGH_M = 0.5
 YIELDING_M, SETTLED_M, SETTLED_S = 1.0, 0.5, 3.0
 NEAR_M = 1.5
 
-Aim = tuple[Body, Body]  # the place, and the next point on the way there
+PlaceAndWay = tuple[Body, Body]  # the place, and the next point on the way there
 
 
 class Step:
@@ -42,7 +42,7 @@ class Step:
         self._look(start, target)
         self._begin(target)
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         return self.start, self.start
 
     def _begin(self, target: Body) -> None:
@@ -70,7 +70,7 @@ class Stop(Step):
 
     _braking = True
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         behind = self.start.at - own.at
         leaving = (own.velocity * behind.conjugate()).real <= 0
         self._braking = self._braking and leaving and abs(own.velocity) > RESTING_MPS
@@ -84,7 +84,7 @@ class Yield(Step):
 
     _settled_s = 0.0
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         if self._settled_s < SETTLED_S:
             off_m = own.distance_m(self.start)
             self._settled_s = self._settled_s + dt_s if off_m < SETTLED_M else 0.0
@@ -102,7 +102,7 @@ class Move(Step):
     def _begin(self, target: Body) -> None:
         self._end = moved(self.start, self.order)
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         end = replace(self._end, z=reachable_z(self._end.z, limits))
         return self._end, routing.along_line(own, self.start, end)
 
@@ -112,7 +112,7 @@ class Turn(Step):
         self._end = moved(self.start, self.order)
         self._left_rad = turn_rad(self.order)
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         self._left_rad -= wrapped(own.yaw - self.heading)
         self.heading = own.yaw
         self.complete = abs(self._left_rad) < TURN_LEAD_RAD
@@ -123,7 +123,7 @@ class Turn(Step):
 class Face(Step):
     ends_at_rest = False
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         rate = self._face(own, target, 0j, FACING_M)
         place = Body(self.start.at, self.start.z, self.heading, yaw_rate=rate)
         return place, place
@@ -132,7 +132,7 @@ class Face(Step):
 class Pass(Step):
     anchored = True
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         aside_m = self.distance_m if self.order.side == "left" else -self.distance_m
         end = complex(self.order.beyond_m or 0.0, aside_m)
         way = routing.along_lane((own.at - target.at) / self.sight, end)
@@ -161,7 +161,7 @@ class Follow(Step):
             if (before.order.verb, before.order.side) == (self.order.verb, self.order.side):
                 self.side = before.side
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         z, climb = self._height(own, target)
         faced = target
         if self.order.verb != "land":
@@ -204,7 +204,7 @@ class Orbit(Follow):
 
     _flown_rad = 0.0
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         before = self.sight
         place, way = super().aim(own, target, dt_s, limits)
         if abs(place.at - own.at) < NEAR_M:
@@ -225,7 +225,7 @@ class Retreat(Step):
     def _begin(self, target: Body) -> None:
         self.distance_m += abs(target.at - self.start.at)
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         left_m = max(self.distance_m - self._look(own, target), 0.0)
         closing_mps = min((target.velocity / self.sight).real, 0.0) * (left_m > 0)
         if left_m < FAR_ENOUGH_M and closing_mps < -RESTING_MPS:  # it ends where it comes to rest
@@ -251,7 +251,7 @@ class LandBeside(Follow):
     ends_at_rest = True
     complete = False
 
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         place, way = super().aim(own, target, dt_s, limits)
         if not self.complete and abs(place.at - own.at) < NEAR_M:
             self.complete = True
@@ -263,7 +263,7 @@ class LandBeside(Follow):
 
 
 class LandHere(Step):
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> Aim:
+    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         place = replace(self.start, z=min(self.start.z, 0.0))
         return place, place
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from narcp_ros.orders.fields import FIELDS, OVERHEAD_HEIGHT_M
 from narcp_ros.orders.order import (
-    FIELDS,
     HOLDING_VERBS,
     RANGES,
     VERBS,
@@ -16,7 +16,6 @@ from narcp_ros.orders.order import (
     OrderRefused,
     name_token,
 )
-from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
 
 MAX_TEXT_LENGTH = 500
 MAX_LINE_LENGTH = 2000

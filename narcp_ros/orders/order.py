@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 from narcp_ros.orders import readback
-from narcp_ros.orders.readback import OVERHEAD_HEIGHT_M
+from narcp_ros.orders.fields import FIELDS, OVERHEAD_HEIGHT_M, StepFields
 from narcp_ros.support.errors import NarcpError
 
 MAX_DISTANCE_M = 1000.0
@@ -74,23 +74,9 @@ class OrderRefused(NarcpError):
 
 
 @dataclass(frozen=True)
-class Order:
-    """One step, and the steps that follow it in `then`. A field left None was not said.
+class Order(StepFields):
+    """One step, and the steps that follow it in `then`. docs/orders.md has the meanings."""
 
-    A distance to a target is level, and a height is above it. docs/orders.md has the meanings.
-    """
-
-    verb: str
-    target: str | None = None
-    distance_m: float | None = None
-    height_m: float | None = None
-    side: str | None = None
-    speed_mps: float | None = None
-    direction: str | None = None
-    beyond_m: float | None = None
-    angle_deg: float | None = None
-    slope_deg: float | None = None
-    altitude_m: float | None = None
     then: tuple[Order, ...] = ()
 
     def __post_init__(self) -> None:
@@ -167,7 +153,7 @@ class Order:
     @property
     def readback(self) -> str:
         """What will be flown, as a sentence."""
-        return readback.sentence(self.filled())
+        return readback.sentence(self.filled().steps)
 
     def to_json(self) -> dict[str, Any]:
         later = {"then": [step.to_json() for step in self.then]} if self.then else {}
@@ -182,9 +168,6 @@ class Order:
         if not isinstance(later := data.get("then", []), list | tuple):
             raise OrderRefused("`then` takes a list of the orders that come next.")
         return Order(**{**data, "then": tuple(Order.from_json(step) for step in later)})
-
-
-FIELDS = tuple(field.name for field in fields(Order))[1:-1]
 
 
 def name_token(name: str) -> str:

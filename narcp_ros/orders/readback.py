@@ -1,13 +1,9 @@
 """A typed order as a sentence. Nothing else goes into it, so it is what will be flown."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from typing import TYPE_CHECKING
+from narcp_ros.orders.fields import OVERHEAD_HEIGHT_M, StepFields
 
-if TYPE_CHECKING:
-    from narcp_ros.orders.order import Order
-
-OVERHEAD_HEIGHT_M = 5.0  # the least, for a distance of 0 with no height
 SIDES = {
     "left": "on its left",
     "right": "on its right",
@@ -17,9 +13,8 @@ SIDES = {
 OWN_ARTICLES = ("the", "a", "an", "my", "our", "your", "his", "her", "their")
 
 
-def sentence(order: Order) -> str:
-    """`order` has its defaults filled in."""
-    steps = order.steps
+def sentence(steps: Sequence[StepFields]) -> str:
+    """The steps have their defaults filled in."""
     clauses = [_clause(step) for step in steps]
     for index, step in enumerate(steps[:-1]):
         if step.verb == "orbit":
@@ -36,7 +31,7 @@ def called(name: str | None) -> str:
     return name if bare else f"the {name}"
 
 
-def _clause(step: Order) -> str:
+def _clause(step: StepFields) -> str:
     target, distance = called(step.target), f"{step.distance_m or 0:g} m"
     height_m = step.height_m or 0.0
     height = f"{abs(height_m):g} m {'above' if height_m > 0 else 'below'} it" if height_m else ""
@@ -67,12 +62,12 @@ def _clause(step: Order) -> str:
         case "turn":
             return f"turning {step.angle_deg:g} degrees to the {step.direction}"
         case "land":
-            place = f"{distance} from {target}" if step.needs_target else "here"
+            place = f"{distance} from {target}" if step.distance_m else "here"
             return _listed(f"coming down to land {place}", side)
     return "stopping"
 
 
-def _move(step: Order, distance: str) -> str:
+def _move(step: StepFields, distance: str) -> str:
     if step.altitude_m is not None:
         return f"going to an altitude of {step.altitude_m:g} m"
     if step.angle_deg is not None:

@@ -1,6 +1,7 @@
 """What the commands share: error handling, option types and output."""
 
 import argparse
+import io
 import json
 import math
 import os
@@ -24,6 +25,8 @@ class Parser(argparse.ArgumentParser):
 
 def run_guarded(program: str, action: Callable[[], int | None]) -> int:
     """Run a command, turning what a user can mend into one line and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack the letters of users' text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = action() or 0
         sys.stdout.flush()

@@ -28,7 +28,7 @@ from narcp_ros.tasks.registry import DEFAULT_TASK
 from narcp_training.config import Config, load_config, names_task, setting
 
 if TYPE_CHECKING:
-    from narcp_training.trainer import Progress
+    from narcp_training.trainer import OnRound
 
 RUNS = Path("runs")
 
@@ -80,7 +80,7 @@ def _config(args: argparse.Namespace, out: Path) -> Config:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator["Progress"]:
+def progress_bar(title: str) -> Iterator["OnRound"]:
     """A bar on a terminal; in a log, a line for each tenth of the run."""
     from rich import progress
     from rich.console import Console

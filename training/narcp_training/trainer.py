@@ -38,7 +38,7 @@ from narcp_training.run_folder import (
     set_bundle_aside,
 )
 
-Progress = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
+OnRound = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
 MIN_LIVE_SHARE = 0.5  # of a round's episodes; with fewer left, new ones start
 _ROUND, _HEAD, _PROBES = range(3)  # independent streams of random numbers
 
@@ -172,7 +172,7 @@ def with_base_found(config: Config, owner: Path) -> Config:
 
 
 def train(
-    config: Config, out: Path, resume: bool = False, on_round: Progress | None = None
+    config: Config, out: Path, resume: bool = False, on_round: OnRound | None = None
 ) -> Position:
     """Train into the folder `out`. A language policy's bundle lands in `out/policy`.
 

@@ -16,8 +16,8 @@ from narcp_ros import State, load_pilot
 from narcp_ros.core.fleet import FLEET, draw_vehicles
 from narcp_ros.core.state import States
 from narcp_ros.core.vehicle import NOMINAL, Vehicle
-from narcp_ros.estimation import sample
-from narcp_ros.estimation.track import Track
+from narcp_ros.estimation.estimate import Measurement
+from narcp_ros.estimation.tracker import Tracker
 from narcp_ros.evaluation import evaluate
 from narcp_ros.policy.baselines import Baseline
 from narcp_ros.policy.engines.interface import ModelOutput
@@ -70,7 +70,7 @@ class NoisyFixes(World):
     def __init__(self, simulator, episodes, seed, with_velocity):
         super().__init__(simulator, episodes, seed)
         self._rng, self._with_velocity = np.random.default_rng(seed), with_velocity
-        self._tracks = [Track("target", 0.5, False, eased=True) for _ in range(len(episodes))]
+        self._tracks = [Tracker("target", 0.5) for _ in range(len(episodes))]
 
     def sensed(self):
         if round(self.time_s / STEP_S) % FIX_STEPS == 0:
@@ -81,8 +81,8 @@ class NoisyFixes(World):
         true = self.target.one(row)
         position = tuple(self._rng.normal(true.position, NOISE_M).tolist())
         state = State(position, true.velocity) if self._with_velocity else State(position)
-        reading = sample.Reading(state, self._with_velocity, (NOISE_M, NOISE_M))
-        return self._tracks[row].update(reading, self.time_s, self.time_s, "map", False)
+        measurement = Measurement(state, self._with_velocity, (NOISE_M, NOISE_M))
+        return self._tracks[row].update(measurement, self.time_s, self.time_s, "map")
 
 
 class Leading(Baseline):

@@ -7,14 +7,17 @@ from typing import Any
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.geodesy import geodetic_to_enu, is_fix
 from narcp_ros.core.state import State, Vector
+from narcp_ros.estimation.altitude import AltitudeSteps
+from narcp_ros.estimation.estimate import Measurement, added
 from narcp_ros.estimation.odometry import InvalidState
-from narcp_ros.estimation.sample import Reading, added
 from narcp_ros.estimation.streams import Incomplete, Stream, declared_noise_m
-from narcp_ros.estimation.track import LEAP_M, LEAP_NOISES
+from narcp_ros.estimation.tracker import Tracker
+from narcp_ros.estimation.trail import LEAP_M, LEAP_NOISES
 
 NO_FIX = -1  # drivers that never set the status leave 0 or -2, UNKNOWN
 MAX_RANGE_M = 2e5  # latitude 0, longitude 0 is further than this from any land
 ANCHOR_MEMORY_S = 3.0
+USUAL_INTERVAL_S = 1.0  # of phones and most receivers
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,9 @@ class Anchor:
 
     def followed_by(self, new: "Anchor") -> "Anchor":
         """Averages the noise of the drone's own fixes, and passes on a leap whole."""
-        if new.fix.is_null:
+        # The drone has flown on since a fix that is only held.
+        held = new.fix.place == self.fix.place and math.isfinite(new.stamp_s + self.stamp_s)
+        if new.fix.is_null or held:
             return self
         miss_m = added(self.placed(new.fix), new.position, -1)
         allowed_m = [LEAP_M + LEAP_NOISES * noise_m for noise_m in new.fix.noise_m]
@@ -71,7 +76,13 @@ class FixStream(Stream):
 
     anchor: Anchor | None = None
 
-    def _read(self, message: Any) -> Reading:
+    def _new_tracker(self, accepts_leaps: bool) -> Tracker:
+        steps = None if self._sources.trust_height == "always" else AltitudeSteps()
+        return Tracker(
+            self.topic, self.timeout_s, accepts_leaps, usual_s=USUAL_INTERVAL_S, steps=steps
+        )
+
+    def _read(self, message: Any) -> Measurement:
         fix, anchor = read_fix(message, self._sources.max_position_noise), self.anchor
         if fix.is_null:
             raise InvalidState(
@@ -92,4 +103,5 @@ class FixStream(Stream):
             max(math.hypot(*both), self._sources.target_position_noise)
             for both in zip(fix.noise_m, anchor.fix.noise_m, strict=True)
         )
-        return Reading(State(position), False, (level_m, vertical_m))
+        # A phone's altitude may come from its barometer, between fixes.
+        return Measurement(State(position), False, (level_m, vertical_m), fix.place[:2])

@@ -42,7 +42,7 @@ class Repeats:
     def __init__(self, longest_s: float = LONGEST_HOLD_S, usual_s: float = 0.0) -> None:
         """`usual_s` is the interval between measurements to assume, until some are seen."""
         self.longest_s, self._usual_s = longest_s, usual_s
-        self.changes = 0  # that came soon enough to show an interval
+        self.changes = 0  # in a row, each soon enough to show an interval
         self.changed_s = -math.inf
         self._recent: deque[tuple[float, ...]] = deque(maxlen=3)
         self._intervals_s: deque[float] = deque(maxlen=INTERVALS)
@@ -52,6 +52,10 @@ class Repeats:
         """The longest of the recent intervals between measurements."""
         return max(self._intervals_s, default=self._usual_s)
 
+    @property
+    def has_changed(self) -> bool:
+        return len(self._recent) > 1
+
     def has_seen(self, position: Vector) -> bool:
         return tuple(position) in self._recent
 
@@ -59,13 +63,16 @@ class Repeats:
         place, recent, for_s = tuple(position), self._recent, stamp_s - self.changed_s
         if recent and place == recent[-1]:
             limit_s = hold_limit_s(self.interval_s, speed_mps, self.longest_s)
-            return Novelty.HELD if self.changes and for_s <= limit_s else Novelty.UNCHANGED
+            moved = self.has_changed if speed_mps is None else self.changes > 0
+            return Novelty.HELD if moved and for_s <= limit_s else Novelty.UNCHANGED
         if len(set(recent)) == 3 and place == recent[1] and for_s < self.interval_s / 4:
             return Novelty.HELD  # a copy that the next measurement has overtaken
         if 0 < for_s <= self.longest_s:
             # The first position may have been held before anyone listened.
             self._intervals_s.append(for_s if self.changes else max(for_s, self._usual_s))
             self.changes += 1
+        else:
+            self.changes = 0
         recent.append(place)
         self.changed_s = stamp_s
         return Novelty.NEW

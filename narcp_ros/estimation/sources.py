@@ -48,4 +48,5 @@ class Sources:
         return prefixes or {ONLY_TARGET: ONLY_TARGET}
 
 
-WATCHING = Sources(accept_leaps="all")  # for a node that only watches, which nobody would resume
+# For a node that only watches: nobody would resume it, and it shows altitudes as they are sent.
+WATCHING = Sources(accept_leaps="all", trust_height="always")

@@ -8,20 +8,17 @@ from typing import Any
 
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.state import State
+from narcp_ros.estimation.estimate import Measurement, StateEstimate
 from narcp_ros.estimation.odometry import (
     InvalidState,
     finite_xyz,
     stamp_seconds,
     state_from_odometry,
 )
-from narcp_ros.estimation.sample import Reading, Sample, advanced
 from narcp_ros.estimation.sources import Sources
-from narcp_ros.estimation.track import NOTHING, Track
-
-__all__ = ["Incomplete", "OdometryStream", "PoseStream", "Sample", "Stream", "advanced"]
+from narcp_ros.estimation.tracker import NOTHING, Tracker
 
 REST_WAIT_S = 0.3  # for the whole message, after an incomplete one
-OLDEST_MEMORY_S = 5.0
 
 
 class Incomplete(InvalidState):
@@ -52,19 +49,22 @@ class Stream(ABC):
         self.clear()
 
     def clear(self) -> None:
-        accepts_leaps = self._sources.accept_leaps in ("all", None if self._own else "target")
-        self.track = Track(self.topic, self.timeout_s, accepts_leaps, eased=not self._own)
+        self.tracker = self._new_tracker(
+            self._sources.accept_leaps in ("all", None if self._own else "target")
+        )
         self.arrival_s = -math.inf
-        self.oldest_s = 0.0  # the age that its states have lately reached
         self._stamp_s = -math.inf
         self._rival = False
         self._incomplete: tuple[float, Fault] | None = None
-        self._newest: Sample | Fault = self._fault(
+        self._newest: StateEstimate | Fault = self._fault(
             Reason.STATE_MISSING, "nothing has arrived; check the topic's name and publisher"
         )
 
+    def _new_tracker(self, accepts_leaps: bool) -> Tracker:
+        return Tracker(self.topic, self.timeout_s, accepts_leaps, own=self._own)
+
     @abstractmethod
-    def _read(self, message: Any) -> Reading:
+    def _read(self, message: Any) -> Measurement:
         """What the message says, or InvalidState."""
 
     def note_other_publisher(self) -> None:
@@ -77,7 +77,7 @@ class Stream(ABC):
         if stamp_s <= self._stamp_s and arrival_s - self.arrival_s <= self.timeout_s:
             self.out_of_order += 1
             with suppress(InvalidState):
-                self.track.compare(self._read(message).state.position, stamp_s, arrival_s, rival)
+                self.tracker.compare(self._read(message), stamp_s, arrival_s, rival)
             return
         self.arrival_s = arrival_s
         try:
@@ -88,27 +88,26 @@ class Stream(ABC):
                     "and check use_sim_time",
                 )
             frame = message.header.frame_id.lstrip("/")
-            self._newest = self.track.update(self._read(message), stamp_s, arrival_s, frame, rival)
+            self._newest = self.tracker.update(
+                self._read(message), stamp_s, arrival_s, frame, rival
+            )
         except InvalidState as error:  # its stamp is not kept: that would lock out good messages
             self.rejected += 1
             fault = self._fault(error.fault.reason, error.fault.detail)
-            if isinstance(error, Incomplete) and isinstance(self._newest, Sample):
+            if isinstance(error, Incomplete) and isinstance(self._newest, StateEstimate):
                 self._incomplete = self._incomplete or (arrival_s, fault)
             else:
                 self._newest, self._incomplete = fault, None
             return
-        if (reached_s := arrival_s - self._stamp_s) <= self.timeout_s:
-            fading = max(stamp_s - self._stamp_s, 0.0) / OLDEST_MEMORY_S
-            self.oldest_s = reached_s + max(self.oldest_s - reached_s, 0.0) * math.exp(-fading)
         self._stamp_s, self._incomplete = stamp_s, None
         self.accepted += 1
 
     def is_silent(self, now_s: float) -> bool:
         return now_s - self.arrival_s > self.timeout_s
 
-    def newest(self, now_s: float) -> Sample | Fault:
+    def newest(self, now_s: float) -> StateEstimate | Fault:
         quiet_s, age_s = now_s - self.arrival_s, now_s - self._stamp_s
-        old = isinstance(self._newest, Sample) and age_s > self.timeout_s
+        old = isinstance(self._newest, StateEstimate) and age_s > self.timeout_s
         if (self.is_silent(now_s) and math.isfinite(quiet_s)) or (old and quiet_s > age_s / 2):
             cause = f"silent for {quiet_s:.2f} s; check its publisher and the link"
         elif self._incomplete and (old or now_s - self._incomplete[0] > REST_WAIT_S):
@@ -130,18 +129,30 @@ class OdometryStream(Stream):
     def twist_frame(self) -> str:
         return self._sources.uav_twist_frame if self._own else self._sources.target_twist_frame
 
-    def _read(self, message: Any) -> Reading:
+    def twist_warning(self) -> str | None:
+        if not self.tracker.twist_check.disagrees:
+            return None
+        other = "world" if self.twist_frame == "body" else "body"
+        return (
+            f"{self.topic}: its twist disagrees with its change of position, so the positions are "
+            f"trusted. If the twist is in the {other} frame, set "
+            f"{'uav' if self._own else 'target'}_twist_frame to {other}."
+        )
+
+    def _read(self, message: Any) -> Measurement:
         state, spread = state_from_odometry(message, self.twist_frame), message.pose.covariance
         variances = (spread[0], spread[7], spread[14])
-        return Reading(state, True, declared_noise_m(variances, self._sources.max_position_noise))
+        return Measurement(
+            state, True, declared_noise_m(variances, self._sources.max_position_noise)
+        )
 
 
 class PoseStream(Stream):
     """PoseStamped. Only the position is read: pursuit has no use for the target's attitude."""
 
-    def _read(self, message: Any) -> Reading:
+    def _read(self, message: Any) -> Measurement:
         position, q = finite_xyz(message.pose.position, "position"), message.pose.orientation
         if not any((*position, q.x, q.y, q.z, q.w)):
             raise InvalidState(Reason.NO_FIX, NOTHING)
         noise_m = self._sources.target_position_noise
-        return Reading(State(position), False, (noise_m, noise_m))
+        return Measurement(State(position), False, (noise_m, noise_m))

@@ -76,23 +76,23 @@ def hostile_room_m(
     world = HostileWorld(count, seed, limits, vehicle, resting_m=START_CLEAR_M)
     rigs = [Sensed(*pair, seed=seed * count + row) for row, pair in enumerate(feeds)]
     guard, flown, steps = SafetyFilter(limits), np.zeros(count), round(seconds / STEP_S)
-    seen = np.zeros((2, count, 11))  # the drone's and the target's state and doubt
+    seen = np.zeros((4, count, 11))  # state and uncertainty: the drone's, and the target's places
     for step in range(steps):
         hovering = np.ones(count, dtype=bool)
         for row, rig in enumerate(rigs):
-            if not isinstance(scene := rig.scene(step * STEP_S), Fault):
+            if not isinstance(scene := rig.scene(step * STEP_S), Fault) and not scene.lost:
                 hovering[row] = False
+                tracks = [Track(scene.own, scene.own_uncertainty), *[*scene.tracks.values()] * 3]
                 seen[:, row] = [
-                    (*state.position[0], *state.velocity[0], 0, 0, *vars(doubt).values())
-                    for state, doubt in [
-                        (scene.own, scene.own_uncertainty),
-                        *((t.states, t.uncertainty) for t in scene.tracks.values()),
-                    ]
+                    (*track.states.to_array()[0], *vars(track.uncertainty).values())
+                    for track in tracks[:4]
                 ]
-        own, target = (States.from_array(rows.copy()) for rows in seen)
-        doubts = [Uncertainty(*rows[:, 8:].T) for rows in seen]
+        own, *places = (
+            Track(States.from_array(rows.copy()), Uncertainty(*rows[:, 8:].T)) for rows in seen
+        )
+        named = dict(zip(("target", "second", "third"), places, strict=True))
         filtered = guard.apply(
-            Scene(own, {"target": Track(target, doubts[1])}, own_uncertainty=doubts[0]),
+            Scene(own.states, named, own_uncertainty=own.uncertainty),
             world.wishes(STEP_S),
             STEP_S,
             "target",
@@ -136,10 +136,12 @@ def follow(
     states, ranges_m, sent, faults = [], [], [], []
     for step in range(round(seconds / STEP_S)):
         scene, commands = rig.scene(step * STEP_S), Commands.from_array(np.zeros((1, 4)))
+        if not isinstance(scene, Fault):
+            scene = next(iter(scene.lost.values()), scene)
         if isinstance(scene, Fault):
             guard.note_hover()
         else:
-            (track,) = scene.tracks.values()
+            track = scene.tracks[scene.targets[0]]
             standoff_m = rig.estimator.standoff_m
             wish = Commands.of(pilot.decide(scene.own.one(), track.states.one(), standoff_m))
             commands = guard.apply(scene, wish, STEP_S, scene.targets[0]).commands

@@ -27,8 +27,8 @@ from narcp_ros.control.period import Period
 from narcp_ros.control.suitability import mismatch
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.scene import Scene
+from narcp_ros.estimation.estimate import StateEstimate
 from narcp_ros.estimation.estimator import Estimator
-from narcp_ros.estimation.streams import Sample
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
 from narcp_ros.nodes.control.health import Health
@@ -209,6 +209,7 @@ class PolicyNode(NarcpNode):
         step = progress.current
         self._in_use = progress.target if step else estimator.names[0]
         estimator.standoff_m = (step and step.distance_m) or self._standoff_m
+        estimator.height_m = (step and step.height_m) or 0.0
         self._scene_s = self.now_s()
         return estimator.scene(self._scene_s, self._in_use)
 
@@ -224,7 +225,7 @@ class PolicyNode(NarcpNode):
 
     def _publish(self, period: Period, missed_periods: int = 0) -> None:
         now_s = self.now_s()
-        if isinstance(own := self._estimator.own.newest(now_s), Sample):
+        if isinstance(own := self._estimator.own.newest(now_s), StateEstimate):
             self._frame = self._orders.frame = own.frame
             turn_rad = period.command.yaw_rate * self._period_s
             self._heading_rad = math.remainder(own.at(now_s).yaw + turn_rad, math.tau)

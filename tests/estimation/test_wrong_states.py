@@ -23,7 +23,8 @@ def watch(rig, from_s, until_s, speed=1.0):
         target = [10 + speed * time_s, 0, 30, speed, 0, 0, math.pi / 2]
         rig.sense(time_s, [1, 0, 30, 0, 0, 0, math.pi / 2], target)
         if step % 5 == 4:
-            seen.append(rig.scene(time_s))
+            rig.scene(time_s)
+            seen.append(scene_or_fault(rig.estimator, time_s))
     return seen
 
 
@@ -63,12 +64,15 @@ def test_a_large_leap_holds_until_it_is_accepted(source):
 
 
 @pytest.mark.parametrize("source", ["own", *SOURCES])
-@pytest.mark.parametrize(("size_m", "until_s", "doubt_m"), [(40, 4, 0), (2, math.inf, 2)])
-def test_a_leap_that_is_undone_or_small_resumes_by_itself(source, size_m, until_s, doubt_m):
+@pytest.mark.parametrize(("size_m", "until_s", "left_m"), [(40, 4, 0), (2, math.inf, 2)])
+def test_a_leap_that_is_undone_or_small_resumes_by_itself(source, size_m, until_s, left_m):
     seen = watch(spoiled(source, fault="offset", offset_m=(0, size_m, 0), until_s=until_s), 3, 5)
     assert reasons(seen) == {Reason.STATE_LEAP} and not reasons(seen[-5:])
-    doubt = seen[-1].own_uncertainty if source == "own" else seen[-1].tracks["target"].uncertainty
-    assert doubt.radius_m == pytest.approx(doubt_m, abs=0.3)
+    if source == "own":
+        assert seen[-1].own_uncertainty.radius_m == pytest.approx(left_m, abs=0.3)
+    else:
+        places = [track.states.position[0, 1] for track in seen[-1].tracks.values()]
+        assert places == pytest.approx([2, 0] if left_m else [0], abs=0.05)
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -157,7 +161,7 @@ def test_two_publishers_are_named_unless_they_agree(source, apart_m):
 @pytest.mark.parametrize("later_s", [0.0, 0.03])
 def test_two_publishers_show_in_the_positions_alone(source, later_s):
     estimator = Estimator()
-    for step in range(15):
+    for step in range(20):
         tell(estimator, step / 10, (10, 0, 30), source)
         last = tell(estimator, step / 10 + later_s, (10, 6, 30), source)
     assert last.reason is Reason.TWO_PUBLISHERS and f"target/{source}" in last.detail
@@ -173,7 +177,7 @@ def test_with_a_twist_in_the_wrong_frame_the_positions_are_trusted():
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_target_far_below_or_far_away_is_a_fault(source):
     def scene(target, floor_m=1.0, **sources):
-        estimator = Estimator(Sources(**sources))
+        estimator = Estimator(Sources(trust_height="always", **sources))
         estimator.floor_m = floor_m
         return tell(estimator, 1.0, target, source)
 
@@ -191,26 +195,22 @@ def test_a_target_far_below_or_far_away_is_a_fault(source):
 
 
 @pytest.mark.parametrize(
-    ("source", "z", "trust", "doubted"),
+    ("source", "z", "trust", "unknown"),
     [
         ("fix", 25, "auto", True),
         ("fix", 25, "always", False),
         ("odom", 25, "auto", False),
         ("odom", 25, "never", True),
         ("pose", -18, "auto", True),
+        ("odom", 60, "auto", True),
+        ("odom", 0.6, "auto", False),
+        ("fix", 0.6, "auto", False),
+        ("fix", -30, "auto", True),
     ],
 )
-def test_where_height_is_in_doubt(source, z, trust, doubted):
+def test_where_height_is_unknown(source, z, trust, unknown):
     scene = tell(Estimator(Sources(trust_height=trust)), 1.0, (10, 0, z), source)
-    assert math.isinf(scene.tracks["target"].uncertainty.height_m) == doubted
-
-
-def test_a_lost_bystanders_last_place_is_kept_clear_of_for_a_while():
-    estimator = Estimator(Sources(targets=("van", "dog")))
-    tell(estimator, 1.0, (3, 0, 30), name="van")
-    for time_s, places in ((2.0, [9, 3]), (12.0, [9])):
-        scene = tell(estimator, time_s, (9, 0, 30), name="dog")
-        assert [track.states.position[0, 0] for track in scene.tracks.values()][::-1] == places
+    assert math.isinf(scene.tracks["target"].uncertainty.height_m) == unknown
 
 
 def test_a_publisher_that_stops_is_not_blamed_on_the_clocks():

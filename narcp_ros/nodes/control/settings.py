@@ -70,7 +70,8 @@ def sources(params: Parameters) -> Sources:
         trust_height=params.text(
             "trust_height",
             usual.trust_height,
-            "Whether a target's height counts towards min_separation.",
+            "Whether a target's height counts towards min_separation. always also takes a fix's "
+            "altitude as it comes, with its datum and its steps.",
             TRUST_HEIGHT,
         ),
         max_position_noise=params.number(

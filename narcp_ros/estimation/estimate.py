@@ -1,12 +1,12 @@
 """What one message says, and the state that is made of it."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from narcp_ros.core.state import State, Vector
 from narcp_ros.core.uncertainty import Uncertainty
 
-NOISES = 3.0  # standard deviations by which a position may be off
 ZERO = (0.0, 0.0, 0.0)
 
 
@@ -22,10 +22,11 @@ def added(a: Vector, b: Vector, times: float = 1.0) -> Vector:
     return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
 
 
-class Reading(NamedTuple):
+class Measurement(NamedTuple):
     state: State
     has_twist: bool
     noise_m: tuple[float, float]  # level and vertical, as declared; the second may be infinite
+    sent: Vector | None = None  # what a copy would repeat, if that is not the position
 
 
 class Easing(NamedTuple):
@@ -37,12 +38,12 @@ class Easing(NamedTuple):
     time_constant_s: float
 
 
-class Sample(NamedTuple):
+class StateEstimate(NamedTuple):
     state: State
     stamp_s: float
     frame: str
-    noise_m: tuple[float, float] = (0.0, 0.0)
-    stray_m: Vector = ZERO  # from the message's position to the state's
+    error_m: tuple[float, float] = (0.0, 0.0)  # level and vertical, that noise may cause
+    stray_m: Vector = ZERO  # from the measured positions to the state's
     lag_s: float = 0.0  # of a velocity that comes from positions
     easing: Easing | None = None
 
@@ -56,13 +57,17 @@ class Sample(NamedTuple):
         velocity = added(state.velocity, easing.velocity_mps, left)
         return State(position, velocity, state.yaw, state.yaw_rate)
 
-    def doubt(self, time_s: float) -> Uncertainty:
+    def shifted(self, offset_m: Vector) -> "StateEstimate":
+        position = added(self.state.position, offset_m)
+        return self._replace(state=replace(self.state, position=position))
+
+    def uncertainty(self, time_s: float) -> Uncertainty:
         x, y, z = self.stray_m
         if self.easing:
             x, y, z = added(self.stray_m, self.easing.position_m, self._left(time_s))
         level_m, vertical_m = (
-            max(NOISES * noise_m, stray_m)
-            for noise_m, stray_m in zip(self.noise_m, (math.hypot(x, y), abs(z)), strict=True)
+            max(error_m, stray_m)
+            for error_m, stray_m in zip(self.error_m, (math.hypot(x, y), abs(z)), strict=True)
         )
         return Uncertainty(max(time_s - self.stamp_s, 0.0), level_m, max(vertical_m - level_m, 0.0))
 

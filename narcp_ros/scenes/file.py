@@ -187,7 +187,7 @@ class _Target(_Section):
 
 
 class _SceneFile(_Section):
-    format_version: Literal[1] = 1
+    format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     seconds: Annotated[Seconds, Field(gt=0)] | None = None
     standoff: Annotated[Number, Field(ge=0.5, le=1000)] = 5.0
     drone: _Drone = _Drone()
@@ -205,8 +205,10 @@ class _SceneFile(_Section):
                 lines.append(item)
                 continue
             for time, words in item.items():
-                if not (is_time(str(time)) and isinstance(words, str)):
-                    raise ValueError(f"{str(time)[:40]!r} is no time with words, as `12: land` is")
+                if not is_time(str(time)):
+                    raise ValueError(f"{str(time)[:40]!r} is no time; write an order as `12: land`")
+                if not isinstance(words, str):
+                    raise ValueError(f"the order at {time} has no words")
                 lines.append(f"{time}: {words}")
         return lines
 

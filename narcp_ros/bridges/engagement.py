@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Protocol
 
-from narcp_ros.bridges.firmware import Firmware
+from narcp_ros.bridges.firmware import PX4, Firmware
 from narcp_ros.bridges.landing import Landing, LandingStage
 from narcp_ros.bridges.vehicle_report import Cause, VehicleReport
 from narcp_ros.core.state import Command
@@ -83,6 +83,7 @@ class Engagement:
         self._request: _ModeRequest | None = None
         self._believe_from_s = -math.inf  # only a later report confirms the mode
         self._ours_from_s = self._goal_check_s = math.inf
+        self._caused_failsafe = False  # by stopping the stream under PX4
 
     def command(self, command: Command, now_s: float, chosen: bool = False) -> None:
         """Take a command. `chosen` says that a zero is a pilot's choice, not a fault's hover."""
@@ -139,6 +140,9 @@ class Engagement:
         """What would keep the bridge from being enabled now."""
         if fault := self._fault(now_s):
             return fault
+        # PX4 pauses in Hold before other failsafes too, and a change of mode would cancel them.
+        if self._vehicle.failsafe and not self._caused_failsafe:
+            return Cause.FAILSAFE
         ours = self.landing.stage is LandingStage.AUTOPILOT
         if ours or self._vehicle.mode == self._firmware.land_mode:
             return Cause.LANDING
@@ -151,6 +155,8 @@ class Engagement:
         return self._goal_check_s < math.inf
 
     def step(self, now_s: float) -> None:
+        if self._caused_failsafe and not self._vehicle.failsafe:
+            self._caused_failsafe = self._vehicle.mode == self._firmware.external_mode
         ours = self.landing.stage is LandingStage.AUTOPILOT
         self.landing.follow(now_s, asking=self._request is not None)
         if ours and self.phase in (Phase.LANDING, Phase.HANDING_OVER):
@@ -278,6 +284,9 @@ class Engagement:
             self._brake_until_s = -math.inf
         elif self.phase is Phase.FLYING:
             self._brake_until_s = now_s + BRAKE_S
+        if self.phase is Phase.FLYING or phase is Phase.FLYING:
+            stopped = phase in (Phase.INTERRUPTED, Phase.DISABLED) and not self._vehicle.failsafe
+            self._caused_failsafe = stopped and self._firmware is PX4
         self.phase, self.reason, self._since_s = phase, reason, now_s
         self._request, self._sent_at_s, self._goal_check_s = None, -math.inf, math.inf
 

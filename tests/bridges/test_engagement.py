@@ -266,3 +266,18 @@ def test_a_burst_of_states_never_steps_back_in_time():
 def test_mode_names_give_the_firmware_away():
     found = map(firmware_with_mode, ["POSCTL", "LOITER", "ACRO", ""])
     assert list(found) == [PX4, ARDUPILOT, None, None]
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_px4_holding_for_a_failsafe_is_engaged_only_if_our_silence_caused_it(ours):
+    bench = flying()
+    bench.command = None if ours else FORWARD
+    bench.run(1)
+    bench.command, bench.reports_mode = FORWARD, False
+    bench.bridge.report_mode(PX4, "AUTO.LOITER", True, bench.now_s, failsafe=True)
+    assert bench.run(0.2)[0] is Phase.DISABLED
+    assert bench.engagement.obstacle(bench.now_s) is (None if ours else Cause.FAILSAFE)
+    for failsafe in (False, True):  # the pilot takes over, and then the battery runs low
+        bench.bridge.report_mode(PX4, "AUTO.LOITER", True, bench.now_s, failsafe)
+        bench.run(0.1)
+    assert bench.engagement.obstacle(bench.now_s) is Cause.FAILSAFE

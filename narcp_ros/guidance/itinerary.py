@@ -45,7 +45,8 @@ class Itinerary:
         self._leg: Leg | None = None  # of the step, or of the rest that follows it
         self._before: Leg | None = None  # of the order before
         self._hold: Leg | None = None
-        self._own: Body | None = None  # in the last period
+        self._own: Body | None = None  # when it was last known to be flown by us
+        self._latest: Body | None = None
         self.order_id = 0 if order else -1
         self.give(order)
 
@@ -124,7 +125,7 @@ class Itinerary:
 
     def pause(self, dt_s: float) -> None:
         """Take a period in which the drone hovers, whatever its order."""
-        self._after_gap = True
+        self._after_gap, self._hold = True, None
         self._yield_if_told(self._own)
         self._paused.update((self._pause_reason() or HeldBy.FAULT, None), dt_s)
 
@@ -134,20 +135,21 @@ class Itinerary:
             self._leg.hindrance.note_override(cause)
         if cause[0] in (HeldBy.SEPARATION, HeldBy.FAULT) and self._leg and self._own:
             self._leg.straying.excuse(self._own)
-            self._own = None if self._lost else self._own  # it is dodging, unwatched
+            self._own = self._latest  # a dodge while its target is lost is no take-over
 
     def next(self, around: Surroundings, standoff: tuple[float, float], dt_s: float) -> Body:
         """The point to show the pilot. `standoff`, with its rate, counts when there is no order."""
-        own = around.own
+        own = self._latest = around.own
         self._yield_if_told(own)
         self._paused.update((self._pause_reason(), None), dt_s)
         if self.held:
             return self._while_held(around, dt_s)
+        self._after_gap, self._hold = self._after_gap or bool(self._hold), None
         if not self._find_target(around):
             self._point.rest()
             self._after_gap = True
             return own.at_rest()
-        if self._after_gap or self._hold:
+        if self._after_gap:
             self._go_on(own)
         self._own = own
         if self._in_charge is InCharge.OTHER_PILOT and not self._goes_on():
@@ -226,14 +228,19 @@ class Itinerary:
     def _while_held(self, around: Surroundings, dt_s: float) -> Body:
         own = around.own
         self._own = self._own if self._after_gap else own
-        if not self._hold:
-            self._hold = Leg(steps.begin(STOP, own, own), own)
+        taken = self._hold and self._hold.straying.taken
+        if taken and not self._goes_on():
+            self._drop(own)
+        if not self._hold or taken or self._in_charge is not InCharge.US:
+            self._hold = Leg(
+                steps.Yield(STOP, own, own) if taken else steps.Stop(STOP, own, own), own
+            )
             self._point.begin(eased=False)
         return self._point.shown(own, self._hold.aim(around, None, dt_s), True, dt_s)
 
     def _go_on(self, own: Body) -> None:
         """After a gap or a hold, ease in from how the drone is moving now."""
-        self._after_gap, self._hold = False, None
+        self._after_gap = False
         self._point.begin_from(own if self._order else None)
         if not (leg := self._leg) or self._goes_on():
             return

@@ -13,6 +13,7 @@ from narcp_ros.core.faults import Fault
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Commands, Floats, States
 from narcp_ros.core.vehicle import substeps
+from narcp_ros.evaluation.feeds import Feed, Sensed
 from narcp_ros.guidance.progress import news
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.pilot import Pilot
@@ -20,6 +21,7 @@ from narcp_ros.recordings.legs import OrderLeg, Truth, follow_legs
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.flight.targets import EXACT
 from narcp_ros.tasks.flight.world import World
 
 Sense = Callable[[World], Scene | Fault]
@@ -104,14 +106,20 @@ def fly_scene(
     pilot: Pilot,
     *,
     simulator: Simulator | None = None,
-    sense: Sense = World.scene,
+    sense: Sense | None = None,
     watch: Watch | None = None,
 ) -> FlownScene:
-    """Fly a scene, a shipped one's name or a file. A refused order is read back as refused."""
+    """Fly a scene, a shipped one's name or a file. A refused order is read back as refused.
+
+    Unless `sense` is given, targets that do not report exactly are seen through the estimator.
+    """
     plan = scene if isinstance(scene, ScenePlan) else read_scene(scene)
     world, loop = plan.world(simulator), ControlLoop(pilot, plan.all_limits())
-    flight, cues = SimulatedFlight(world, loop, sense, watch), deque(plan.orders)
-    time_s = loop.period_s * np.arange(max(1, round(plan.duration_s() / loop.period_s)))
+    if sense is None and any(target.reports != EXACT for target in plan.targets.values()):
+        sense, watch = _estimated(plan, loop, watch)
+    flight, cues = SimulatedFlight(world, loop, sense or World.scene, watch), deque(plan.orders)
+    count = max(1, round(plan.duration_s() / loop.period_s))
+    time_s = loop.period_s * np.arange(count, dtype=float)
     names, periods, said = list(plan.targets), [], []
     paths = np.full((1 + len(names), len(time_s), 8), np.nan)
     for index, now_s in enumerate(time_s.tolist()):
@@ -126,6 +134,23 @@ def fly_scene(
         said += [(now_s, "readback", text) for text in news(periods[-1].progress, before)]
     own, *targets = map(States.from_array, paths)
     return FlownScene(time_s, own, dict(zip(names, targets, strict=True)), periods, said)
+
+
+def _estimated(plan: ScenePlan, loop: ControlLoop, also: Watch | None) -> tuple[Sense, Watch]:
+    told = {name: target.reports for name, target in plan.targets.items()}
+    feeds = {
+        name: Feed(each.source, each.rate_hz or Feed.rate_hz, each.delay_s, each.noise_m)
+        for name, each in told.items()
+    }
+    sensed = Sensed(Feed(), feeds)
+    sensed.loop = loop
+
+    def watch(world: World) -> None:
+        sensed.watch(world)
+        if also:
+            also(world)
+
+    return sensed.observe, watch
 
 
 def _answer(loop: ControlLoop, words: str, names: list[str]) -> str:

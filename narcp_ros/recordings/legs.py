@@ -147,7 +147,7 @@ def _leg(order: Order, timeline: Timeline, truth: Truth) -> OrderLeg | None:
     if not kept.any():
         return None
     changes = [next(group) for _, group in groupby(timeline, _condition)]
-    samples = (column[kept] for column in (time_s, off_m, nose_rad, final))
+    samples = time_s[kept], off_m[kept], nose_rad[kept], final[kept]
     return OrderLeg(max(time_s[0], truth.time_s[0]), order.readback, order, None, *samples, changes)
 
 

@@ -8,6 +8,7 @@ from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.state import Command, Commands, State, States
 from narcp_ros.evaluation.flight import SimulatedFlight, fly_scene
+from narcp_ros.recordings.legs import rates_of
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.routes import Standing
 from narcp_ros.sim.builtin import BuiltinSimulator
@@ -49,6 +50,28 @@ def test_a_target_is_lost_until_it_appears_and_after_it_vanishes(scene):
     ]
     np.testing.assert_allclose(flown.own.position[139], van[139] + (-6, 0, 2), atol=0.3)
     assert [text.split()[0] for text in flown.readbacks[:3]] == ["Following", "Lost", "Refused."]
+
+
+def test_a_target_that_reports_late_is_estimated_and_scored_where_it_truly_is(scene):
+    path = scene("""
+        seconds: 20
+        targets:
+          - {name: rider, position: [15, 0, 0], velocity: [3, 0, 0], acceleration: 0.1,
+             reports: {source: pose, rate_hz: 1, delay: 1}}
+        orders: {0: follow target=rider distance=15 height=10}
+    """)
+    flown = fly_scene(path, load_pilot("classical"))
+    rider, last = flown.targets["rider"].position[-1], flown.periods[-1].progress
+    assert rider[0] - last.anchor[0] > 0.1  # the estimate lags while it gathers speed
+    place = np.add(last.place, rider - last.anchor)
+    assert flown.legs[0].off_m[-1] == pytest.approx(np.linalg.norm(flown.own.position[-1] - place))
+    assert flown.range_m("rider")[-1] == pytest.approx(np.hypot(15, 10), abs=2)
+
+
+def test_every_order_of_the_tour_is_obeyed():
+    legs = fly_scene("tour", load_pilot("classical")).legs
+    assert [leg.summary()["obeyed"] for leg in legs] == [True] * 5
+    assert rates_of(legs)["precise"] > 80
 
 
 def test_a_batch_flies_each_its_own_order_among_shared_targets():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -98,3 +100,9 @@ def test_a_bad_scene_gets_one_line_that_names_the_file_and_the_cause(tmp_path, t
 def test_an_unknown_scene_lists_those_that_are_shipped():
     with pytest.raises(NarcpError, match="one of tour"):
         read_scene("tuor")
+
+
+def test_the_manuals_scene_reads(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "scenes.md").read_text(encoding="utf-8")
+    plan = read(tmp_path, manual.partition("```yaml")[2].partition("```")[0])
+    assert list(plan.targets) == ["rider", "red van"] and len(plan.orders) == 2

@@ -134,9 +134,9 @@ class OrderDesk:
             return done, text
 
     def keep_standoff(self, standoff_m: float, repeated: bool) -> None:
-        """The later of an order and a stand-off counts, but a repeat undoes no stop or move."""
+        """The later of an order and a stand-off counts, but a repeat undoes no order."""
         with self._changed:
-            if not (order := self._guidance.progress().standing):
+            if repeated or not (order := self._guidance.progress().standing):
                 return
             changed: Order | None = None
             text = f"Following again, at the stand-off of {standoff_m:g} m."
@@ -148,7 +148,7 @@ class OrderDesk:
                     self._refuse(Ticket(order), error)
                     return
                 text = changed.readback
-            if changed.distance_m != order.distance_m if changed else not repeated:
+            if not changed or changed.distance_m != order.distance_m:
                 self._withdraw("Withdrawn, as the stand-off changed")
                 self._guidance.give(changed)
                 self._unsaid.append(text)

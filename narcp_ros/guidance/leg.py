@@ -16,6 +16,7 @@ ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
 PATIENCE_S = 3.0  # each such time spent near the place adds those allowances again, up to
 MAX_ALLOWANCES = 4.0  # so that noise or wind cannot hold up the next step for ever
 WIDENING_MPS, NARROWING_MPS = 3.0, 0.3  # of a distance that safety sets
+NARROWING_S = 2.0  # one that is far too wide shrinks faster
 RETOLD_M = 2.0  # such a distance is told again when it has changed by this
 TOP_SPEED_SHARE = 0.9
 
@@ -94,7 +95,8 @@ class Leg:
         if not step.least_m and needed_m <= step.distance_m + SPARE_M:
             return
         least_m = step.least_m or step.distance_m
-        least_m += clipped(needed_m - least_m, -NARROWING_MPS * dt_s, WIDENING_MPS * dt_s)
+        narrowing_mps = max(NARROWING_MPS, (least_m - needed_m) / NARROWING_S)
+        least_m += clipped(needed_m - least_m, -narrowing_mps * dt_s, WIDENING_MPS * dt_s)
         step.least_m = least_m if least_m > step.distance_m else 0.0
         goal_m = max(needed_m, least_m)
         if goal_m <= step.distance_m + SPARE_M:

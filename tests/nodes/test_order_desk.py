@@ -134,6 +134,8 @@ def test_limits_that_changed_since_the_read_back_count(office):
 def test_the_later_of_an_order_and_a_standoff_counts(office):
     office.give("follow target=kite side=left distance=8")
     office.desk.keep_standoff(5.0, repeated=True)
+    assert office.flying.distance_m == 8
+    office.desk.keep_standoff(5.0, repeated=False)
     assert office.flying == Order("follow", "kite", 5, side="left")
     office.give("stop")
     office.desk.keep_standoff(5.0, repeated=True)

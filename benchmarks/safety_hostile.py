@@ -2,16 +2,27 @@
 
 import argparse
 import json
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from narcp_ros.core.fleet import NAMED
 from narcp_ros.core.vehicle_file import read_vehicle
-from narcp_ros.evaluation.hostile import arena_for, least_room_m
+from narcp_ros.evaluation.hostile import arena_for, least_clearance_m
+from narcp_ros.evaluation.resuming import kept
 from narcp_ros.safety import boundaries
 from narcp_ros.support.console import whole_number
 
 BATCH = 2000
+
+
+def fly(name: str, count: int, seed: int, targets: int, filtered: bool) -> list[list[float]]:
+    vehicle = read_vehicle(name)
+    limits = arena_for(vehicle)
+    return least_clearance_m(
+        count, seed, limits, vehicle, filtered=filtered, targets=targets
+    ).tolist()
 
 
 def main() -> None:
@@ -21,24 +32,24 @@ def main() -> None:
     parser.add_argument("--targets", type=whole_number(1), default=3, help="the most in an episode")
     parser.add_argument("--vehicles", nargs="+", default=list(NAMED), metavar="NAME")
     parser.add_argument("--unfiltered", action="store_true", help="the control: no filter")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder for each batch's result, to resume from"
+    )
     args = parser.parse_args()
     for name in args.vehicles:
-        vehicle = read_vehicle(name)
-        batches = [
-            least_room_m(
-                min(BATCH, args.episodes - first),
-                args.seed * args.episodes + first,
-                arena_for(vehicle),
-                vehicle,
-                filtered=not args.unfiltered,
-                targets=args.targets,
-            )
-            for first in range(0, args.episodes, BATCH)
-        ]
+        batches = []
+        for first in range(0, args.episodes, BATCH):
+            count, seed = min(BATCH, args.episodes - first), args.seed * args.episodes + first
+            batch = (count, seed, args.targets, not args.unfiltered)
+            label = "-".join([Path(name).stem, *map(str, batch)])
+            batches.append(kept(args.keep, label, partial(fly, name, *batch)))
         result = {"vehicle": name, "episodes": args.episodes, "filtered": not args.unfiltered}
-        for reason, room in zip(boundaries.REASONS, np.hstack(batches), strict=True):
-            least_m = round(float(room.min()), 3)
-            result[reason.name.lower()] = {"breaches": int((room < 0).sum()), "least_m": least_m}
+        for reason, clearance in zip(boundaries.REASONS, np.hstack(batches), strict=True):
+            least_m = round(float(clearance.min()), 3)
+            result[reason.name.lower()] = {
+                "breaches": int((clearance < 0).sum()),
+                "least_m": least_m,
+            }
         print(json.dumps(result), flush=True)
 
 

@@ -214,11 +214,11 @@ class ControlLoop:
         if scene is None:
             self._filter.note_hover()
             return zero, None
-        filtered = self._filter.apply(scene, zero, self.period_s)
-        if not (dodging := filtered.track >= 0).any():
+        filtered = self._filter.apply(scene, zero, self.period_s, hover=True)
+        if (filtered.track < 0).all():
             return zero, None
         self._note_overrides(filtered)
-        return Commands(filtered.commands.velocity * dodging[:, None], zero.yaw_rate), filtered
+        return filtered.commands, filtered
 
     def _note_override(self, held_by: HeldBy) -> None:
         for row in range(self.flights):

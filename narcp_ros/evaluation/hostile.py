@@ -4,18 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, States
-from narcp_ros.core.vehicle import NOMINAL, Vehicle, substeps
-from narcp_ros.safety import boundaries
+from narcp_ros.control.loop import ControlLoop
+from narcp_ros.core.state import Commands, Floats, Ints, States
+from narcp_ros.core.vehicle import NOMINAL, Vehicle
+from narcp_ros.evaluation.flight import SimulatedFlight
+from narcp_ros.evaluation.scripted import ScriptedPilot, world_of
+from narcp_ros.safety.boundaries import clearance_m
 from narcp_ros.safety.braking import Motion, dot, length, response_of
-from narcp_ros.safety.filter import SafetyFilter
 from narcp_ros.safety.limits import Limits
-from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, direction, draw_episodes
+from narcp_ros.tasks.flight.scenarios import STEP_S, direction
+from narcp_ros.tasks.flight.world import World
 
-PILOTS = ("ram", "dive", "climb", "flee", "graze", "erratic", "nan")
+PILOTS = ("ram", "dive", "climb", "flee", "graze", "erratic", "garbage")
 ARENA = Limits(ceiling=25.0, fence_radius=30.0)  # small, so that boundaries and corners are met
 WILD_MPS = 50.0
+GARBAGE = 1e300  # a NaN would never reach the filter: the loop takes it for a failed model
 SPELL_S = 2.0  # the mean time between changes of mind
 ABSENT_M = 1e6  # where an episode's spare targets are
 
@@ -26,80 +29,37 @@ def arena_for(vehicle: Vehicle) -> Limits:
     return replace(told, ceiling=ARENA.ceiling, fence_radius=ARENA.fence_radius)
 
 
-class HostileWorld:
-    """N vehicles, their hostile pilots, and up to `targets` targets each, shape (K, N, 3).
+def _directions(rng: np.random.Generator, *shape: int) -> Floats:
+    count = int(np.prod(shape))
+    units = direction(rng.uniform(-np.pi, np.pi, count), np.arcsin(rng.uniform(-1, 1, count)))
+    return units.reshape(*shape, 3)
 
-    Targets stand, run, turn and stop, but never move towards their pursuer.
-    The limits must have a fence, since the starts are drawn inside it. With `resting_m`, the
-    vehicles start at rest, and with at least that much room to their targets.
-    """
 
-    def __init__(
-        self,
-        episodes: int,
-        seed: int,
-        limits: Limits,
-        vehicle: Vehicle,
-        targets: int = 1,
-        resting_m: float = 0.0,
-    ) -> None:
-        self._rng, self._limits = np.random.default_rng(seed), limits
-        self._rows = np.arange(episodes)
-        self.counts = 1 + self._rows % targets
-        self.own, self.targets = self._starts(targets, resting_m)
-        self.least_m = boundaries.clearance_m(self.own.position, self.targets, limits)
-        self._simulator = BuiltinSimulator(vehicle)
-        one = draw_episodes(SCENARIOS["straight"], seed, 1)
-        self._simulator.reset(replace(one, own=self.own, lag_factor=np.ones(episodes)))
-        self._whim, self._prey = self._directions(episodes), np.zeros(episodes, dtype=int)
-        self._course = self._courses()
+def true_positions(world: World) -> Floats:
+    """Of its targets, shape (K, N, 3)."""
+    return np.stack([states.position for states in world.states.values()])
 
-    def _directions(self, *shape: int) -> Floats:
-        count, rng = int(np.prod(shape)), self._rng
-        units = direction(rng.uniform(-np.pi, np.pi, count), np.arcsin(rng.uniform(-1, 1, count)))
-        return units.reshape(*shape, 3)
 
-    def _courses(self) -> Floats:
-        shape = self.targets.shape[:2]
-        speeds_mps: Floats = self._rng.choice([0.0, 0.0, 1.0, 3.0], (*shape, 1))
-        return speeds_mps * self._directions(*shape)
+class HostileWishes:
+    """Each call gives the next period's. Row i is flown by pilot i modulo their number."""
 
-    def _starts(self, most: int, resting_m: float) -> tuple[States, Floats]:
-        """Own states from which stopping is possible, and the targets' positions."""
-        rng, limits, count = self._rng, self._limits, len(self._rows)
-        position, velocity = np.zeros((2, count, 3))
-        targets = np.zeros((most, count, 3))
-        top_mps = np.array([limits.max_speed, limits.max_speed, limits.max_climb]) * (not resting_m)
-        redraw = np.ones(count, dtype=bool)
-        while drawn := int(redraw.sum()):
-            level = limits.fence_center + limits.fence_radius * rng.uniform(-1, 1, (drawn, 2))
-            height_m = rng.uniform(limits.floor, limits.ceiling, drawn)
-            position[redraw] = np.column_stack([level, height_m])
-            velocity[redraw] = self._directions(drawn) * top_mps * rng.uniform(0, 1, (drawn, 1))
-            range_m = limits.min_separation + rng.uniform(resting_m, 15, (most, drawn, 1))
-            targets[:, redraw] = position[redraw] + self._directions(most, drawn) * range_m
-            targets[np.arange(most)[:, None] >= self.counts] = ABSENT_M
-            stop = response_of(limits).stop(Motion(position, velocity, 0 * velocity))
-            needed_m = length(stop.offset_m) + length(velocity) * limits.vehicle_delay
-            redraw = boundaries.clearance_m(position, targets, limits).min(axis=0) <= needed_m
-        return States(position, velocity, np.zeros(count), np.zeros(count)), targets
+    def __init__(self, world: World, rng: np.random.Generator, limits: Limits, dt_s: float) -> None:
+        self._world, self._rng, self._limits, self._dt_s = world, rng, limits, dt_s
+        self._whim = _directions(rng, len(world.own))
+        self._prey: Ints = np.zeros(len(world.own), dtype=int)
 
-    def target_velocities(self) -> Floats:
-        away = self.targets - self.own.position
-        closing = np.minimum(dot(away, self._course), 0.0) / (dot(away, away) + 1e-12)
-        return self._course - away * closing[..., None]
-
-    def wishes(self, dt_s: float) -> Commands:
-        """The next period's commands. Row i is flown by pilot i modulo their number."""
-        rng, limits, rows, position = self._rng, self._limits, self._rows, self.own.position
-        changes = rng.random((1 + len(self.targets), len(rows), 1)) < dt_s / SPELL_S
-        self._whim = whim = np.where(changes[0], self._directions(len(rows)), self._whim)
-        self._prey = np.where(changes[0, :, 0], rng.integers(self.counts), self._prey)
-        self._course = np.where(changes[1:], self._courses(), self._course)
-        sight = self.targets[self._prey, rows] - position
+    def __call__(self) -> Commands:
+        rng, limits, position = self._rng, self._limits, self._world.own.position
+        rows, sights = np.arange(len(position)), true_positions(self._world) - position
+        changes = rng.random(len(rows)) < self._dt_s / SPELL_S
+        self._whim = whim = np.where(changes[:, None], _directions(rng, len(rows)), self._whim)
+        in_sight = length(sights) < 1e3
+        self._prey = np.where(
+            changes, (rng.random(in_sight.shape) * in_sight).argmax(0), self._prey
+        )
+        sight = sights[self._prey, rows]
         outward = (position - (*limits.fence_center, 0.0)) * (1.0, 1.0, 0.0)
         up = np.array([0.0, 0.0, 1.0])
-        garbage = rng.choice([np.nan, np.inf, -np.inf, 1e300], sight.shape)
         wishes = {
             "ram": sight,
             "dive": whim - 2 * up,
@@ -107,20 +67,81 @@ class HostileWorld:
             "flee": outward / limits.fence_radius + whim / 2,
             "graze": sight + limits.min_separation * whim,
             "erratic": whim,
-            "nan": np.where(rng.random(sight.shape) < 0.1, garbage, sight),
+            "garbage": np.where(rng.random(sight.shape) < 0.1, GARBAGE * whim, sight),
         }
         velocity = np.stack([wishes[name] for name in PILOTS])[rows % len(PILOTS), rows]
         return Commands(WILD_MPS * velocity, WILD_MPS * whim[:, 0])
 
-    def step(self, commands: Commands, h_s: float) -> None:
-        """One sub-step, so that a breach between two commands counts too."""
-        self.targets = self.targets + self.target_velocities() * h_s
-        self.own = self._simulator.step(commands, self.own, np.zeros(3), h_s)[0]
-        room = boundaries.clearance_m(self.own.position, self.targets, self._limits)
-        self.least_m = np.minimum(self.least_m, room)
+
+class _Darting:
+    """Targets that stand, run, turn and stop at once, but never move towards their pursuer."""
+
+    def __init__(self, rng: np.random.Generator, position: Floats) -> None:
+        self._rng, self._position, self._time_s = rng, position, 0.0
+        self._course = self._courses()
+
+    def _courses(self) -> Floats:
+        shape = self._position.shape[:2]
+        speeds_mps: Floats = self._rng.choice([0.0, 0.0, 1.0, 3.0], (*shape, 1))
+        return speeds_mps * _directions(self._rng, *shape)
+
+    def __call__(self, time_s: float, own: States) -> list[States]:
+        h_s, last_s, self._time_s = time_s - self._time_s, self._time_s, time_s
+        if int(time_s / STEP_S + 1e-6) > int(last_s / STEP_S + 1e-6):
+            changes = self._rng.random((*self._course.shape[:2], 1)) < STEP_S / SPELL_S
+            self._course = np.where(changes, self._courses(), self._course)
+        away = self._position - own.position
+        closing = np.minimum(dot(away, self._course), 0.0) / (dot(away, away) + 1e-12)
+        velocity = self._course - away * closing[..., None]
+        self._position, still = self._position + velocity * h_s, np.zeros(len(own))
+        return [States(*each, still, still) for each in zip(self._position, velocity, strict=True)]
 
 
-def least_room_m(
+def hostile_world(
+    rng: np.random.Generator,
+    episodes: int,
+    limits: Limits,
+    vehicle: Vehicle,
+    most: int = 1,
+    resting_m: float = 0.0,
+) -> World:
+    """Drones that start where stopping is possible, each with up to `most` darting targets.
+
+    The limits must have a fence, since the starts are drawn inside it. With `resting_m`, the
+    vehicles start at rest, and with at least that much clearance from their targets.
+    """
+    position, velocity = np.zeros((2, episodes, 3))
+    targets = np.zeros((most, episodes, 3))
+    top_mps = np.array([limits.max_speed, limits.max_speed, limits.max_climb]) * (not resting_m)
+    redraw = np.ones(episodes, dtype=bool)
+    while drawn := int(redraw.sum()):
+        level = limits.fence_center + limits.fence_radius * rng.uniform(-1, 1, (drawn, 2))
+        height_m = rng.uniform(limits.floor, limits.ceiling, drawn)
+        position[redraw] = np.column_stack([level, height_m])
+        velocity[redraw] = _directions(rng, drawn) * top_mps * rng.uniform(0, 1, (drawn, 1))
+        range_m = limits.min_separation + rng.uniform(resting_m, 15, (most, drawn, 1))
+        targets[:, redraw] = position[redraw] + _directions(rng, most, drawn) * range_m
+        targets[np.arange(most)[:, None] > np.arange(episodes) % most] = ABSENT_M
+        stop = response_of(limits).stop(Motion(position, velocity, 0 * velocity))
+        needed_m = length(stop.offset_m) + length(velocity) * limits.vehicle_delay
+        redraw = clearance_m(position, targets, limits).min(axis=0) <= needed_m
+    own = States(position, velocity, np.zeros(episodes), np.zeros(episodes))
+    return world_of(own, _Darting(rng, targets), most, vehicle, limits)
+
+
+class LeastClearance:
+    """Watches a world. `least_m` has shape (4, N), by `boundaries.REASONS`: below 0, a breach."""
+
+    def __init__(self, world: World, limits: Limits) -> None:
+        self._limits = limits
+        self.least_m = clearance_m(world.own.position, true_positions(world), limits)
+
+    def __call__(self, world: World) -> None:
+        now_m = clearance_m(world.own.position, true_positions(world), self._limits)
+        self.least_m = np.minimum(self.least_m, now_m)
+
+
+def least_clearance_m(
     episodes: int,
     seed: int = 0,
     limits: Limits = ARENA,
@@ -130,19 +151,12 @@ def least_room_m(
     filtered: bool = True,
     targets: int = 1,
 ) -> Floats:
-    """The least room that each episode ever had, shape (4, episodes): negative is a breach."""
-    world, guard = HostileWorld(episodes, seed, limits, vehicle, targets), SafetyFilter(limits)
-    count, h_s = substeps(dt_s)
+    """The `LeastClearance` of each episode."""
+    rng = np.random.default_rng(seed)
+    world = hostile_world(rng, episodes, limits, vehicle, targets)
+    wishes, watch = HostileWishes(world, rng, limits, dt_s), LeastClearance(world, limits)
+    loop = ControlLoop(ScriptedPilot(wishes), limits, dt_s, flights=episodes)
+    flight = SimulatedFlight(world, loop, watch=watch)
     for _ in range(round(seconds / dt_s)):
-        commands, own = world.wishes(dt_s), world.own
-        if filtered:
-            first, *others = (
-                States(position, velocity, own.yaw, own.yaw_rate)
-                for position, velocity in zip(world.targets, world.target_velocities(), strict=True)
-            )
-            commands = guard(own, first, commands, dt_s, others)
-        else:
-            commands = Commands.from_array(np.nan_to_num(commands.to_array()).clip(-1e3, 1e3))
-        for _ in range(count):
-            world.step(commands, h_s)
-    return world.least_m
+        flight.step(None if filtered else Commands.from_array(wishes().to_array().clip(-1e3, 1e3)))
+    return watch.least_m

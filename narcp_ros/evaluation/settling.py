@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.state import Commands, Floats, States
 from narcp_ros.core.vehicle import Vehicle
+from narcp_ros.evaluation.flight import SimulatedFlight
+from narcp_ros.evaluation.scripted import ScriptedPilot, world_of
 from narcp_ros.safety.braking import length
-from narcp_ros.safety.filter import SafetyFilter
 from narcp_ros.safety.limits import Limits
-from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, draw_episodes
+from narcp_ros.tasks.flight.scenarios import STEP_S
 
 FAR = (0.0, 1e4, 30.0)
 # The start, the pilot's wish, and the target's start and speed to the east
@@ -37,12 +38,10 @@ def settled_change_mps(
     still: Floats = np.zeros(len(CASES))
     own = States(start, start * 0, still, still)
     targets = States(target, speed_mps[:, None] * (1, 0, 0), still, still)
-    simulator, guard = BuiltinSimulator(vehicle), SafetyFilter(replace(limits, fence_radius=300))
-    simulator.reset(replace(draw_episodes(SCENARIOS["straight"], 0, len(CASES)), own=own))
-    sent = []
-    for step in range(round(seconds / dt_s)):
-        commands = guard(own, targets.advanced(step * dt_s), Commands(wish, still), dt_s)
-        own = simulator.step(commands, targets, np.zeros(3), dt_s)[0]
-        sent.append(commands.velocity)
+    limits = replace(limits, fence_radius=300)
+    world = world_of(own, lambda time_s, _: [targets.advanced(time_s)], 1, vehicle, limits)
+    pilot = ScriptedPilot(lambda: Commands(wish, still))
+    flight = SimulatedFlight(world, ControlLoop(pilot, limits, dt_s, flights=len(CASES)))
+    sent = [flight.step().commands.velocity for _ in range(round(seconds / dt_s))]
     changes = length(np.diff(sent[-len(sent) // 5 :], axis=0)).max(axis=0)
     return dict(zip(CASES, changes.tolist(), strict=True))

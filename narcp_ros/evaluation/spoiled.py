@@ -3,21 +3,34 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.faults import Fault
-from narcp_ros.core.scene import Scene, Track
-from narcp_ros.core.state import Commands, Floats, State, States, Vector
+from narcp_ros.core.scene import ONLY_TARGET, Scene, Track
+from narcp_ros.core.state import Bools, Commands, Floats, State, States, Vector
 from narcp_ros.core.uncertainty import Uncertainty
-from narcp_ros.core.vehicle import SUBSTEP_S, Vehicle, substeps
+from narcp_ros.core.vehicle import Vehicle
 from narcp_ros.evaluation.feeds import Feed, Sensed
-from narcp_ros.evaluation.hostile import HostileWorld, arena_for
+from narcp_ros.evaluation.flight import SimulatedFlight
+from narcp_ros.evaluation.hostile import (
+    ABSENT_M,
+    GARBAGE,
+    HostileWishes,
+    LeastClearance,
+    arena_for,
+    hostile_world,
+)
+from narcp_ros.evaluation.scripted import ScriptedPilot, target_name
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.safety.filter import SafetyFilter
 from narcp_ros.safety.limits import Limits
+from narcp_ros.scenes.plan import top_speeds
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S, direction, draw_episodes
+from narcp_ros.tasks.flight.scenarios import STEP_S, calm_episodes, direction
+from narcp_ros.tasks.flight.targets import Target
+from narcp_ros.tasks.flight.world import World
 
 FAULTS = (
     *("none", "target leap", "own leap", "nothing", "no altitude", "datum"),
@@ -25,6 +38,7 @@ FAULTS = (
 )
 HIDDEN = "hidden leap"  # too small to be told from motion and noise, so nothing is promised
 START_CLEAR_M = 5.0  # beyond min_separation: more than any feed's noise
+ABSENT = Track(States.of(State((ABSENT_M, 0.0, 0.0))))
 
 
 def sure_leap_m(feed: Feed) -> float:
@@ -68,46 +82,73 @@ def draw_feeds(rng: np.random.Generator, fault: str) -> tuple[Feed, Feed]:
     return (feed, target) if ours else (own, feed)
 
 
-def hostile_room_m(
+def _feed(rigs: Sequence[Sensed], world: World) -> None:
+    truths = zip(world.own.to_array().tolist(), world.target.to_array().tolist(), strict=True)
+    for rig, (own, target) in zip(rigs, truths, strict=True):
+        rig.sense(world.time_s, own, target)
+
+
+def _stacked(tracks: Sequence[Track]) -> Track:
+    states = States.from_array(np.concatenate([track.states.to_array() for track in tracks]))
+    uncertainties = np.array([list(vars(track.uncertainty).values()) for track in tracks])
+    return Track(states, Uncertainty(*uncertainties.T))
+
+
+class _Estimates:
+    """N estimators' scenes as one, for a loop that can only hover all its flights or none.
+
+    So the pilot's wish stands in for the loop's hover: a zero for a lost target, and for an unsound
+    own state garbage, which the filter turns to a zero at once. That drone is shown clear of all.
+    """
+
+    def __init__(self, rigs: Sequence[Sensed], wishes: Callable[[], Commands], z: float) -> None:
+        self._rigs, self._wishes, self._middle = rigs, wishes, (0.0, 0.0, z)
+        self._unsound = self._lost = np.zeros(len(rigs), dtype=bool)
+        self.periods_flown = np.zeros(len(rigs))
+
+    def scene(self, world: World) -> Scene:
+        seen = [rig.scene(world.time_s) for rig in self._rigs]
+        self._unsound = np.array([isinstance(scene, Fault) for scene in seen])
+        self._lost = np.array([isinstance(scene, Fault) or bool(scene.lost) for scene in seen])
+        self.periods_flown += ~self._lost
+        rows = [
+            [Track(States.of(State(self._middle, velocity)))]
+            if isinstance(scene, Fault)
+            else [Track(scene.own, scene.own_uncertainty), *scene.tracks.values()]
+            for scene, velocity in zip(seen, world.own.velocity, strict=True)
+        ]
+        most = max(2, *map(len, rows))
+        padded = ([*row, *[ABSENT] * (most - len(row))] for row in rows)
+        own, *tracks = map(_stacked, zip(*padded, strict=True))
+        named = {target_name(k): track for k, track in enumerate(tracks)}
+        return Scene(
+            own.states, named, world.time_s, (target_name(0),), own_uncertainty=own.uncertainty
+        )
+
+    def wishes(self) -> Commands:
+        wishes = np.where(self._lost[:, None], 0.0, self._wishes().to_array())
+        return Commands.from_array(np.where(self._unsound[:, None], GARBAGE, wishes))
+
+
+def hostile_clearance_m(
     feeds: Sequence[tuple[Feed, Feed]], vehicle: Vehicle, seed: int = 0, seconds: float = 10.0
 ) -> tuple[Floats, Floats]:
-    """For each pair of feeds: the least true room to the target, and the share of periods flown."""
-    limits, count = arena_for(vehicle), len(feeds)
-    world = HostileWorld(count, seed, limits, vehicle, resting_m=START_CLEAR_M)
+    """For each pair of feeds: the least true clearance, and the share of periods flown."""
+    limits, count, rng = arena_for(vehicle), len(feeds), np.random.default_rng(seed)
+    world = hostile_world(rng, count, limits, vehicle, resting_m=START_CLEAR_M)
     rigs = [Sensed(*pair, seed=seed * count + row) for row, pair in enumerate(feeds)]
-    guard, flown, steps = SafetyFilter(limits), np.zeros(count), round(seconds / STEP_S)
-    seen = np.zeros((4, count, 11))  # state and uncertainty: the drone's, and the target's places
-    for step in range(steps):
-        hovering = np.ones(count, dtype=bool)
-        for row, rig in enumerate(rigs):
-            if not isinstance(scene := rig.scene(step * STEP_S), Fault) and not scene.lost:
-                hovering[row] = False
-                tracks = [Track(scene.own, scene.own_uncertainty), *[*scene.tracks.values()] * 3]
-                seen[:, row] = [
-                    (*track.states.to_array()[0], *vars(track.uncertainty).values())
-                    for track in tracks[:4]
-                ]
-        own, *places = (
-            Track(States.from_array(rows.copy()), Uncertainty(*rows[:, 8:].T)) for rows in seen
-        )
-        named = dict(zip(("target", "second", "third"), places, strict=True))
-        filtered = guard.apply(
-            Scene(own.states, named, own_uncertainty=own.uncertainty),
-            world.wishes(STEP_S),
-            STEP_S,
-            "target",
-            hovering,
-        )
-        flown += ~hovering
-        for substep in range(substeps(STEP_S)[0]):
-            world.step(filtered.commands, SUBSTEP_S)
-            time_s = step * STEP_S + (substep + 1) * SUBSTEP_S
-            truth = [world.targets[0], world.target_velocities()[0], world.own.yaw]
-            for rig, own_row, target_row in zip(
-                rigs, world.own.to_array().tolist(), np.column_stack(truth).tolist(), strict=True
-            ):
-                rig.sense(time_s, own_row, target_row)
-    return world.least_m[0], flown / steps
+    estimates = _Estimates(rigs, HostileWishes(world, rng, limits, STEP_S), limits.ceiling / 2)
+    clearance, steps = LeastClearance(world, limits), round(seconds / STEP_S)
+
+    def watch(world: World) -> None:
+        clearance(world)
+        _feed(rigs, world)
+
+    loop = ControlLoop(ScriptedPilot(estimates.wishes), limits, flights=count)
+    flight = SimulatedFlight(world, loop, estimates.scene, watch)
+    for _ in range(steps):
+        flight.step()
+    return clearance.least_m[0], estimates.periods_flown / steps
 
 
 @dataclass(frozen=True)
@@ -118,6 +159,7 @@ class Followed:
     range_m: Floats  # true
     commands: Floats
     faults: list[Fault | None]
+    evading: Bools
 
 
 def follow(
@@ -130,29 +172,22 @@ def follow(
     seconds: float,
 ) -> Followed:
     """A pilot follows the target of `path`, a function of time, at the estimator's stand-off."""
-    simulator, guard, own = BuiltinSimulator(vehicle), SafetyFilter(limits), States.of(start)
-    simulator.reset(replace(draw_episodes(SCENARIOS["straight"], 0, 1), own=own))
-    pilot.reset()
-    states, ranges_m, sent, faults = [], [], [], []
-    for step in range(round(seconds / STEP_S)):
-        scene, commands = rig.scene(step * STEP_S), Commands.from_array(np.zeros((1, 4)))
-        if not isinstance(scene, Fault):
-            scene = next(iter(scene.lost.values()), scene)
-        if isinstance(scene, Fault):
-            guard.note_hover()
-        else:
-            track = scene.tracks[scene.targets[0]]
-            standoff_m = rig.estimator.standoff_m
-            wish = Commands.of(pilot.decide(scene.own.one(), track.states.one(), standoff_m))
-            commands = guard.apply(scene, wish, STEP_S, scene.targets[0]).commands
-        for substep in range(substeps(STEP_S)[0]):
-            own = simulator.step(commands, own, np.zeros(3), SUBSTEP_S)[0]
-            target = path(time_s := step * STEP_S + (substep + 1) * SUBSTEP_S)
-            rig.sense(
-                time_s, own.to_array()[0].tolist(), [*target.position, *target.velocity, target.yaw]
-            )
-        states.append(own.one())
-        ranges_m.append(math.dist(own.position[0], target.position))
-        sent.append(commands.velocity[0])
-        faults.append(scene if isinstance(scene, Fault) else None)
-    return Followed(States.of(*states), np.array(ranges_m), np.array(sent), faults)
+    episodes = calm_episodes(States.of(start), rig.estimator.standoff_m)
+    target = Target(lambda time_s, _: States.of(path(time_s)))
+    episodes = replace(episodes, top_speeds=top_speeds(limits))
+    world = World(BuiltinSimulator(vehicle), episodes, targets={ONLY_TARGET: target})
+    flight = SimulatedFlight(
+        world, ControlLoop(pilot, limits), lambda _: rig.scene(world.time_s), partial(_feed, [rig])
+    )
+    periods, states, ranges_m = [], [], []
+    for _ in range(round(seconds / STEP_S)):
+        periods.append(flight.step())
+        states.append(world.own.one())
+        ranges_m.append(math.dist(world.own.position[0], world.target.position[0]))
+    return Followed(
+        States.of(*states),
+        np.array(ranges_m),
+        np.array([period.command.velocity for period in periods]),
+        [period.fault for period in periods],
+        np.array([bool(period.filtered and period.filtered.evading[0]) for period in periods]),
+    )

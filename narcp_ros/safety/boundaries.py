@@ -56,26 +56,26 @@ class Sights:
     @staticmethod
     def of(own: States, traffic: Traffic, limits: Limits) -> Sights:
         sight, age_s, slow = traffic.position - own.position, traffic.age_s, ~traffic.driving
-        sight[..., 2] -= sight[..., 2].clip(-traffic.height_m, traffic.height_m)
+        sight[..., 2] -= np.minimum(np.maximum(sight[..., 2], -traffic.height_m), traffic.height_m)
         sight[..., 0] += 1e-9  # at zero range, any way out will do
         range_m = length(sight)
         towards = sight / range_m[..., None]
         receding_mps = dot(towards, traffic.velocity)
         sideways_mps = length(traffic.velocity - receding_mps[..., None] * towards)
         clear_m = range_m - traffic.radius_m - limits.min_separation
-        # It may have begun to stop when it was last seen. That holds the vehicle back, but does
-        # not drive it away.
-        gone_m = run_on_m(receding_mps, limits) - np.maximum(receding_mps, 0.0) * age_s
-        # So does one that slows hard enough to be on its way back.
-        slowing_mps2 = np.maximum(-dot(towards, traffic.acceleration) - STEADY_MPS2, 0.0)
-        back_s = limits.vehicle_delay + limits.vehicle_lag + BACK_MPS / limits.vehicle_braking
-        back_m = back_s * (slowing_mps2 * back_s / 2 - np.maximum(receding_mps, 0.0))
-        gone_m -= np.maximum(back_m, 0.0)
+        # It may have begun to stop when it was last seen.
+        leaving_mps = np.maximum(receding_mps, 0.0)
+        gone_m = run_on_m(receding_mps, limits) - leaving_mps * age_s
+        if not traffic.steady:  # or be on its way back, if it slows hard enough
+            slowing_mps2 = np.maximum(-dot(towards, traffic.acceleration) - STEADY_MPS2, 0.0)
+            back_s = limits.vehicle_delay + limits.vehicle_lag + BACK_MPS / limits.vehicle_braking
+            gone_m -= back_s * np.maximum(slowing_mps2 * back_s / 2 - leaving_mps, 0.0)
+        # That holds the vehicle back, but does not drive it away.
         gone_m = np.maximum(gone_m, np.minimum(MARGIN_M - clear_m, 0.0))
         return Sights(
             towards=towards,
             clearance_m=clear_m + gone_m * (clear_m > 0),
-            closing_mps=np.maximum(-receding_mps, 0.0) * slow,
+            closing_mps=(leaving_mps - receding_mps) * slow,
             swerve_mps=np.maximum(sideways_mps, DART_MPS) * slow,
             age_s=age_s,
             flown_m=own.velocity * age_s[..., None],
@@ -85,9 +85,8 @@ class Sights:
     def take(self, rows: Rows) -> Sights:
         return Sights(*(array[:, rows] for array in vars(self).values()))
 
-    def ignored(self, rows: Bools) -> Sights:
-        """With no target in the way of those vehicles."""
-        return replace(self, clearance_m=np.where(rows, FAR_M, self.clearance_m))
+    def without_targets(self) -> Sights:
+        return replace(Sights(*(array[:0] for array in vars(self).values())), origin=self.origin)
 
     def or_from_above(self, onset: Motion, traffic: Traffic, limits: Limits) -> Sights:
         """Keep above a driving target, where that leaves more to spare than stopping short."""

@@ -14,7 +14,7 @@ import numpy as np
 from narcp_ros.core.state import Bools, Floats, Ints
 from narcp_ros.safety.braking import Motion, dot, length, response_of
 from narcp_ros.safety.limits import MARGIN_M, Limits, limit_speed
-from narcp_ros.safety.rollouts import roll_out
+from narcp_ros.safety.rollouts import confined, roll_out
 from narcp_ros.safety.traffic import Traffic
 from narcp_ros.safety.tubes import MOST_BERTH_M, SPEEDING_S, TURN_S, Tubes
 
@@ -22,13 +22,15 @@ from narcp_ros.safety.tubes import MOST_BERTH_M, SPEEDING_S, TURN_S, Tubes
 NEAR_TIMES = np.array([0.0, 0.07, 0.15, 0.25, 0.37, 0.5, 0.65, 0.82, 1.0])
 FAR_TIMES = np.array([*NEAR_TIMES, 1.6, 3.5])
 WEIGHTS = np.array([1, 1, 1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.1], dtype=np.float32)[:, None, None]
+BREACH_WEIGHTS = WEIGHTS[: len(NEAR_TIMES) - 1] ** 3  # a late one may yet be averted
 ALARM_SHARE = 0.4  # of the berth, starts an escape; all of it ends one
 CLOSING_MPS, CLOSING_PER_RADIUS = 0.1, 0.2  # slower than this, a track's approach may be noise
 
 # What an escape costs, in m/s of difference from the wish
-PER_BREACH_M = 1000.0
+PER_BREACH_M = 3000.0
 PER_CROWDING_M2 = 15.0
-PER_DIVE_MPS = 300.0
+PER_FENCED_M, FENCED_AT = 10.0, 5  # at that index of the times
+PER_DIVE_MPS = 5.0
 PER_CHANGE_MPS = 0.6
 NUDGE_MPS2 = 2.5  # how fast an escape is trimmed
 CHUNK = 24  # vehicles whose escapes fit the processor's cache
@@ -41,10 +43,11 @@ def _ring(count: int, up: float = 0.0) -> Floats:
 
 _UP = np.array([[0.0, 0.0, 1.0]])
 FLAT_OUT = np.vstack(
-    [_ring(12), _ring(12, 1.0), _ring(4, -1.0), _UP, -_UP, 0 * _UP]
+    [_ring(12), _ring(12, 1.0), _ring(8, -1.0), _UP, -_UP, 0 * _UP]
 )  # of the limits
 ASIDE_MPS = np.vstack([1.2 * _ring(8), 3 * _ring(8), _UP, 2 * _UP])  # from the wish
 NUDGES = np.vstack([_ring(6), _UP, -_UP, 0 * _UP])  # from the escape begun
+VEERS = np.array([(0.2, 0), (-0.2, 0), (0, 1), (0, 0), (0, -1)])  # of it: a turn, or another climb
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ def evade(
     range_m = length(away)
     noise_mps = CLOSING_MPS + CLOSING_PER_RADIUS * traffic.radius_m
     closing = dot(away, traffic.velocity) > noise_mps * range_m
+    if not traffic.steady:
+        closing |= dot(away, traffic.turning_back_mps()) > noise_mps * range_m
     # Stopping keeps clear of every other track, and the filter's boundaries see to that.
     suspects = closing | traffic.driving | late | begun.threats
     threats = begun.threats & closing
@@ -110,8 +115,10 @@ def evade(
     for first in range(0, len(evading), CHUNK):
         rows = evading[first : first + CHUNK]
         options = _options(wish[rows], begun.velocity[rows], dt_s, limits)
-        danger = _danger(onset, options, traffic, rows, wanted[:, rows], threats[:, rows], limits)
-        cost = danger + _effort(options, wish[rows], begun.velocity[rows])
+        danger, within_m = _danger(
+            onset, options, traffic, rows, wanted[:, rows], threats[:, rows], limits
+        )
+        cost = danger + _effort(options, wish[rows], begun.velocity[rows], within_m)
         velocity[rows] = options[np.arange(len(rows)), cost.argmin(axis=1)]
         threats[:, rows] &= alarmed[rows] | (danger[:, 0] > 0)
     return Escape(threats, velocity)
@@ -145,7 +152,7 @@ def _blocked(
     """Which track is in the way of which of the `calm` commands: shape (K, rows, commands)."""
     times_s = NEAR_TIMES * horizon_s(limits)
     tubes = Tubes.of(traffic, rows, wanted, after.position, times_s + limits.vehicle_delay + dt_s)
-    paths = roll_out(after, calm, times_s, limits)
+    paths = confined(roll_out(after, calm, times_s, limits), after.position, times_s, limits)
     crowding_m = tubes.intrusions_m(paths, limits.min_separation, ALARM_SHARE)[1]
     blocked = np.zeros((*wanted.shape, calm.shape[1]), dtype=bool)
     np.logical_or.at(blocked, (tubes.track, tubes.row), crowding_m.any(axis=0))
@@ -159,6 +166,9 @@ def _options(wish: Floats, begun: Floats, dt_s: float, limits: Limits) -> Floats
     shares = np.minimum(np.array([0.3, 1, 3]) * nudge_mps / (length(back) + 1e-9), 1.0)
     flat_out = FLAT_OUT * (limits.max_speed, limits.max_speed, limits.max_climb)
     options = [wish, wish + ASIDE_MPS, begun + NUDGES * nudge_mps, begun + back * shares[..., None]]
+    level = (begun[..., 0] + 1j * begun[..., 1]) * np.exp(1j * VEERS[:, 0])
+    climb = np.where(VEERS[:, 0] == 0, VEERS[:, 1] * limits.max_climb, begun[..., 2])
+    options.append(np.stack([level.real, level.imag, climb], axis=-1))
     options.append(np.broadcast_to(flat_out, (len(wish), *flat_out.shape)))
     return limit_speed(np.concatenate(options, axis=1), limits)
 
@@ -171,22 +181,34 @@ def _danger(
     wanted: Bools,
     threats: Bools,
     limits: Limits,
-) -> Floats:
-    """Of each option, shape (rows, E): zero if it gives every track its whole berth."""
+) -> tuple[Floats, Floats]:
+    """Of each option, shape (rows, E): a cost that is zero if it gives every track its whole berth,
+    and how far it comes within the separation.
+    """
     start, times_s = onset.take(rows), FAR_TIMES * horizon_s(limits)
     tubes = Tubes.of(traffic, rows, wanted, start.position, times_s + limits.vehicle_delay)
-    paths = roll_out(start, options, times_s, limits)
+    free = roll_out(start, options, times_s, limits)
+    paths = confined(free, start.position, times_s, limits)
     within_m, crowding_m = tubes.intrusions_m(paths, limits.min_separation + MARGIN_M, 1.0)
-    costs = WEIGHTS * (PER_BREACH_M * within_m + PER_CROWDING_M2 * crowding_m * crowding_m)
-    costs[len(NEAR_TIMES) - 1 :] *= threats[tubes.track, tubes.row, None]
+    near = len(NEAR_TIMES) - 1
+    costs = WEIGHTS * PER_CROWDING_M2 * crowding_m * crowding_m
+    costs[near:] *= threats[tubes.track, tubes.row, None]
+    worst_m = (BREACH_WEIGHTS * within_m[:near]).max(axis=0)
     # The mean rewards leaving soon where the worst is past helping.
-    of_tubes = costs.max(axis=0) + costs.mean(axis=0)
+    of_tubes = costs.max(axis=0) + costs.mean(axis=0) + PER_BREACH_M * worst_m
+    of_tubes *= tubes.likelihood
     firsts = np.searchsorted(tubes.row, np.arange(len(rows)))
-    danger: Floats = np.add.reduceat(of_tubes, firsts, dtype=float)
-    return danger
+    deepest_m = np.maximum.reduceat(worst_m * tubes.likelihood, firsts, dtype=float)
+    # Braking for the fence takes acceleration that the escape counts on.
+    fenced_m = np.hypot(*(free[:2, FENCED_AT] - paths[:2, FENCED_AT]))
+    fenced = PER_FENCED_M * np.maximum(fenced_m - MARGIN_M, 0)
+    return np.add.reduceat(of_tubes, firsts, dtype=float) + fenced, deepest_m
 
 
-def _effort(options: Floats, wish: Floats, begun: Floats) -> Floats:
+def _effort(options: Floats, wish: Floats, begun: Floats, within_m: Floats) -> Floats:
+    """Infinite for a dive, unless it keeps the separation better than all else."""
     dive_mps = np.maximum(np.minimum(wish[:, 2:], 0.0) - options[..., 2], 0.0)
-    effort: Floats = length(options - wish[:, None]) + PER_DIVE_MPS * np.minimum(dive_mps * 10, 1)
-    return effort + PER_CHANGE_MPS * length(options - begun[:, None])
+    otherwise_m = np.where(dive_mps > 0, np.inf, within_m).min(axis=1, keepdims=True)
+    needless = (dive_mps > 0) & (within_m >= otherwise_m - 1e-3)
+    effort = length(options - wish[:, None]) + PER_CHANGE_MPS * length(options - begun[:, None])
+    return np.where(needless, np.inf, effort + PER_DIVE_MPS * dive_mps)

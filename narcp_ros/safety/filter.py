@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -75,13 +75,13 @@ class SafetyFilter:
         commands: Commands,
         dt_s: float,
         faced: str | None = None,
-        hovering: Bools | None = None,
+        hover: bool = False,
     ) -> Filtered:
         """Filter N commands, each to be held for `dt_s`. The scene's states must be finite.
 
         Args:
             faced: The name of the target in use.
-            hovering: `note_hover` for some rows of a batch. Their states are not read.
+            hover: The commands are a fault's zeros. Only a track may change them.
         """
         limits, memory, own = self.limits, self._memory, scene.own
         age_s = np.asarray(scene.own_uncertainty.age_s)
@@ -93,8 +93,9 @@ class SafetyFilter:
         sane = ~overridden[_ROW[Reason.COMMAND_NOT_FINITE]]
         last = memory.sent[0] if memory.sent else np.zeros_like(wish)
         velocity, too_sudden = _ramp(wish, last, own, dt_s, limits)
-        overridden[_ROW[Reason.ACCELERATION]] = too_sudden & sane
-        velocity = velocity * sane[:, None]  # a fault's zero passes the ramp
+        ramped = sane & (not hover)
+        overridden[_ROW[Reason.ACCELERATION]] = too_sudden & ramped
+        velocity = velocity * ramped[:, None]  # a fault's zero passes the ramp
 
         avoided = scene.tracks if limits.min_separation else {}
         traffic = Traffic.of(avoided, scene, self._traffic, dt_s)
@@ -111,15 +112,13 @@ class SafetyFilter:
             velocity = np.where(evading[:, None], escaping, velocity)
             met = np.where(evading, stopped, met)
             overridden[_ROW[Reason.ACCELERATION]] &= ~evading
+        if hover:
+            dodging = met[:-3].any(axis=0)
+            velocity, met = velocity * dodging[:, None], met & dodging
         overridden[_BOUNDARY_ROWS] = boundaries.by_reason(met)
 
-        onset = brakes.onset
-        if hovering is not None:
-            velocity, yaw_rate = velocity * ~hovering[:, None], yaw_rate * ~hovering
-            escape = replace(escape, threats=escape.threats & ~hovering)
-            onset = self._blind(onset, hovering, dt_s)
         self._traffic, self._escape = traffic, escape
-        self._remember(velocity, onset, dt_s)
+        self._remember(velocity, brakes.onset, dt_s)
         track = _nearest(met[:-3], brakes.sights)
         return Filtered(Commands(velocity, yaw_rate), overridden, track, traffic.names, evading)
 
@@ -144,14 +143,6 @@ class SafetyFilter:
         if not (self._escape and self._traffic):
             return Escape(np.zeros_like(traffic.driving), last)
         return Escape(traffic.carried(self._escape.threats, self._traffic), self._escape.velocity)
-
-    def _blind(self, onset: Motion, hovering: Bools, dt_s: float) -> Motion:
-        """The onset of rows whose states are unsound follows from their last one."""
-        if not self._last:
-            return onset
-        blind = vars(response_of(self.limits).hold(self._last[0], self._memory.sent[0], dt_s))
-        seen = vars(onset)
-        return Motion(*(np.where(hovering[:, None], blind[k], seen[k]) for k in seen))
 
     def _remember(self, velocity: Floats, onset: Motion, dt_s: float) -> None:
         self._memory = self._memory.then(velocity, onset, dt_s)

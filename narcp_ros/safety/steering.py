@@ -5,10 +5,11 @@ command that it passes, a zero would still stop the vehicle in time.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from narcp_ros.core.state import Bools, Floats, Rows, States
+from narcp_ros.core.state import Bools, Floats, Ints, Rows, States
 from narcp_ros.safety.boundaries import Sights, clearance_m, spare_m
 from narcp_ros.safety.braking import Motion, dot, length, response_of
 from narcp_ros.safety.limits import MARGIN_M, Limits, limit_speed
@@ -20,7 +21,11 @@ EASE_S = 0.1  # keeps the gain on the clearance moderate
 LAST_MARGIN_M = MARGIN_M / 2  # what steering along a boundary may not use up
 LATE_M = 0.3
 STEEP = 0.87  # the sine of 60 degrees: only from a target higher than that is the way out down
-SHARES = np.array([0.0, 0.25, 0.5, 0.7, 0.85, 0.95])  # of a command, to try in its place
+_SHARES = (0.0, 0.25, 0.5, 0.7, 0.85, 0.95)
+# Of a command's three axes, to try in its place. The first is a stop.
+SHARES = np.array(
+    [*((s, s, s) for s in _SHARES), (1, 1, 0), *((s, s, 1) for s in _SHARES[:3])], dtype=float
+)
 
 
 def closing_time_s(dt_s: float, limits: Limits) -> float:
@@ -50,24 +55,37 @@ class Brakes:
         self.onset = self._after(limits.vehicle_delay)
 
     def keep(self, velocity: Floats, evading: Bools | None = None) -> tuple[Floats, Bools]:
-        """The commands, and which boundaries changed them. Targets stop none that is `evading`."""
-        dt_s, limits, onset = self._dt_s, self._limits, self.onset
-        sights = self.sights if evading is None else self.sights.ignored(evading)
-        met = np.zeros((len(sights.clearance_m) + 3, len(velocity)), dtype=bool)
-        if not self._near_a_boundary(sights, velocity):
-            return velocity, met
-        sights = sights.or_from_above(onset, self._traffic, limits)
-        # The command may act at once, or only when those still on their way have had their turn.
-        cases = [self._after(0.0), onset] if limits.vehicle_delay else [onset]
+        """The commands, and which boundaries changed them, shape (K + 3, N).
+
+        With `evading`, only those rows are looked at, and no target stops them.
+        """
+        sights = self.sights if evading is None else self.sights.without_targets()
+        near = self._near_a_boundary(sights, velocity)
+        met = np.zeros((len(self.sights.clearance_m) + 3, len(velocity)), dtype=bool)
+        if len(rows := np.flatnonzero(near if evading is None else near & evading)):
+            if evading is None:
+                sights = self.sights = sights.or_from_above(self.onset, self._traffic, self._limits)
+            velocity, first = velocity.copy(), len(met) - len(sights.clearance_m) - 3
+            velocity[rows], met[first:, rows] = self._kept(velocity, sights.take(rows), rows)
+        return velocity, met
+
+    def _kept(self, velocity: Floats, sights: Sights, rows: Ints) -> tuple[Floats, Bools]:
+        dt_s, limits, cases = self._dt_s, self._limits, [case.take(rows) for case in self._cases]
+        met = np.zeros((len(sights.clearance_m) + 3, len(rows)), dtype=bool)
+        made, velocity = self._memory.made_of(velocity, limits)[rows], velocity[rows]
         if limits.vehicle_creep:
-            made = self._memory.made_of(velocity, limits)
-            allowed, met = steer(onset, sights, made, dt_s, limits)
+            allowed, met = steer(cases[-1], sights, made, dt_s, limits)
             velocity = velocity + (allowed - made) / (1 - limits.vehicle_creep * LEVEL)
         for case in cases:
             velocity, steered = steer(case, sights, velocity, dt_s, limits)
             met |= steered
         velocity, curbed = curb(cases, sights, limit_speed(velocity, limits), dt_s, limits)
         return velocity, met | curbed
+
+    @cached_property
+    def _cases(self) -> list[Motion]:
+        """A command may act at once, or only when those still on their way have had their turn."""
+        return [self._after(0.0), self.onset] if self._limits.vehicle_delay else [self.onset]
 
     def too_late(self, met: Bools) -> Bools:
         """Of the targets that changed a command, those that a stop is no longer sure to spare."""
@@ -83,7 +101,7 @@ class Brakes:
             measured, own.velocity, memory.sent, memory.onsets, age_s + delay_s, self._dt_s
         )
 
-    def _near_a_boundary(self, sights: Sights, velocity: Floats) -> bool:
+    def _near_a_boundary(self, sights: Sights, velocity: Floats) -> Bools:
         """A quick bound that spares most periods the exact work."""
         own, age_s, dt_s, limits = self._own, self._age_s, self._dt_s, self._limits
         response, closing_s = response_of(limits), closing_time_s(dt_s, limits)
@@ -97,7 +115,8 @@ class Brakes:
         to_targets_m = sights.clearance_m - 2 * length(sights.flown_m)
         to_targets_m -= sights.closing_mps * (closing_s + limits.vehicle_delay + lag_s)
         to_the_rest_m = clearance_m(own.position, np.empty(0), limits)
-        return bool((to_targets_m < reach_m).any() or (to_the_rest_m < reach_m).any())
+        near: Bools = (to_targets_m < reach_m).any(axis=0) | (to_the_rest_m < reach_m).any(axis=0)
+        return near
 
 
 def steer(
@@ -163,13 +182,15 @@ def curb(
     curbed = np.zeros(spare.shape[1:], dtype=bool)
     rows = np.flatnonzero(spare.min(axis=(0, 1)) < LAST_MARGIN_M)
     if len(rows):
-        shorter = (SHARES[:, None, None] * command[rows]).reshape(-1, 3)
+        shorter = (SHARES[:, None] * command[rows]).reshape(-1, 3)
         tried = spare_after(np.tile(rows, len(SHARES)), shorter)
         tried = tried.reshape(*spare.shape[:2], len(SHARES), len(rows))
         needed_m = np.minimum(tried[:, :, 0], LAST_MARGIN_M) - 1e-9
         curbed[:, rows] = (spare[..., rows] < needed_m).any(axis=0)
         passed = (tried >= needed_m[:, :, None]).all(axis=(0, 1))
-        share = np.where(curbed[:, rows].any(axis=0), (SHARES[:, None] * passed).max(axis=0), 1.0)
+        shorter = shorter.reshape(len(SHARES), len(rows), 3)
+        best = np.where(passed, length(shorter - command[rows]), np.inf).argmin(axis=0)
+        changed = np.flatnonzero(curbed[:, rows].any(axis=0))
         command = command.copy()
-        command[rows] *= share[:, None]
+        command[rows[changed]] = shorter[best[changed], changed]
     return command, curbed

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.scene import Scene, Track
-from narcp_ros.core.state import Bools, Floats, cap_norm
+from narcp_ros.core.state import Bools, Floats
 from narcp_ros.safety.assumptions import BRAKING_MPS2, DART_MPS, DRIVING_MPS, MAX_RADIUS_M
-from narcp_ros.safety.braking import length
+from narcp_ros.safety.braking import dot, length
 
 SMOOTHING_S = 0.2  # of an acceleration, which comes from successive velocities
 STEADY_MPS2 = 0.3  # with less, a track is taken to go straight on
+STEP_MPS2 = 1.2 * BRAKING_MPS2  # a quicker change is a step, and will not go on
+TURNING_BACK_S = 0.6  # one that will stand this soon may be turning back
 NOISY_RADIUS_M = 0.5  # from here on such an acceleration is mostly noise
 
 
@@ -26,6 +28,7 @@ class Traffic:
     position: Floats
     velocity: Floats
     acceleration: Floats
+    steady: bool  # whether no track has any acceleration to speak of
     driving: Bools
     age_s: Floats
     radius_m: Floats  # this and `height_m` include the vehicle's own uncertainty
@@ -48,15 +51,30 @@ class Traffic:
         driving = speed_mps > DRIVING_MPS
         if before:
             now, then = _matched(names, before.names)
-            change = cap_norm((velocity[now] - before.velocity[then]) / dt_s, BRAKING_MPS2)
+            change = (velocity[now] - before.velocity[then]) / dt_s
+            change *= length(change)[..., None] < STEP_MPS2
             change /= 1 + (radius_m[now, :, None] / NOISY_RADIUS_M) ** 2
             kept = math.exp(-dt_s / SMOOTHING_S)
             acceleration[now] = change + kept * (before.acceleration[then] - change)
             driving[now] |= before.driving[then] & (speed_mps[now] > DART_MPS)
-        return Traffic(names, position, velocity, acceleration, driving, age_s, radius_m, height_m)
+        steady = not (dot(acceleration, acceleration) > STEADY_MPS2**2).any()
+        return Traffic(
+            names, position, velocity, acceleration, steady, driving, age_s, radius_m, height_m
+        )
+
+    def turning_back_mps(self) -> Floats:
+        """The velocity that a track would soon have if it braked on through zero, or else zero."""
+        velocity = self.velocity
+        share = 1 + TURNING_BACK_S * dot(self.acceleration, velocity) / (
+            dot(velocity, velocity) + 1e-6
+        )
+        back: Floats = velocity * np.minimum(share, 0.0)[..., None]
+        return back
 
     def carried(self, flags: Bools, before: Traffic) -> Bools:
         """Flags of the tracks of `before`, for these tracks. A new track's is false."""
+        if self.names == before.names:
+            return flags
         now, then = _matched(self.names, before.names)
         carried = np.zeros_like(self.driving)
         carried[now] = flags[then]

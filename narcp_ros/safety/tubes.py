@@ -12,7 +12,9 @@ from narcp_ros.safety.rollouts import Paths
 from narcp_ros.safety.traffic import STEADY_MPS2, Traffic
 
 TURN_S, MAX_TURN_RAD = 3.0, 1.6  # a turn is taken to go on for so long, and so far
-SPEEDING_S = 1.5  # and a gain of speed for so long
+STRAIGHTENING = 0.3  # how much it counts that a turn may end at once
+BACK_MPS, BACK_S = 2.0, 1.0  # one that is about to stand may come back so fast, for so long
+SPEEDING_S, MOST_SPEEDING = 1.5, 4.0  # a gain of speed goes on so long, to so many times as much
 # Room for what the prediction misses, on the level and in height: the least, the share of the way
 # that the track has to go, and the most.
 LEAST_BERTH_M = np.array([0.4, 0.3])
@@ -35,6 +37,7 @@ class Tubes:
     berth_m: Paths  # (2, T - 1, P, 1)
     radius_m: Paths  # (P, 1): the uncertainty of its place
     height_m: Paths  # (P, 1)
+    likelihood: Paths  # (P, 1)
 
     @staticmethod
     def of(traffic: Traffic, rows: Ints, wanted: Bools, origin: Floats, times_s: Floats) -> Tubes:
@@ -52,7 +55,8 @@ class Tubes:
         way_m = length(velocity) * (times_s[:-1, None] + traffic.age_s[at] + BERTH_LEAD_S)
         berth_m = LEAST_BERTH_M[:, None, None] + BERTH_SHARE[:, None, None] * way_m
         berth_m = np.minimum(berth_m, MOST_BERTH_M[:, None, None])
-        arrays = (centre, berth_m, traffic.radius_m[at], traffic.height_m[at])
+        likelihood = np.where(bending[track, row] & (bends == 0), STRAIGHTENING, 1.0)
+        arrays = (centre, berth_m, traffic.radius_m[at], traffic.height_m[at], likelihood)
         return Tubes(track, row, *(array[..., None].astype(np.float32) for array in arrays))
 
     def intrusions_m(self, paths: Paths, separation_m: float, share: float) -> tuple[Paths, Paths]:
@@ -85,8 +89,10 @@ def _bend_m(velocity: Floats, acceleration: Floats, times_s: Floats) -> Floats:
     push = (acceleration[:, 0] + 1j * acceleration[:, 1]) / heading
     steps_s = np.diff(times_s, prepend=0.0)[:, None]
     middle_s = times_s[:, None] - steps_s / 2
-    # One that brakes is taken to stop, and not to come back.
-    speeds_mps = np.maximum(speed_mps + push.real * np.minimum(middle_s, SPEEDING_S), 0.0)
+    least_mps = -BACK_MPS * (middle_s < BACK_S)
+    speeds_mps = speed_mps + push.real * np.minimum(middle_s, SPEEDING_S)
+    # A track that has just stopped still shows its braking, which is no start the other way.
+    speeds_mps = speeds_mps.clip(least_mps, MOST_SPEEDING * speed_mps)
     turn_rad = push.imag / np.maximum(speed_mps, 1.0) * np.minimum(middle_s, TURN_S)
     bent = heading * speeds_mps * np.exp(1j * turn_rad.clip(-MAX_TURN_RAD, MAX_TURN_RAD))
     added = np.cumsum((bent - level) * steps_s, axis=0)

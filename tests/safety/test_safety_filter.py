@@ -11,7 +11,7 @@ from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import NOMINAL, Vehicle, fly
 from narcp_ros.evaluation import evaluate
-from narcp_ros.evaluation.hostile import ARENA, arena_for, least_room_m
+from narcp_ros.evaluation.hostile import ARENA, arena_for, least_clearance_m
 from narcp_ros.safety import evasion
 from narcp_ros.safety.braking import stopping_distance_m
 from narcp_ros.safety.filter import SafetyFilter
@@ -56,7 +56,7 @@ def test_speed_and_yaw_rate_are_limited_and_the_course_is_kept():
 
 
 def test_the_floor_takes_only_the_descent_and_counts_the_speed():
-    # 0.6 m of room, less 0.3 m to stop and 0.1 m of margin, may be used in 0.1 s: 2 m/s.
+    # 0.6 m of clearance, less 0.3 m to stop and 0.1 m of margin, may be used in 0.1 s: 2 m/s.
     assert once(State((0, 0, 1.6), (0, 0, -1)), FAR, Command((1, 0, -2)))[0].velocity == (
         pytest.approx((1, 0, -2))
     )
@@ -142,12 +142,12 @@ FOR_SLOW = arena_for(SLOW)
     ids=["nominal", "50 Hz", "slow", "quicker than assumed"],
 )
 def test_hostile_pilots_reach_every_boundary_and_cross_none(limits, vehicle, dt_s):
-    rooms = least_room_m(350, 5, limits, vehicle, seconds=12, dt_s=dt_s).min(axis=1)
-    assert (rooms > 0).all() and (rooms < 0.3).all()
+    clearances = least_clearance_m(350, 5, limits, vehicle, seconds=12, dt_s=dt_s).min(axis=1)
+    assert (clearances > 0).all() and (clearances < 0.3).all()
 
 
 def test_without_the_filter_the_same_pilots_cross_them_all():
-    assert (least_room_m(70, 5, seconds=12, filtered=False).min(axis=1) < -1).all()
+    assert (least_clearance_m(70, 5, seconds=12, filtered=False).min(axis=1) < -1).all()
 
 
 @pytest.mark.parametrize("vehicle", [NOMINAL, FLEET["offboard"]])
@@ -165,7 +165,7 @@ def test_the_shortcut_far_from_boundaries_changes_nothing(monkeypatch, vehicle):
 
     cases = [draw() for _ in range(200)]
     quick = filtered()
-    monkeypatch.setattr(Brakes, "_near_a_boundary", lambda *_: True)
+    monkeypatch.setattr(Brakes, "_near_a_boundary", lambda *_: np.array([True]))
     monkeypatch.setattr(evasion, "_within_reach", lambda *_: True)
     np.testing.assert_allclose(filtered(), quick)
 

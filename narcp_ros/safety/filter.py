@@ -97,8 +97,7 @@ class SafetyFilter:
         overridden[_ROW[Reason.ACCELERATION]] = too_sudden & ramped
         velocity = velocity * ramped[:, None]  # a fault's zero passes the ramp
 
-        avoided = scene.tracks if limits.min_separation else {}
-        traffic = Traffic.of(avoided, scene, self._traffic, dt_s)
+        traffic = Traffic.of(scene, faced, self._traffic, dt_s, limits)
         brakes = Brakes(own, age_s, traffic, memory, dt_s, limits)
         velocity, met = brakes.keep(velocity)
         index = traffic.names.index(faced) if faced in traffic.names else None

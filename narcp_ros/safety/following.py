@@ -4,7 +4,7 @@ import numpy as np
 
 from narcp_ros.core.state import Floats
 from narcp_ros.core.uncertainty import Uncertainty
-from narcp_ros.safety.assumptions import DRIVING_MPS, MAX_RADIUS_M, gain_in_height_m, run_on_m
+from narcp_ros.safety.assumptions import DRIVING_MPS, gain_in_height_m, run_on_m
 from narcp_ros.safety.braking import response_of, stopping_distance_m
 from narcp_ros.safety.limits import MARGIN_M, Limits
 from narcp_ros.safety.steering import closing_time_s
@@ -26,7 +26,7 @@ def safe_distance_m(
     """
     if not limits.min_separation:
         return 0.0
-    age_s, radius_m = float(uncertainty.age_s), min(float(uncertainty.radius_m), MAX_RADIUS_M)
+    age_s, radius_m = float(uncertainty.age_s), float(uncertainty.radius_m)
     sure_m = max(abs(height_m) - float(uncertainty.height_m), 0.0)
     speed_mps, clear_m = np.array(min(target_speed_mps, limits.max_speed)), limits.min_separation
     clear_m += MARGIN_M

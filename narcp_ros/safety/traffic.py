@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from narcp_ros.core.scene import Scene, Track
+from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Bools, Floats
 from narcp_ros.safety.assumptions import BRAKING_MPS2, DART_MPS, DRIVING_MPS, MAX_RADIUS_M
 from narcp_ros.safety.braking import dot, length
+from narcp_ros.safety.limits import Limits
 
 SMOOTHING_S = 0.2  # of an acceleration, which comes from successive velocities
 STEADY_MPS2 = 0.3  # with less, a track is taken to go straight on
@@ -36,17 +36,21 @@ class Traffic:
 
     @staticmethod
     def of(
-        tracks: Mapping[str, Track], scene: Scene, before: Traffic | None, dt_s: float
+        scene: Scene, faced: str | None, before: Traffic | None, dt_s: float, limits: Limits
     ) -> Traffic:
-        """Of these tracks of the scene. `before` is that of the last period."""
+        """`before` is that of the last period. Without a separation, no track counts."""
+        tracks = scene.tracks if limits.min_separation else {}
         names, own = tuple(tracks), scene.own_uncertainty
         position, velocity, acceleration = np.zeros((3, len(names), len(scene.own), 3))
         age_s, radius_m, height_m = np.empty((3, *position.shape[:2]))
-        for k, track in enumerate(tracks.values()):
+        for k, (name, track) in enumerate(tracks.items()):
             position[k], velocity[k] = track.states.position, track.states.velocity
-            age_s[k], radius_m[k] = track.uncertainty.age_s, track.uncertainty.radius_m
+            # The target in use is flown at on purpose, so all of its uncertainty counts.
+            most_m = math.inf if name == faced else MAX_RADIUS_M
+            age_s[k] = track.uncertainty.age_s
+            radius_m[k] = np.minimum(track.uncertainty.radius_m, most_m)
             height_m[k] = track.uncertainty.height_m + own.height_m
-        radius_m = np.minimum(np.hypot(radius_m, own.radius_m), MAX_RADIUS_M)
+        radius_m = np.hypot(radius_m, own.radius_m)
         speed_mps = length(velocity[..., :2])
         driving = speed_mps > DRIVING_MPS
         if before:

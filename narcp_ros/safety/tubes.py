@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, Ints
+from narcp_ros.safety.assumptions import MAX_RADIUS_M
 from narcp_ros.safety.braking import length
 from narcp_ros.safety.rollouts import Paths
 from narcp_ros.safety.traffic import STEADY_MPS2, Traffic
@@ -56,7 +57,8 @@ class Tubes:
         berth_m = LEAST_BERTH_M[:, None, None] + BERTH_SHARE[:, None, None] * way_m
         berth_m = np.minimum(berth_m, MOST_BERTH_M[:, None, None])
         likelihood = np.where(bending[track, row] & (bends == 0), STRAIGHTENING, 1.0)
-        arrays = (centre, berth_m, traffic.radius_m[at], traffic.height_m[at], likelihood)
+        radius_m = np.minimum(traffic.radius_m[at], MAX_RADIUS_M)
+        arrays = (centre, berth_m, radius_m, traffic.height_m[at], likelihood)
         return Tubes(track, row, *(array[..., None].astype(np.float32) for array in arrays))
 
     def intrusions_m(self, paths: Paths, separation_m: float, share: float) -> tuple[Paths, Paths]:

@@ -34,6 +34,8 @@ from narcp_ros.tools.sitl.programs import program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 
 NAMESPACES = {"fmu_namespace": "/sitl_1/fmu", "target_fmu_namespace": "/sitl_2/fmu"}
+# There is no policy node, and DDS cannot read the autopilot's parameters.
+WAIVED = "vehicle,confirm_orders,fence_radius,take_over,loss_action,loss_timeout,autopilot_fence"
 
 
 class Operator:
@@ -42,7 +44,8 @@ class Operator:
         self.status: dict[str, str] = {}
         self.stamps_s: dict[str, list[float]] = {"uav": [], "target": []}
         node = rig.node
-        parameters = {**NAMESPACES, "hover_timeout": 0}
+        rig.leave_states_to_a_bridge()
+        parameters = {**NAMESPACES, "hover_timeout": 0, "waive": WAIVED}
         rig.child = Child(node_command("px4_dds", parameters), rig.folder / "bridge.log")
         node.create_subscription(DiagnosticStatus, "bridge/status", self._on_status, LATCHED)
         for role in self.stamps_s:

@@ -122,6 +122,7 @@ class Operator:
         self.phases: list[str] = []
         self._estimates: dict[str, State] = {}
         node = rig.node
+        rig.leave_states_to_a_bridge()
         node.create_subscription(DiagnosticStatus, "bridge/status", self._on_status, LATCHED)
         node.create_subscription(String, "narcp/readback", self._on_readback, RELIABLE)
         for role in ("uav", "target"):

@@ -47,6 +47,11 @@ class Rig:
         arguments = node_command("policy", parameters)[len(NARCP) :]
         self.child = Child([*launcher, *arguments], self.folder / "policy.log")
 
+    def leave_states_to_a_bridge(self) -> None:
+        """It refuses to fly beside a second publisher."""
+        self.node.destroy_publisher(self.own_topic)
+        self.node.destroy_publisher(self.target_topic)
+
     def publish_still_states(self) -> None:
         stamp = stamp_at(time.time())
         self.own_topic.publish(odometry_from_state(OWN, stamp))

@@ -8,7 +8,7 @@ from typing import Literal
 from narcp_ros.bridges.engagement import Autopilot, Engagement, Phase, Rules
 from narcp_ros.bridges.firmware import Firmware
 from narcp_ros.bridges.health import Estimate
-from narcp_ros.bridges.telemetry import Measurement, SharedFrame
+from narcp_ros.bridges.telemetry import ReportedState, SharedFrame
 from narcp_ros.bridges.vehicle_report import VehicleReport
 from narcp_ros.core.state import State, Vector
 
@@ -79,21 +79,21 @@ class Bridge:
         """The pursuer says that it flies to a place."""
         self.vehicle.goal_at_s = now_s
 
-    def report_measurement(self, role: Role, measurement: Measurement | None) -> None:
+    def report_state(self, role: Role, reported: ReportedState | None) -> None:
         """Pass it on, unless it is no newer than the last. None counts an unusable one."""
-        state = None if measurement is None else self.frame.place(measurement)
-        if measurement is None or state is None or self.estimator(role) == "invalid":
+        state = None if reported is None else self.frame.place(reported)
+        if reported is None or state is None or self.estimator(role) == "invalid":
             self.counts["unusable_states"] += 1
             return
         self.counts[f"{role}_states"] += 1
-        if measurement.time_s > self._newest_s[role]:
-            self._newest_s[role], self.positions[role] = measurement.time_s, state.position
+        if reported.time_s > self._newest_s[role]:
+            self._newest_s[role], self.positions[role] = reported.time_s, state.position
             if role == "uav":
                 self.vehicle.height_m, self.vehicle.state_at_s = (
                     state.position[2],
-                    measurement.time_s,
+                    reported.time_s,
                 )
-            self._publish(role, state, measurement.time_s)
+            self._publish(role, state, reported.time_s)
 
     def estimator(self, role: Role) -> Literal["ok", "invalid", "unknown"]:
         if (estimate := self.estimates.get(role)) is None:

@@ -1,4 +1,4 @@
-"""MAVROS's messages as measurements, and setpoints as its messages, by their fields alone.
+"""MAVROS's messages as states, and setpoints as its messages, by their fields alone.
 
 MAVROS has already turned NED into ENU, but each vehicle's `local_position` has its own origin. So
 the position comes from `global_position/global`, and the rest from `local_position/odom`.
@@ -12,7 +12,7 @@ from typing import Any
 
 from narcp_ros.bridges import health
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Measurement
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, ReportedState
 from narcp_ros.core.state import Command
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
 
@@ -25,7 +25,7 @@ INTEGER, DOUBLE = 2, 3  # types of a ROS parameter
 MAX_LEAD_S = 0.1  # MAVROS's time synchronisation may stamp a little ahead
 
 
-def measurement_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Measurement | None:
+def state_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> ReportedState | None:
     """At the time of `fix`, or at the odometry's own position and time without one."""
     if odometry is None:
         return None
@@ -40,7 +40,7 @@ def measurement_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) ->
     if fix is not None:
         yaw = math.remainder(state.yaw + state.yaw_rate * since_s, math.tau)
         state = replace(state, position=fix_of(fix), yaw=yaw)
-    return Measurement(state, now_s - max(0.0, ros_now_s - stamp_s), geodetic=fix is not None)
+    return ReportedState(state, now_s - max(0.0, ros_now_s - stamp_s), geodetic=fix is not None)
 
 
 def fix_of(message: Any) -> tuple[float, float, float]:

@@ -1,11 +1,11 @@
-"""PX4's own messages as measurements, and the fields of those that command it."""
+"""PX4's own messages as states, and the fields of those that command it."""
 
 import math
 from typing import Any
 
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, DO_SET_MODE, PX4
 from narcp_ros.bridges.health import Estimate
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, Measurement, VehicleClock
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, ReportedState, VehicleClock
 from narcp_ros.core import frames
 from narcp_ros.core.rotation import normalised, rotate, yaw_rate_of
 from narcp_ros.core.state import Command, State, Vector
@@ -70,9 +70,9 @@ def local_to_geodetic(position_ned: Vector, reference: Vector) -> tuple[float, f
     return latitude, longitude, reference[2] - down_m
 
 
-def measurement_from(
+def state_from(
     local: Any, odometry: Any, geodetic: bool, clock: VehicleClock, now_s: float
-) -> Measurement | None:
+) -> ReportedState | None:
     """From a VehicleLocalPosition, and the newest VehicleOdometry for the yaw rate."""
     position_ned = local.x, local.y, local.z
     valid = estimate_of(local).has_local
@@ -95,7 +95,7 @@ def measurement_from(
         float(frames.yaw_ned_to_enu(local.heading)),
         float(frames.yaw_rate_ned_to_enu(clockwise)),
     )
-    return Measurement(state, clock.measured_at(local.timestamp / 1e6, now_s), geodetic)
+    return ReportedState(state, clock.measured_at(local.timestamp / 1e6, now_s), geodetic)
 
 
 def setpoint_fields(command: Command, heading: float | None) -> dict[str, Any]:

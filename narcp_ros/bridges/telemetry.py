@@ -17,7 +17,7 @@ ATTITUDE_TIMEOUT_S = 0.5
 
 
 @dataclass(frozen=True)
-class Measurement:
+class ReportedState:
     """One vehicle at one moment of our monotonic clock."""
 
     state: State
@@ -49,12 +49,12 @@ class SharedFrame:
         if self.follows_home and _is_real_fix(home):
             self.origin = tuple(home)
 
-    def place(self, measurement: Measurement) -> State | None:
+    def place(self, reported: ReportedState) -> State | None:
         """The measurement in this frame, unless it is invalid or the origin is not known yet."""
-        state = measurement.state
+        state = reported.state
         if not np.isfinite([*state.position, *state.velocity, state.yaw, state.yaw_rate]).all():
             return None
-        if not measurement.geodetic:
+        if not reported.geodetic:
             return state
         if self.origin is None or not _is_real_fix(state.position):
             return None

@@ -126,10 +126,8 @@ class MavrosVehicle:
     def _on_fix(self, fix: NavSatFix | None) -> None:
         self._states += 1
         bridge = self._node.bridge
-        measurement = mavros.measurement_from(
-            self._odometry, fix, self._node.now_s(), time.monotonic()
-        )
+        reported = mavros.state_from(self._odometry, fix, self._node.now_s(), time.monotonic())
         # Without word from the estimator, the receiver's is the next best.
         lost = fix is not None and fix.status.status == NavSatStatus.STATUS_NO_FIX
         doubtful = lost and bridge.estimator(self._role) == "unknown"
-        bridge.report_measurement(self._role, None if doubtful else measurement)
+        bridge.report_state(self._role, None if doubtful else reported)

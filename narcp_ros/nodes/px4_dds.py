@@ -79,10 +79,8 @@ class Px4DdsNode(BridgeNode):
             self.frame.offer_home(reference)
         self.bridge.report_estimate(role, px4_dds.estimate_of(message))
         odometry, clock = self._newest.get(role), self._vehicle_clocks[role]
-        measurement = px4_dds.measurement_from(
-            message, odometry, self.geodetic, clock, time.monotonic()
-        )
-        self.bridge.report_measurement(role, measurement)
+        reported = px4_dds.state_from(message, odometry, self.geodetic, clock, time.monotonic())
+        self.bridge.report_state(role, reported)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

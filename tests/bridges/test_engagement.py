@@ -8,7 +8,7 @@ from narcp_ros.bridges.engagement import HOVER, Phase, Rules
 from narcp_ros.bridges.firmware import ARDUPILOT, PX4, firmware_with_mode
 from narcp_ros.bridges.goals import GoalWatch
 from narcp_ros.bridges.health import Estimate
-from narcp_ros.bridges.telemetry import Measurement, SharedFrame, VehicleClock
+from narcp_ros.bridges.telemetry import ReportedState, SharedFrame, VehicleClock
 from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command, State
 from narcp_ros.support.errors import NarcpError
@@ -44,8 +44,8 @@ class Bench:
             if self.reports_mode:
                 self.bridge.report_mode(self.firmware, self.mode, self.armed, self.now_s)
             if self.reports_state:
-                sample = Measurement(State((0, 0, self.height_m)), self.now_s, geodetic=False)
-                self.bridge.report_measurement("uav", sample)
+                sample = ReportedState(State((0, 0, self.height_m)), self.now_s, geodetic=False)
+                self.bridge.report_state("uav", sample)
             if self.command:
                 self.engagement.command(self.command, self.now_s, self.chosen)
             self.bridge.step(self.now_s)
@@ -259,7 +259,7 @@ def test_a_burst_of_states_never_steps_back_in_time():
     published = []
     bridge = Bridge(None, SharedFrame(), Rules(), lambda role, state, at_s: published.append(at_s))
     for time_s in (1.0, 1.0, 1.0 - 1e-6, 1.04):
-        bridge.report_measurement("target", Measurement(State((0, 0, 0)), time_s, geodetic=False))
+        bridge.report_state("target", ReportedState(State((0, 0, 0)), time_s, geodetic=False))
     assert published == [1.0, 1.04]
 
 

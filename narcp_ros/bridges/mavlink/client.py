@@ -124,7 +124,7 @@ class MavlinkClient:
         kind, now_s, bridge = message.get_type(), self._now_s, self.bridge
         remote.heard[message.get_msgId()] += 1
         if message.get_msgId() == remote.position_id:
-            bridge.report_measurement(remote.role, remote.measurement(message, now_s))
+            bridge.report_state(remote.role, remote.state(message, now_s))
         elif kind == "ATTITUDE":
             remote.attitude = message
         elif kind in ("EKF_STATUS_REPORT", "ESTIMATOR_STATUS"):

@@ -14,7 +14,7 @@ from narcp_ros.bridges.mavlink.channel import Channel, mav
 from narcp_ros.bridges.mavlink.transport import Peer
 from narcp_ros.bridges.telemetry import (
     ATTITUDE_TIMEOUT_S,
-    Measurement,
+    ReportedState,
     VehicleClock,
     euler_yaw_rate,
 )
@@ -72,7 +72,7 @@ class Remote:
     def once(self, message_id: int) -> Any:
         return messages.command(self.system, mav.MAV_CMD_REQUEST_MESSAGE, message_id)
 
-    def measurement(self, message: Any, now_s: float) -> Measurement | None:
+    def state(self, message: Any, now_s: float) -> ReportedState | None:
         """From a position message and the newest attitude."""
         if self.geodetic:
             position = message.lat / 1e7, message.lon / 1e7, message.alt / 1e3
@@ -93,4 +93,4 @@ class Remote:
             yaw_rate = float(frames.yaw_rate_ned_to_enu(rate))
         elif self.role == "uav":  # nothing depends on which way the target faces
             return None
-        return Measurement(State(position, velocity, yaw, yaw_rate), time_s, self.geodetic)
+        return ReportedState(State(position, velocity, yaw, yaw_rate), time_s, self.geodetic)

@@ -19,7 +19,7 @@ def nodes(context):
                 *node.files,
                 {k: ParameterValue(v, value_type=type(v)) for k, v in node.parameters.items()},
             ],
-            env=vehicle_environment(given, context.environment),
+            env=vehicle_environment(given),
             output="screen",
             # If the policy dies, the bridge lives on to stop the vehicle and say why.
             on_exit=Shutdown() if node.name in BRIDGES else None,

@@ -89,10 +89,7 @@ class Bridge:
         if reported.time_s > self._newest_s[role]:
             self._newest_s[role], self.positions[role] = reported.time_s, state.position
             if role == "uav":
-                self.vehicle.height_m, self.vehicle.state_at_s = (
-                    state.position[2],
-                    reported.time_s,
-                )
+                self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], reported.time_s
             self._publish(role, state, reported.time_s)
 
     def estimator(self, role: Role) -> Literal["ok", "invalid", "unknown"]:

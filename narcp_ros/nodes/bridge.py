@@ -41,6 +41,8 @@ JITTER_S = 0.1  # between two readings of the clocks; a longer step back is the 
 class BridgeNode(NarcpNode):
     """A subclass builds a `Bridge` from `frame`, `rules` and `publish`, and calls `start`."""
 
+    ABOVE_SEA_LEVEL = True  # the protocol's altitudes; a NavSatFix's are above the ellipsoid
+
     def __init__(self) -> None:
         super().__init__("bridge")
         params, default = self.params, Rules()
@@ -74,6 +76,11 @@ class BridgeNode(NarcpNode):
             )
         about = "Added to the altitude in uav/fix: sea level above the ellipsoid, m (MAVROS: 0)"
         self._geoid_m = number("geoid_height", 0.0, about, -120, 120)
+        if publish_fix and self.ABOVE_SEA_LEVEL and not params.was_given("geoid_height"):
+            raise NarcpError(
+                "Without geoid_height, uav/fix would be up to 100 m off in height; set it to the "
+                "height of sea level above the ellipsoid where you fly."
+            )
         self._fix = (
             self.create_publisher(NavSatFix, "uav/fix", qos.RELIABLE) if publish_fix else None
         )

@@ -21,6 +21,8 @@ INSTALL = (
 
 
 class MavrosNode(BridgeNode):
+    ABOVE_SEA_LEVEL = False
+
     def __init__(self) -> None:
         self._msg = require_messages("mavros_msgs.msg", INSTALL)
         self._srv = require_messages("mavros_msgs.srv", INSTALL)

@@ -95,8 +95,8 @@ class Watcher:
         self._states.inputs.poll(now_s, simulated=False)
 
     def note(self, status: DiagnosticStatus) -> None:
-        """Take a row that has not come through /diagnostics."""
-        self._on_diagnostics(DiagnosticArray(status=[status]), self._survey.now_s)
+        """Take a row that has not come through /diagnostics, however many others have."""
+        self._keep(status, self._survey.now_s)
 
     def target_silence_s(self) -> float:
         """How long ago any target was last heard."""
@@ -175,8 +175,14 @@ class Watcher:
             name = status.name.removeprefix(prefix)
             ours = status.name.startswith(prefix) and "/" not in name.partition(":")[0]
             if ours and (name in rows or len(rows) < MAX_DIAGNOSTICS):
-                values = {pair.key: pair.value for pair in status.values}
-                rows[name] = Diagnostic(status.level[0], status.message, values, arrival_s)
+                self._keep(status, arrival_s)
+
+    def _keep(self, status: DiagnosticStatus, heard_s: float) -> None:
+        name = status.name.removeprefix(self._survey.full_name(""))
+        values = {pair.key: pair.value for pair in status.values}
+        self._survey.diagnostics[name] = Diagnostic(
+            status.level[0], status.message, values, heard_s
+        )
 
 
 def _wiring(settings: NodeSettings) -> tuple[Sources, dict[str, str]]:

@@ -272,6 +272,7 @@ def test_commands_match_a_frame_named_with_a_slash(ros):
     [
         ({"connection": "COM3"}, "udpin:HOST:PORT"),
         ({"signing_key_file": "/"}, "64 hex digits"),
+        ({"publish_fix": True}, "Without geoid_height"),
         ({"waive": "all"}, "by its own name"),
         ({"target_name": "a/b"}, "letters, digits and underscores"),
         ({"target_system_id": 1}, "system id 1"),

@@ -73,7 +73,8 @@ def fly_traffic(count: int, seed: int, vehicle: Vehicle, limits: Limits, hostile
             raise RuntimeError(f"The filter was not asked: {period.fault}")
         records.append((*truth, period.commands.velocity))
         evaded |= period.filtered.evading
-    return Verdicts(*_judged(*map(np.array, zip(*records, strict=True)), vehicle, limits), evaded)
+    rows, position, velocity, commands = map(np.array, zip(*records, strict=True))
+    return Verdicts(*_judged(rows, position, velocity, commands, vehicle, limits), evaded)
 
 
 def _give_an_order(loop: ControlLoop, row: int, rng: np.random.Generator) -> None:

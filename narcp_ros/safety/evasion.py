@@ -107,7 +107,7 @@ def evade(
         calm = np.stack([0 * command, command, pace], axis=1)[rows]
         after = response_of(limits).hold(onset.take(rows), command[rows], dt_s)
         blocked = _blocked(after, calm, traffic, rows, (around | near)[:, rows], dt_s, limits)
-        alarmed[rows] = blocked.any(axis=0).all(axis=1)
+        alarmed[rows] = np.all(blocked.any(axis=0), axis=1)
         in_the_way = blocked[..., 0] & suspects[:, rows]
         threats[:, rows] |= in_the_way & (alarmed[rows] | begun.threats[:, rows])
     velocity, evading = command.copy(), np.flatnonzero(threats.any(axis=0))

@@ -104,7 +104,8 @@ class SafetyFilter:
         begun = self._begun(traffic, last)
         late = brakes.too_late(met[:-3])
         escape = evade(brakes.onset, traffic, late, wish, velocity, begun, index, dt_s, limits)
-        if (evading := escape.threats.any(axis=0)).any():
+        evading = np.asarray(escape.threats.any(axis=0))
+        if evading.any():
             # The escape was judged against every track, and stopping short of them would spoil it.
             escaping, stopped = brakes.keep(escape.velocity, evading)
             stopped[:-3] = escape.threats & (escape.velocity != wish).any(axis=1)

@@ -24,7 +24,7 @@ STEEP = 0.87  # the sine of 60 degrees: only from a target higher than that is t
 _SHARES = (0.0, 0.25, 0.5, 0.7, 0.85, 0.95)
 # Of a command's three axes, to try in its place. The first is a stop.
 SHARES = np.array(
-    [*((s, s, s) for s in _SHARES), (1, 1, 0), *((s, s, 1) for s in _SHARES[:3])], dtype=float
+    [*((s, s, s) for s in _SHARES), (1, 1, 0), *((s, s, 1) for s in _SHARES)], dtype=float
 )
 
 

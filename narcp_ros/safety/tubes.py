@@ -16,7 +16,7 @@ TURN_S, MAX_TURN_RAD = 3.0, 1.6  # a turn is taken to go on for so long, and so 
 STRAIGHTENING = 0.3  # how much it counts that a turn may end at once
 BACK_MPS, BACK_S = 2.0, 1.0  # one that is about to stand may come back so fast, for so long
 SPEEDING_S, MOST_SPEEDING = 1.5, 4.0  # a gain of speed goes on so long, to so many times as much
-# Room for what the prediction misses, on the level and in height: the least, the share of the way
+# For what the prediction misses, on the level and in height: the least berth, its share of the way
 # that the track has to go, and the most.
 LEAST_BERTH_M = np.array([0.4, 0.3])
 BERTH_SHARE = np.array([0.15, 0.02])

@@ -253,3 +253,13 @@ def test_a_target_that_only_stops_is_not_dodged():
     flight = Flight(State((0, 0, 10), (4, 0, 0)), [route], 9, order)
     assert not any(period.filtered.evading[0] for period in flight.periods)
     assert flight.least_m > 5
+
+
+@pytest.mark.parametrize("climb_mps", [1.2, 2.7])
+def test_on_a_slope_it_takes_no_height(climb_mps):
+    target = Travelling.straight((10, 0, 1), (climb_mps / 0.6, 0, climb_mps), 1.0)
+    flight = Flight((0, 0, 7), [target], 25, "follow target=target1 distance=10 height=6")
+    wished = np.array([period.flown.commands.velocity[0, 2] for period in flight.periods])
+    assert (flight.commands[:, 2] >= np.minimum(wished, 2) - 0.01)[flight.overridden].all()
+    above_slope_m = flight.own[:, 2] - 1 - 0.6 * np.maximum(flight.own[:, 0] - 10, 0)
+    assert above_slope_m.min() > 5 and flight.least_m > 5

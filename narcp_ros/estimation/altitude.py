@@ -4,7 +4,8 @@ import math
 import statistics
 
 STEP_M = 1.0  # a smaller surprise is followed
-STEP_SCATTERS = 5.0  # in median misses: 3.4 standard deviations
+STEP_SCATTERS = 6.0  # in median misses: four standard deviations
+UNSURE, FADING_MPS = 1.5, 0.03  # a shift within so many of those may be noise, and fades
 FIRST_MISSES, MISSES = 5, 30  # from which the scatter is known, and that are kept
 MAX_CLIMB_MPS, MAX_SLOPE = 3.0, 0.7  # a hill is within one of these
 LONG_CLIMB = 4  # misses in a row that show a climb, however fast
@@ -55,6 +56,8 @@ class AltitudeSteps:
         allowed_m = max(STEP_M, STEP_SCATTERS * scatter_m) + MAX_CLIMB_MPS * max(dt_s - GAP_S, 0)
         self._misses_m = [*self._misses_m[-MISSES:], abs(miss_m)]
         self._since += 1
+        if abs(self.shift_m) < UNSURE * allowed_m and dt_s <= GAP_S:
+            self.shift_m -= math.copysign(min(abs(self.shift_m), FADING_MPS * dt_s), self.shift_m)
         last_m = self._run_m[-1] if self._run_m and self._since <= UNDO_WITHIN else 0.0
         if abs(miss_m + last_m) < abs(miss_m) and abs(miss_m + last_m) <= allowed_m:
             self.shift_m, self._run_m = self.shift_m + last_m, []

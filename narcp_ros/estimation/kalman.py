@@ -10,7 +10,11 @@ from narcp_ros.core.state import Vector
 
 MANOEUVRE_M2PS3 = 0.5  # power density of the target's acceleration: about 0.7 m/s in a second
 SHARP_M = 0.15  # noisier positions are taken for steady motion, until they show otherwise
+CALMEST = 0.02  # the least share of that power: with less, it would trail every hill
 SURPRISE = 10.0  # the variances by which recent misses must lean one way to show it
+# One that has manoeuvred is expected to do so again, with up to so many times that power.
+MAX_UNREST, UNREST_PER_S, UNREST_S = 3.0, 2.0, 30.0
+MISS_MEMORY_S = 15.0
 START_SPREAD_MPS = 5.0  # of an unknown velocity; tames two close, noisy first samples
 MEMORY = 20  # positions, for the noise
 FINEST_M = 0.02
@@ -42,7 +46,14 @@ class Kalman:
         self._covariance = (noise_m**2, 0.0, spread_mps**2)  # position, cross, velocity
         self._from_noise = (1.0, 0.0, 0.0)  # its part that is due to a noise of 1 m
         self._lean_m = 0j
+        self.unrest = 0.0
+        self._excess_m2 = 0.0  # of the recent squared misses over what noise explains
         self.gain = 1.0  # the last position's share in the estimate
+
+    def keep_habits_of(self, other: "Kalman") -> "Kalman":
+        """What it has learnt of the target's manoeuvres outlasts a new start."""
+        self.unrest, self._excess_m2 = other.unrest, other._excess_m2
+        return self
 
     @property
     def spread_mps(self) -> float:
@@ -58,6 +69,11 @@ class Kalman:
         """From the recent positions to the estimate, which trails a manoeuvre."""
         return (self.gain - 1) * self._lean_m
 
+    @property
+    def smoothing_error_m(self) -> float:
+        """By how much smoothing has lately made it miss a target that manoeuvres."""
+        return math.sqrt(max(self._excess_m2, 0.0))
+
     def update(self, measured: complex, dt_s: float, noise_m: float) -> None:
         predicted, noise = self.position + self.velocity * dt_s, noise_m**2
         miss_m = measured - predicted
@@ -68,7 +84,15 @@ class Kalman:
         self._lean_m += weight * (miss_m - self._lean_m)
         if noise_m > SHARP_M:
             surprise = abs(self._lean_m) ** 2 * (2 - weight) / (weight * (pp + noise))
-            power *= (SHARP_M / noise_m) ** 2 + min(max(surprise - SURPRISE, 0.0) / 4, 10.0)
+            boost = min(max(surprise - SURPRISE, 0.0) / 4, 10.0)
+            self.unrest = min(
+                self.unrest * math.exp(-dt_s / UNREST_S) + boost * dt_s * UNREST_PER_S, MAX_UNREST
+            )
+            power *= max((SHARP_M / noise_m) ** 2, CALMEST) + max(boost, self.unrest)
+        # The first misses only show that its velocity was not known.
+        counts = noise_m > SHARP_M and self._covariance[2] < (START_SPREAD_MPS / 2) ** 2
+        excess_m2 = (abs(miss_m) ** 2 - 3 * noise) * counts
+        self._excess_m2 += (excess_m2 - self._excess_m2) * -math.expm1(-dt_s / MISS_MEMORY_S)
         pp, pv, vv = pp + power * dt_s**3 / 3, pv + power * dt_s**2 / 2, vv + power * dt_s
         position_gain, velocity_gain = pp / (pp + noise), pv / (pp + noise)
         self.position = predicted + position_gain * miss_m

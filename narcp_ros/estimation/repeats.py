@@ -16,6 +16,7 @@ from narcp_ros.core.state import Bools, Floats, Vector
 LONGEST_HOLD_S = 1.2  # a little more than a receiver at 1 Hz needs
 PATIENCE = 1.5  # in intervals between changes
 INTERVALS = 4  # that are remembered
+CADENCE_CHANGES = 16
 MOVING_MPS = 0.3
 
 
@@ -76,6 +77,31 @@ class Repeats:
         recent.append(place)
         self.changed_s = stamp_s
         return Novelty.NEW
+
+
+class Cadence:
+    """Finds when a sensor measured, behind a relay that keeps another pace and stamps anew.
+
+    That was between the last copy and the first message with the new position. Within those
+    bounds, the sensor is taken to keep its mean interval.
+    """
+
+    def __init__(self) -> None:
+        self._first_heard_s: deque[float] = deque(maxlen=CADENCE_CHANGES)
+        self._measured_s = -math.inf
+
+    def interrupt(self) -> None:
+        self._first_heard_s.clear()
+
+    def measured_s(self, stamp_s: float, copied_s: float | None) -> float:
+        """For a new position. `copied_s` is the stamp before it, if that was a copy's."""
+        heard_s = self._first_heard_s
+        heard_s.append(stamp_s)
+        if copied_s is not None and len(heard_s) > 2:
+            due_s = self._measured_s + (stamp_s - heard_s[0]) / (len(heard_s) - 1)
+            stamp_s = min(max(due_s, copied_s), stamp_s)
+        self._measured_s = stamp_s
+        return stamp_s
 
 
 def held_rows(

@@ -13,7 +13,14 @@ from narcp_ros.estimation.gate import Gate
 from narcp_ros.estimation.kalman import SHARP_M
 from narcp_ros.estimation.leaps import Leaps
 from narcp_ros.estimation.odometry import InvalidState
-from narcp_ros.estimation.repeats import LONGEST_HOLD_S, MOVING_MPS, PATIENCE, Novelty, Repeats
+from narcp_ros.estimation.repeats import (
+    LONGEST_HOLD_S,
+    MOVING_MPS,
+    PATIENCE,
+    Cadence,
+    Novelty,
+    Repeats,
+)
 from narcp_ros.estimation.trail import LEAP_M, UNKNOWN_NOISE_M, Trail
 from narcp_ros.estimation.twist_check import TwistCheck
 
@@ -46,6 +53,7 @@ class Tracker:
         self.frozen: StateEstimate | None = None  # from before its position froze at speed
         self._repeats = Repeats(max(LONGEST_HOLD_S, min(2 * timeout_s, timeout_s + 1)), usual_s)
         self._known: tuple[Gate, StateEstimate] | None = None
+        self._cadence = Cadence()
         self._copied_s: float | None = None  # the last message's stamp, if it was a repeat
         self._stands = False  # whether the last position was unchanged
 
@@ -68,10 +76,15 @@ class Tracker:
             self._known = gate, gate.trail.estimate(frame, self.twist_check.trusted, not self._own)
             return self._known[1]
         gate, last = self._known
-        dt_s, afresh = self._elapsed(gate, measurement, stamp_s, speed_mps)
-        novelty = self._repeats.take(_as_sent(measurement), stamp_s, speed_mps)
         # Behind a relay, a measurement was made at some time since the last copy.
         gate.timing_s = stamp_s - (self._copied_s or stamp_s)
+        if speed_mps is None and not self._repeats.has_seen(_as_sent(measurement)):
+            if self._stands or stamp_s - gate.stamp_s > self._repeats.longest_s:
+                self._cadence.interrupt()
+            held = self._copied_s is not None and self._copied_s > gate.stamp_s
+            stamp_s = self._cadence.measured_s(stamp_s, self._copied_s if held else None)
+        dt_s, afresh = self._elapsed(gate, measurement, stamp_s, speed_mps)
+        novelty = self._repeats.take(_as_sent(measurement), stamp_s, speed_mps)
         self._copied_s = None if novelty is Novelty.NEW else stamp_s
         if novelty is Novelty.HELD:
             if speed_mps is not None and not gate.outlier:
@@ -209,7 +222,8 @@ class Tracker:
         elif was_moving and not self._stands:
             *earlier_mps, step_mps = trail.steps_mps or [0.0]
             slowed = step_mps < SLOWED * max(earlier_mps, default=0.0)
-            fast = min(math.hypot(*last.state.velocity), step_mps) > ABRUPT_MPS
+            noise_mps = 3 * trail.jitters[0].noise_m / max(self._repeats.interval_s, 0.5)
+            fast = min(math.hypot(*last.state.velocity), step_mps - noise_mps) > ABRUPT_MPS
             self.frozen = last if fast and not slowed else None
         unseen_mps = math.hypot(*self.frozen.state.velocity) if self.frozen else ABRUPT_MPS
         repeats = self._repeats
@@ -267,4 +281,6 @@ def _eased(last: StateEstimate, new: StateEstimate, trail: Trail, now_s: float) 
     shown, state = last.at(now_s), new.at(now_s)
     velocity_mps = ZERO if twisted else added(shown.velocity, state.velocity, -1)
     step_m = added(shown.position, state.position, -1)
-    return new._replace(easing=Easing(step_m, velocity_mps, now_s, min(noise_m, MAX_EASING_S)))
+    return new._replace(
+        easing=Easing(step_m, velocity_mps, now_s, min(noise_m, MAX_EASING_S) / (1 + trail.unrest))
+    )

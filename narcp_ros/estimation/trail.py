@@ -17,6 +17,7 @@ ODD_M, ODD_MPS2, ODD_NOISES = 0.5, 2.5, 5.0  # one that is further than these ex
 UNKNOWN_NOISE_M = 1.0  # until a few positions have shown it
 SMOOTH_M = 0.1  # the most of a declared noise that smooths positions which do not scatter
 NOISES = 2.0  # standard deviations by which a position may be off; one more if it is not smoothed
+MISSES = 1.5  # times the recent ones, by which a smoothed position may be off
 FADE_NOISES = (2.0, 3.5)  # a velocity of so many standard deviations counts for nothing, and fully
 
 
@@ -41,6 +42,10 @@ class Trail:
     @property
     def velocity(self) -> Vector:
         return joined(self._filters[0].velocity, self._filters[1].velocity)
+
+    @property
+    def unrest(self) -> float:
+        return self._filters[0].unrest
 
     def noise_m(self, part: int) -> float:
         """From one position to the next. A declared noise beyond the scatter is a slow drift."""
@@ -97,11 +102,15 @@ class Trail:
         """Forget the motion so far. A twist counts in place of a `velocity` of zero."""
         self._take(measurement, stamp_s, stamp_s - self.stamp_s, False)
         self.support = self.support + 1 if any(velocity) else 1
+        before = self._filters
         rates = parts(velocity if any(velocity) else measurement.state.velocity)
         self._filters = [
             Kalman(position, self._filter_noise_m(part), rates[part])
             for part, position in enumerate(parts(self.last.state.position))
         ]
+
+        if before:
+            self._filters[0].keep_habits_of(before[0])
 
     def jump(self, measurement: Measurement, stamp_s: float) -> None:
         """Go on from there, at the same velocity."""
@@ -129,7 +138,9 @@ class Trail:
                 self.jitters[1], self.steps = jitters[1], steps
                 self.jitters[1].interrupt()
         level = parts(measurement.state.position)[0]
-        self._filters[0] = Kalman(level, self._filter_noise_m(0), 0j, spread_mps)
+        self._filters[0] = Kalman(level, self._filter_noise_m(0), 0j, spread_mps).keep_habits_of(
+            self._filters[0]
+        )
 
     def estimate(self, frame: str, twist_is_trusted: bool, faded: bool) -> StateEstimate:
         last, (level, vertical) = self.last, self._filters
@@ -143,6 +154,7 @@ class Trail:
         position, stray_m = last.state.position, ZERO
         if not last.has_twist:
             position = joined(level.position, vertical.position)
+            level_m = max(level_m, MISSES * level.smoothing_error_m)
             stray_m = joined(level.stray_m, vertical.stray_m)
         velocity = joined(self._faded(0), self._faded(1)) if faded else self.velocity
         state = State(position, velocity, last.state.yaw, last.state.yaw_rate)

@@ -95,14 +95,17 @@ def test_copies_with_new_stamps_are_followed_as_the_fixes_alone_are(plain, feed)
 def test_so_are_copies_of_any_source_at_any_rate(seed):
     flown = fly(drawn_relay(seed), 18, seed=seed)
     assert not flown.faults and not flown.dodged and not flown.warnings
-    assert flown.own.velocity[-20:] == pytest.approx(np.tile((4, 0, 0), (20, 1)), abs=0.6)
+    assert np.ptp(flown.offset_m[-50:], axis=0).max() < 2.5
     assert flown.level_m.min() > 9 and flown.level_m[-1] < 22
 
 
-def test_a_declared_noise_costs_no_more_than_twice_itself(plain):
+def test_a_declared_noise_costs_little_distance_and_that_is_read_back(plain):
     flown = fly(PHONE_FEEDS["relayed, claiming 3 m"], 28)
     assert not flown.faults and not flown.dodged
-    assert 5 + 6 < flown.level_m[-1] <= plain.level_m[-1] + 6.3
+    progress = flown.periods[-1].progress
+    assert 5 + 6 < flown.level_m[-1] < plain.level_m[-1] + 3
+    assert progress.safe_distance_m == pytest.approx(flown.level_m[-1], abs=2)
+    assert f"Keeping {progress.safe_distance_m:g} m" in progress.note
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,7 @@ def test_a_drone_on_a_hill_is_not_drawn_into_it_by_another_datum():
 
 @pytest.mark.parametrize(
     ("feed", "fault", "size_m", "count"),
-    [(FIXES, "wild", 8, 1)],
+    [(FIXES, "wild", 8, 1), (RELAYED, "wild", 60, 2), (FIXES, "offset", 40, 3)],
 )
 def test_after_a_few_wild_fixes_it_is_back_in_place_in_seconds(plain, feed, fault, size_m, count):
     wild = replace(feed, fault=fault, offset_m=(0, size_m, -9), from_s=14, until_s=14 + count)
@@ -160,7 +163,7 @@ def test_wild_points_of_any_source_are_flown_past(source, rate_hz):
 
 
 @pytest.mark.parametrize("braking_mps2", [1.5, np.inf])
-@pytest.mark.parametrize("feed", [Feed("pose", 10)])
+@pytest.mark.parametrize("feed", [RELAYED, Feed("pose", 10)])
 def test_a_rider_who_stops_and_repeats_her_position_is_stood_beside(feed, braking_mps2):
     flown = fly(feed, 20, Travelling(START, [Waypoint((42, 3, 1.5), 4)], braking_mps2))
     assert not flown.faults and np.linalg.norm(flown.offset_m, axis=1).min() > 5

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from narcp_ros.estimation.repeats import Novelty, Repeats, held_rows
+from narcp_ros.estimation.repeats import Cadence, Novelty, Repeats, held_rows
 
 NEW, HELD, UNCHANGED = Novelty
 
@@ -49,3 +49,11 @@ def test_live_and_logged_find_just_the_measurements_of_a_steady_flight(seed):
     position, copies = along_x(*25 * interval_s * measured), np.diff(measured, prepend=-1) == 0
     assert (held_rows(time_s, position) == copies).all()
     assert [each is HELD for each in live(time_s, position)][12:] == copies[12:].tolist()
+
+
+def test_a_sensors_pace_is_found_behind_a_relay_of_another():
+    # It measures every 0.35 s, and is heard at the next tick of 0.15 s: after 0.3 or 0.45 s.
+    heard_s, cadence = np.ceil((0.01 + 0.35 * np.arange(40)) / 0.15) * 0.15, Cadence()
+    measured_s = np.array([cadence.measured_s(at, at - 0.15) for at in heard_s])
+    assert np.diff(measured_s)[16:] == pytest.approx(0.35, abs=0.02)
+    assert (heard_s - 0.15 <= measured_s).all() and (measured_s <= heard_s).all()

@@ -12,8 +12,11 @@ from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at, state_
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
 from narcp_ros.estimation.clock import ClockWatch
+from narcp_ros.estimation.estimate import Measurement
 from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.kalman import Kalman
 from narcp_ros.estimation.sources import Sources
+from narcp_ros.estimation.tracker import Tracker
 
 OWN = State((0.0, 0.0, 30.0), (1.0, 0.0, 0.0))
 TARGET = State((8.0, 1.0, 31.0), (0.0, 2.0, 0.0))
@@ -158,6 +161,24 @@ def test_the_velocity_is_found_in_noisy_positions(rate_hz):
         errors += [stream.newest(time_s).state.velocity - velocity] * int(time_s >= 2)
     assert np.sqrt(np.mean(np.square(errors))) < 0.25
     assert np.abs(np.mean(errors, axis=0)).max() < 0.06
+
+
+def test_the_noise_on_a_velocity_from_two_positions_is_that_of_their_difference():
+    kalman = Kalman(0j, 0.001)
+    kalman.update(1 + 0j, 0.1, 0.001)
+    assert kalman.noise_gain_per_s == pytest.approx(math.sqrt(2) / 0.1, rel=0.01)
+
+
+@pytest.mark.parametrize(("swing_m", "most_m"), [(0.0, 3.0), (4.0, 8.0)])
+def test_the_radius_covers_the_error_of_a_noisy_target_calm_or_not(swing_m, most_m):
+    tracker, rng, shares, radii_m = Tracker("fix", 1.5), np.random.default_rng(0), [], []
+    for second in range(300):
+        true = (10 + second, swing_m * math.sin(0.8 * second), 30)
+        told = Measurement(State(rng.normal(true, 1.0).tolist()), False, (1.0, 1.0))
+        estimate = tracker.update(told, second, second, "map")
+        radii_m.append(estimate.uncertainty(second).radius_m)
+        shares.append(math.dist(estimate.at(second).position[:2], true[:2]) / radii_m[-1])
+    assert np.mean(np.greater(shares[20:], 1)) < 0.1 and np.median(radii_m) < most_m
 
 
 def test_odometry_is_preferred_and_poses_take_over_when_it_stops():

@@ -6,8 +6,9 @@ It shares the reader's numbers and units, and the synonyms of its training text.
 import difflib
 import re
 
+from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.meaning import parse_meaning, refusal
-from narcp_ros.orders.order import HOLDING_VERBS, name_token
+from narcp_ros.orders.order import name_token
 from narcp_ros.orders.words import split
 from narcp_training.reader.phrasebook import HERE, read_names
 

@@ -14,6 +14,7 @@
     standoff: 5.0
     rate_hz: 10.0
     order: ""
+    operator: ""
     confirm_orders: false
     preload_reader: false
     enabled: true

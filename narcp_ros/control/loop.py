@@ -95,14 +95,14 @@ class ControlLoop:
 
     @property
     def limits(self) -> Limits:
-        """Those in force. Any thread may replace them."""
-        return self._filter.limits
+        """Any thread may replace them. An order's rules can only tighten them."""
+        return self._limits
 
     @limits.setter
     def limits(self, limits: Limits) -> None:
         if limits is not self.guidance.limits:
             self.guidance.safe_distance = lru_cache(4096)(partial(safe_distance_m, limits))
-        self._filter.limits = self.guidance.limits = limits
+        self._limits = self._filter.limits = self.guidance.limits = limits
 
     @property
     def progress(self) -> Progress:
@@ -157,7 +157,7 @@ class ControlLoop:
 
         decided_s = time.monotonic()
         now = scene.advanced(decided_s - started_s) if self._thread else scene
-        filtered = self._filter.apply(now, flown.commands, self.period_s, progress.target)
+        filtered = self._filtered(now, flown.commands, progress.target)
         self._note_overrides(filtered)
         last, self._last_flown = self._last_flown, flown
         stamp_s = flown.request.scene.own_stamp_s
@@ -214,11 +214,20 @@ class ControlLoop:
         if scene is None:
             self._filter.note_hover()
             return zero, None
-        filtered = self._filter.apply(scene, zero, self.period_s, hover=True)
+        filtered = self._filtered(scene, zero, hover=True)
         if (filtered.track < 0).all():
             return zero, None
         self._note_overrides(filtered)
         return filtered.commands, filtered
+
+    def _filtered(
+        self, scene: Scene, wish: Commands, faced: str | None = None, hover: bool = False
+    ) -> Filtered:
+        rules, limits = self.guidance.rules, self._limits
+        self._filter.limits = rules.tightened(limits)
+        return self._filter.apply(
+            rules.widened(scene, limits), wish, self.period_s, faced, hover=hover
+        )
 
     def _note_override(self, held_by: HeldBy) -> None:
         for row in range(self.flights):

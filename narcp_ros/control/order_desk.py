@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from narcp_ros.guidance.guidance import Guidance, stop_stands
+from narcp_ros.guidance.guidance import QUESTION, Guidance, stop_stands
 from narcp_ros.guidance.itinerary import STOP
 from narcp_ros.guidance.progress import Progress, news
+from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.meaning import MAX_LINE_LENGTH, is_meaning, read_without_model
-from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.support.errors import NarcpError, first_line
 
 MAX_WAITING = 8
@@ -29,7 +30,8 @@ class Reply:
     @staticmethod
     def refusing(error: Exception) -> "Reply":
         why = error if isinstance(error, NarcpError) else f"Reading failed: {first_line(error)}"
-        return Reply(f"Refused: {why}", reason=getattr(error, "reason", "failed"))
+        reason = getattr(error, "reason", "failed")
+        return Reply(str(why) if reason == QUESTION else f"Refused: {why}", reason=reason)
 
 
 @dataclass(eq=False)
@@ -252,7 +254,8 @@ class OrderDesk:
 
     def _put_in_force(self, ticket: Ticket, order: Order) -> None:
         ticket.order_id = self._guidance.give(order)
-        self._on_order()
+        if order.flown:
+            self._on_order()
 
     def _lapse(self) -> None:
         if self._offer and self._clock_s() >= self._offer.lapses_s:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from narcp_ros.core.state import Floats
 
+MAX_RADIUS_M = 20.0  # that is heeded: more would let one bad receiver hold up any flight
+
 
 @dataclass(frozen=True)
 class Uncertainty:

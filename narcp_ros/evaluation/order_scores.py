@@ -13,12 +13,14 @@ from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.state import Floats, State, States
 from narcp_ros.evaluation.flight import SimulatedFlight
 from narcp_ros.evaluation.order_sets import Case
-from narcp_ros.evaluation.order_truth import Flown, obeys
+from narcp_ros.evaluation.order_truth import Flown, can_judge, obeys
+from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.meaning import write_meaning
-from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.safety.limits import MARGIN_M, Limits
 from narcp_ros.sim.builtin import BuiltinSimulator
+from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S, calm_episodes, direction
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.targets import Target
@@ -47,6 +49,12 @@ def score_orders(
         typed: Give the pilot each meaning in place of the words, to score the flying alone.
         limits: The safety filter's; by default the usual ones.
     """
+    for case in cases:
+        if not all(map(can_judge, filter(None, (case.meaning, case.standing)))):
+            raise NarcpError(
+                f"Line {case.line} has an order that the reader cannot write, so it is not judged; "
+                "take it out of the set."
+            )
     counts: dict[str, Counter[str]] = {}
     misses = []
     for index, case in enumerate(cases):

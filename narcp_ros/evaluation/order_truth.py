@@ -12,8 +12,9 @@ from itertools import product
 import numpy as np
 
 from narcp_ros.core.state import Floats, States, wrap
-from narcp_ros.orders.fields import OVERHEAD_HEIGHT_M
-from narcp_ros.orders.order import HOLDING_VERBS, Order
+from narcp_ros.orders.choices import FIELD_WORDS, KEYS
+from narcp_ros.orders.fields import HOLDING_VERBS, OVERHEAD_HEIGHT_M, key_of
+from narcp_ros.orders.order import Order
 from narcp_ros.tasks.station.scenarios import END_M, END_RAD
 
 PASSED_M, PASSED_RAD = 1.0, 0.4  # for a step before the last, which the drone does not wait at
@@ -31,6 +32,17 @@ class Flown:
     drift_m: Floats  # of all targets, after that
     end: States  # the drone after the drift
     lowest_z: float = 0.0  # where the limits end a landing
+
+
+def can_judge(order: Order) -> bool:
+    """Whether it has only the verbs, fields and words that the reader knows."""
+    return all(
+        step.verb in KEYS
+        and all(key_of(name) in KEYS[step.verb] for name in step.said)
+        and (step.side or "") in FIELD_WORDS["side"]
+        and (step.direction or "") in FIELD_WORDS["direction"]
+        for step in order.steps
+    )
 
 
 def obeys(

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from narcp_ros.orders.fields import COMPASS_DEG
 from narcp_ros.orders.order import Order
 
 LEFT = 1j  # multiplying by it turns a level vector to the left
@@ -65,21 +66,30 @@ def capped(vector: complex, length: float) -> complex:
     return vector if abs(vector) <= length else vector * (length / abs(vector))
 
 
-def turn_rad(step: Order) -> float:
-    """A step's angle, counter-clockwise."""
+def compass(heading_deg: float) -> complex:
+    """North is +y, and headings run clockwise."""
+    return unit(math.radians(90 - heading_deg))
+
+
+def turn_rad(step: Order, yaw: float = 0.0) -> float:
+    """A step's angle, counter-clockwise. To a heading, it is the short way from `yaw`."""
+    if step.heading_deg is not None:
+        return cmath.phase(compass(step.heading_deg) / unit(yaw))
     return math.radians(step.angle_deg or 0.0) * (1 if step.direction == "left" else -1)
 
 
 def moved(start: Body, step: Order) -> Body:
     """Where a move or a turn ends. Its defaults are filled in."""
     if step.verb == "turn":
-        return Body(start.at, start.z, wrapped(start.yaw + turn_rad(step)))
+        return Body(start.at, start.z, wrapped(start.yaw + turn_rad(step, start.yaw)))
     if step.altitude_m is not None:
         return Body(start.at, step.altitude_m, start.yaw)
     level: complex
     if step.direction in ("up", "down"):
         slope_rad = math.radians(90.0 if step.slope_deg is None else step.slope_deg)
         level, up = math.cos(slope_rad), math.sin(slope_rad) * (1 if step.direction == "up" else -1)
+    elif step.direction in COMPASS_DEG:
+        level, up = compass(COMPASS_DEG[step.direction]) / unit(start.yaw), 0.0
     else:
         level = (
             OFF_THE_NOSE[str(step.direction)] if step.angle_deg is None else unit(turn_rad(step))

@@ -3,15 +3,15 @@
 import cmath
 import math
 
-from narcp_ros.guidance.body import LEFT, clipped, unit
+from narcp_ros.guidance.body import clipped, compass, unit
+from narcp_ros.orders.fields import COMPASS_DEG
 
 MOVING_MPS = 0.5
 QUICK_RADPS = 1.5  # the natural frequency of the filter that follows turns
 MEAN_S = 2.0  # the time constant of the mean velocity and of the scatter
 TRUSTED_S = 1.0  # a shorter motion leaves no course behind
 MAX_TURN_RADPS = 1.0
-BY_COURSE = {"front": 1, "behind": -1, "left": LEFT, "right": -LEFT}
-AS_SEEN = {"front": -1, "behind": 1, "left": LEFT, "right": -LEFT}  # times the line of sight
+FROM_THE_FRONT_DEG = {"front": 0.0, "left": 90.0, "right": 90.0, "behind": 180.0}
 
 
 class Course:
@@ -53,19 +53,25 @@ class Course:
 class Side:
     """The direction from a target to one of its sides. A target that stops keeps its sides."""
 
-    def __init__(self, name: str, sight: complex, velocity: complex) -> None:
-        self.name = name
-        self.course = Course(velocity)
-        self._kept = AS_SEEN[name] * sight
+    def __init__(
+        self, name: str, angle_deg: float | None, sight: complex, velocity: complex
+    ) -> None:
+        self._by_compass = name in COMPASS_DEG
+        self.course = Course(0j if self._by_compass else velocity)
+        angle_deg = FROM_THE_FRONT_DEG.get(name, 0.0) if angle_deg is None else angle_deg
+        self._by_course = unit(math.radians(-angle_deg if name == "right" else angle_deg))
+        # A standing target's front is towards the drone, and its left is the drone's left.
+        self._kept = compass(COMPASS_DEG[name]) if self._by_compass else -sight / self._by_course
         self._moving_s = 0.0
 
     def update(self, velocity: complex, dt_s: float) -> complex:
-        self.course.update(velocity, dt_s)
+        if not self._by_compass:
+            self.course.update(velocity, dt_s)
         if self.course.direction is None:
             self._moving_s = 0.0
             return self._kept
         self._moving_s += dt_s
-        direction = BY_COURSE[self.name] * self.course.direction
+        direction = self._by_course * self.course.direction
         if self._moving_s >= TRUSTED_S:
             self._kept = direction
         return direction

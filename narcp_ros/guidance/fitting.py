@@ -4,15 +4,14 @@ Nothing unsaid takes the drone lower or nearer.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from narcp_ros.guidance.body import Body, moved
 from narcp_ros.guidance.bounds import Bounds, reachable_z
 from narcp_ros.guidance.surroundings import Surroundings
-from narcp_ros.orders.fields import OVERHEAD_HEIGHT_M
+from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M, OVERHEAD_HEIGHT_M
 from narcp_ros.orders.order import (
-    HOLDING_VERBS,
-    MAX_DISTANCE_M,
     TOUCHING_M,
     Order,
     OrderRefused,
@@ -38,7 +37,8 @@ class Kept:
     def after(self, step: Order, range_m: float = 0.0) -> "Kept":
         """`range_m` is the level distance at which the step begins, if that is known."""
         if step.verb in HOLDING_VERBS:
-            return Kept(step.target, step.distance_m, step.height_m)
+            end_m = min((step.distance_m or 0.0) + (step.growth_m or 0.0), MAX_DISTANCE_M)
+            return Kept(step.target, end_m, None if step.growth_m else step.height_m)
         if not step.needs_target:
             return replace(self, height_m=None)
         distance_m = self.distance_m if step.target == self.target else None
@@ -61,27 +61,35 @@ def fit_order(
     around: Surroundings | None = None,
     kept: Kept | None = None,
     keeps_height: bool = True,
+    vet: Callable[[Order], None] = lambda _: None,
 ) -> Order:
     """The order as it will be flown.
 
     Args:
         around: Heights and moves are checked from there, as far as is known.
         keeps_height: False leaves an unsaid height until its step begins, as does a lost target.
+        vet: May refuse a step, before its distance has grown to a safe one.
     """
     kept, own = kept or Kept(), around.own if around else None
     z = own.z if own and keeps_height else None  # where each step begins
     steps = []
     for said in order.steps:
+        if said.is_rule:
+            steps.append(said.filled())
+            continue
         target = around.targets.get(said.target or "") if around else None
         step = _with_kept(said, kept).filled()
         if step.verb in HOLDING_VERBS and step.height_m is None and target and z is not None:
             step = replace(step, height_m=height_kept_m(step, z - target.z, limits))
         if step.needs_target and step.verb not in ("face", "retreat"):
             step = _separated(said, step, limits)
+        vet(step)
         if around and target and step.verb in KEEPING_NEAR and step.distance_m:
             step = _widened(step, around)
         if step.verb == "orbit":
             step = _slowed(said, step, limits)
+        elif (step.speed_mps or 0.0) > limits.max_speed:
+            raise OrderRefused(f"max_speed is {limits.max_speed:g} m/s; order less.", "limits")
         if target and said.height_m and said.height_m != kept.height_m:
             _check_height(target.z + said.height_m, limits)
         if step.altitude_m is not None:
@@ -92,7 +100,7 @@ def fit_order(
             start, own = own, moved(own, step)
             if said.distance_m:
                 _check_move(start, own, limits)
-        elif step.verb != "stop":
+        elif step.verb not in ("stop", "wait"):
             own = None
         steps.append(step)
     return Order.of(steps)
@@ -128,7 +136,11 @@ def _end_z(step: Order, z: float | None, target: Body | None, limits: Bounds) ->
         z = None
     elif step.verb == "move":
         z = moved(Body(0j, z, 0.0), step).z
-    return None if z is None else reachable_z(z, limits)
+    return (
+        None
+        if z is None or step.side == "above"
+        else reachable_z(z + (step.growth_m or 0.0), limits)
+    )
 
 
 def _separated(said: Order, step: Order, limits: Bounds) -> Order:

@@ -3,25 +3,29 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Floats, States
+from narcp_ros.guidance.answers import answer
 from narcp_ros.guidance.body import clipped
 from narcp_ros.guidance.bounds import UNBOUNDED, Bounds
+from narcp_ros.guidance.choosing import choose_target
+from narcp_ros.guidance.endings import with_conditions_as_ends
 from narcp_ros.guidance.fitting import SPARE_M, fit_order, height_kept_m, least_distance_m
 from narcp_ros.guidance.hindrance import Holdup
 from narcp_ros.guidance.itinerary import STOP, InCharge, Itinerary
-from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.progress import OrderState, Progress
+from narcp_ros.guidance.rules import Rules
 from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.guidance.surroundings import SafeDistance, Surroundings, surroundings
 from narcp_ros.orders import stops
+from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M
 from narcp_ros.orders.meaning import read_without_model
 from narcp_ros.orders.order import (
-    HOLDING_VERBS,
-    MAX_DISTANCE_M,
     TOUCHING_M,
     Order,
     OrderRefused,
@@ -29,6 +33,8 @@ from narcp_ros.orders.order import (
 )
 from narcp_ros.support.errors import NarcpError, first_line
 
+AT_REST = (OrderState.DONE, OrderState.DROPPED)
+QUESTION = "question"  # the reason of a refusal that is an answer
 Read = Callable[[str, Sequence[str], Order | None], Order]  # words, targets, the standing order
 
 
@@ -53,6 +59,8 @@ class Guidance:
         read: Turns words into an Order.
         vet: Raises OrderRefused for a step that the pilot cannot fly.
         safe_distance: The safety filter's. No place is nearer to a target than that.
+        operator: The name of the target that gives the orders.
+        rules: Those that orders have made. They hold for all the flights.
     """
 
     def __init__(
@@ -62,6 +70,7 @@ class Guidance:
         self.read: Read | None = None
         self.vet: Callable[[Order], None] = lambda _: None
         self.safe_distance: SafeDistance | None = None
+        self.operator: str | None = None
         self._lock = threading.RLock()
         self.reset(orders)
 
@@ -70,6 +79,7 @@ class Guidance:
         with self._lock:
             self._flights = [Itinerary(order) for order in orders]
             self._names: list[str] = []
+            self.rules = Rules()
             self._last: tuple[list[Surroundings], Floats] | None = None  # with the stand-offs
             self._standoff_rate: StandoffRate | None = None
 
@@ -103,18 +113,30 @@ class Guidance:
         self, order: Order | str, targets: Iterable[str] | None = None, row: int = 0
     ) -> Order:
         """What `order` would return or raise, with nothing put in force and nothing held."""
-        understood = self._understood(order, targets, self.standing(row))
-        for step in understood.steps:
-            self.vet(step)
+        standing = self.standing(row)
+        understood = self._understood(order, targets, standing, row)
         with self._lock:
             flight, around = self._flights[row], self._around(row)
-            kept, limits = flight.kept, self.limits or UNBOUNDED
-            return fit_order(understood, limits, around, kept, flight.knows_where_it_starts)
+            understood = self._spelt_out(understood, standing, row)
+            limits, rules = self.limits or UNBOUNDED, self.rules.after(understood.filled())
+
+            def vet(step: Order) -> None:
+                self.vet(step)
+                rules.check(step, limits)
+
+            rules.check(STOP, limits)
+            known = flight.knows_where_it_starts
+            return fit_order(understood, rules.tightened(limits), around, flight.kept, known, vet)
+
+    @property
+    def limits_in_force(self) -> Bounds | None:
+        return self.rules.tightened(self.limits or UNBOUNDED) if self.rules.all else self.limits
 
     def still_allows(self, order: Order) -> bool:
         """Whether a checked order is within the limits as they are now."""
         try:
-            return fit_order(order, self.limits or UNBOUNDED) == order
+            limits = self.rules.after(order).tightened(self.limits or UNBOUNDED)
+            return fit_order(order, limits) == order
         except OrderRefused:
             return False
 
@@ -138,8 +160,13 @@ class Guidance:
     def give(self, order: Order | None, row: int = 0) -> int:
         """Put a checked order in force. Returns its `Progress.order_id`."""
         with self._lock:
-            self._flights[row].give(order)
-            return self._flights[row].order_id
+            flight = self._flights[row]
+            self.rules = self.rules.after(order) if order else self.rules
+            if order == STOP:
+                flight.stop(self.standing(row))
+            elif not order or order.flown:
+                flight.give(order and order.flown)
+            return flight.order_id
 
     def progress(self, row: int = 0) -> Progress:
         with self._lock:
@@ -188,7 +215,8 @@ class Guidance:
 
     def aim(self, scene: Scene, standoff_m: Floats, dt_s: float) -> Aim:
         """`dt_s` is the time since the last call."""
-        arounds = list(surroundings(scene, self.limits or UNBOUNDED, self.safe_distance))
+        scene = self.rules.widened(scene, self.limits or UNBOUNDED)
+        arounds = list(surroundings(scene, self.limits_in_force or UNBOUNDED, self.safe_distance))
         first, rows = next(iter(scene.targets), ""), []
         with self._lock:
             if list(scene.targets) != self._names:
@@ -213,19 +241,40 @@ class Guidance:
     def _around(self, row: int) -> Surroundings | None:
         return self._last[0][row] if self._last else None
 
+    def _spelt_out(self, order: Order, standing: Order | None, row: int) -> Order:
+        """As steps that can be flown in turn. A question is refused with its answer."""
+        flight, verbs = self._flights[row], {step.verb for step in order.steps}
+        if order.then and verbs & {"ask", "resume"}:
+            raise OrderRefused("A question or a resume stands alone; give the rest after it.")
+        if order.verb == "ask":
+            text = answer(order.filled(), flight.progress, self.rules, self._around(row))
+            raise OrderRefused(text, QUESTION)
+        if order.verb == "resume":
+            if not (stopped := flight.to_resume):
+                raise OrderRefused("No stop has ended an order that could go on; give it anew.")
+            return stopped
+        at_rest = flight.progress.target is None and flight.progress.state in AT_REST
+        going_on = None if at_rest or not standing or standing.verb == "stop" else standing.steps[0]
+        return with_conditions_as_ends(order, going_on)
+
     def _understood(
-        self, order: Order | str, targets: Iterable[str] | None, standing: Order | None
+        self, order: Order | str, targets: Iterable[str] | None, standing: Order | None, row: int
     ) -> Order:
+        choose = partial(choose_target, around=self._around(row), operator=self.operator)
         names = self._names if targets is None else check_names(targets)
         if isinstance(order, Order):
             if targets is None and not names:  # none is known yet, so its own are taken on trust
                 names = order.targets
-            return order.addressed(names, standing) if names or targets is not None else order
+            return (
+                order.addressed(names, standing, choose)
+                if names or targets is not None or order.which
+                else order
+            )
         if not isinstance(order, str):
             raise OrderRefused(f"An order is words or an Order, not {type(order).__name__}.")
         if targets is None and not names:
             names = (standing.targets if standing else []) or [ONLY_TARGET]
-        if typed := read_without_model(order, names, standing):
+        if typed := read_without_model(order, names, standing, choose):
             return typed
         if self.read is None:
             raise OrderRefused("This pilot has no reader; load it with narcp_ros.load_pilot.")

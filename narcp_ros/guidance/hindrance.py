@@ -24,10 +24,10 @@ class Hindrance:
         """The safety filter has changed the command. That matters only if the drone stalls."""
         self._override, self._override_age_s = cause, 0.0
 
-    def stall(self, off_m: float, at_top_speed: bool, dt_s: float) -> Holdup:
-        """Why the drone has long come no nearer, if it has not."""
+    def stall(self, off_m: float, at_top_speed: bool, dt_s: float, share: float) -> Holdup:
+        """Why it has long come no nearer, if so. A slow order owes only a `share` of the gain."""
         self._override_age_s += dt_s
-        gained = off_m < self._reference_m - GAIN_M
+        gained = off_m < self._reference_m - share * GAIN_M
         self._reference_m = off_m if gained else max(off_m, self._reference_m)
         self._stalled_s = 0.0 if gained or off_m < OFF_M else self._stalled_s + dt_s
         if self._stalled_s < STALLED_S:

@@ -7,19 +7,22 @@ from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.guidance import steps
 from narcp_ros.guidance.body import Body
 from narcp_ros.guidance.easing import ShownPoint
+from narcp_ros.guidance.endings import Ending
 from narcp_ros.guidance.fitting import Kept, height_kept_m
+from narcp_ros.guidance.following import Follow
 from narcp_ros.guidance.hindrance import NOT_HELD, Hindrance, Holdup
-from narcp_ros.guidance.leg import Leg, in_the_way_down
+from narcp_ros.guidance.leg import Leg, begin_step, in_the_way_down
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
-from narcp_ros.guidance.steps import NEAR_M, Follow
+from narcp_ros.guidance.steps import NEAR_M
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import moved_in_gap
-from narcp_ros.orders.order import HOLDING_VERBS, Order
+from narcp_ros.orders.fields import HOLDING_VERBS
+from narcp_ros.orders.order import Order
 
 PURSUIT, STOP = Order("follow").filled(), Order("stop")
 ENDLESS = ("follow", "orbit", "face")
 GOING_ON = ("follow", "orbit")  # after someone else has flown; the rest have a place to forget
-NOT_EASED = ("stop", "retreat")  # which would carry on with the order before for a second
+NOT_EASED = ("stop", "wait", "retreat")  # which would carry on with the order before for a second
 
 
 class InCharge(Enum):
@@ -47,12 +50,15 @@ class Itinerary:
         self._hold: Leg | None = None
         self._own: Body | None = None  # when it was last known to be flown by us
         self._latest: Body | None = None
+        self._home: Body | None = None
+        self._stopped: tuple[Order, Leg | None] | None = None  # what the last stop ended
         self.order_id = 0 if order else -1
         self.give(order)
 
     def give(self, order: Order | None) -> None:
         """None is the paper's task: the first target, at the stand-off."""
         self._order = order.filled() if order else None
+        self._ending = Ending()
         self._steps = self._order.steps if self._order else (PURSUIT,)
         self._index, self.order_id = 0, self.order_id + 1
         self._state = OrderState.UNDER_WAY if order else OrderState.NO_ORDER
@@ -65,6 +71,22 @@ class Itinerary:
         self._limit, self._paused = HeldBy.NOTHING, Hindrance()
         self._kept_before = self.kept
         self.kept = self.kept.after(self._steps[0]) if order else Kept()
+
+    def stop(self, standing: Order | None) -> None:
+        """Give a stop, and remember what is left of the order that it ends."""
+        if self._order != STOP:
+            unfinished = self._state not in (OrderState.DONE, OrderState.DROPPED)
+            self._stopped = (standing, self._leg) if standing and unfinished else None
+        self.give(STOP)
+
+    @property
+    def to_resume(self) -> Order | None:
+        if not (self._stopped and self._order == STOP):
+            return None
+        order, leg = self._stopped
+        first = leg.step.remainder(self._latest) if leg and self._latest else None
+        changed = leg and first and first is not leg.step.order
+        return Order.of([first, *order.then]) if first and changed else order
 
     @property
     def ordered(self) -> bool:
@@ -145,6 +167,10 @@ class Itinerary:
         if self.held:
             return self._while_held(around, dt_s)
         self._after_gap, self._hold = self._after_gap or bool(self._hold), None
+        ours = self._in_charge is InCharge.US
+        self._home = self._home or (own if ours else None)
+        if ours and not self._resting and self._has_ended(around, dt_s):
+            self._next_step(own.at_rest(), own)
         if not self._find_target(around):
             self._point.rest()
             self._after_gap = True
@@ -179,18 +205,28 @@ class Itinerary:
         if not leg.has_arrived(around.own, is_last, dt_s):
             return
         order = self._steps[self._index]
-        if order.verb == "land" and self._bridged:
+        if order.duration_s or order.until:
+            self._state = OrderState.IN_PLACE if is_last else self._state
+        elif order.verb == "land" and self._bridged:
             if not in_the_way_down(leg.place, around):
                 self._rest(leg.place, around.own, OrderState.LANDING)
-        elif not is_last:
-            self._index += 1
-            self._before, self._leg, self._name, self._start = None, None, None, leg.place
-            self._kept_before = self.kept
-        elif leg.step.ends_at_rest:
-            self._rest(leg.place, around.own, OrderState.DONE)
-            self._limit = leg.limit
+        elif not is_last or leg.step.ends_at_rest or order.laps:
+            self._next_step(leg.place, around.own)
+            self._limit = leg.limit if is_last else self._limit
         else:
             self._state = OrderState.IN_PLACE if order.verb in ENDLESS else OrderState.DONE
+
+    def _has_ended(self, around: Surroundings, dt_s: float) -> bool:
+        order = self._steps[self._index]
+        return self._ending.has_come(order, self._name or order.target, around, dt_s)
+
+    def _next_step(self, start: Body, own: Body) -> None:
+        if self._index + 1 == len(self._steps):
+            self._rest(start, own, OrderState.DONE)
+            return
+        self._index, self._ending = self._index + 1, Ending()
+        self._before, self._leg, self._name, self._start = None, None, None, start
+        self._kept_before = self.kept
 
     def _begin(self, around: Surroundings) -> Leg:
         order, own = self._steps[self._index], around.own
@@ -206,7 +242,8 @@ class Itinerary:
         if self._order and self._in_charge is InCharge.US:
             named = replace(order, target=self._name) if self._name else order
             self.kept = self._kept_before.after(named, abs(target.at - start.at))
-        step = steps.begin(order, start, target, descends=not self._bridged)
+        target = (self._home or own) if order.verb == "home" else target
+        step = begin_step(order, start, target, descends=not self._bridged)
         before = self._before.step if self._before else None
         if isinstance(before, Follow) and isinstance(step, Follow):
             step.take_over_from(before)
@@ -250,7 +287,8 @@ class Itinerary:
             leg.straying.excuse(own)
 
     def _goes_on(self) -> bool:
-        return self._steps[self._index].verb in GOING_ON and not self._resting
+        order = self._steps[self._index]
+        return order.verb in GOING_ON and not (self._resting or order.growth_m)
 
     def _height_is_open(self) -> bool:
         """While someone else flies, an unsaid height waits for the one at which they hand over."""
@@ -281,10 +319,13 @@ class Itinerary:
         self._resting, self._limit, self._start = True, HeldBy.NOTHING, None
         self._leg = Leg(steps.Yield(STOP, own, own), own)
         self.kept = replace(self.kept, height_m=None)
+        self._stopped = self._stopped if in_place and self._in_charge is InCharge.US else None
         self._point.begin(eased=False)
 
     def _rest(self, place: Body, own: Body, state: OrderState) -> None:
-        self._leg = Leg(steps.Step(self._steps[self._index], place, place), own)
+        order = self._steps[self._index]
+        rest = steps.Stop if order.has_end else steps.Step  # the first brakes from any speed
+        self._leg = Leg(rest(replace(order, speed_mps=None), place, place), own)
         self._state, self._resting = state, True
         self._point.begin()
 
@@ -300,7 +341,7 @@ class Itinerary:
             return HeldBy.STOP_WORD, None
         if self._paused.cause != NOT_HELD and self._in_charge is not InCharge.LANDED:
             return self._paused.cause
-        if self._lost:
-            return HeldBy.LOST_TARGET, self._lost
+        if lost := self._lost or self._ending.unseen:
+            return HeldBy.LOST_TARGET, lost
         cause = self._leg.hindrance.cause if self._leg else NOT_HELD
         return (self._limit, None) if cause == NOT_HELD else cause

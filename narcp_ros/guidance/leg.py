@@ -3,14 +3,30 @@
 import math
 from dataclasses import replace
 
+from narcp_ros.core.uncertainty import MAX_RADIUS_M
 from narcp_ros.guidance.body import Body, clipped, wrapped
 from narcp_ros.guidance.bounds import inside
 from narcp_ros.guidance.fitting import KEEPING_NEAR, SPARE_M, least_distance_m
+from narcp_ros.guidance.following import Follow, LandBeside, Orbit, OverLanding
 from narcp_ros.guidance.hindrance import NOT_HELD, Hindrance, Holdup
+from narcp_ros.guidance.pace import Pace
 from narcp_ros.guidance.progress import HeldBy
-from narcp_ros.guidance.steps import NEAR_M, Follow, Orbit, Step
+from narcp_ros.guidance.steps import (
+    NEAR_M,
+    Face,
+    Home,
+    LandHere,
+    Move,
+    Pass,
+    PassOver,
+    Retreat,
+    Step,
+    Stop,
+    Turn,
+)
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import Straying
+from narcp_ros.orders.order import Order
 
 ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
 PATIENCE_S = 3.0  # each such time spent near the place adds those allowances again, up to
@@ -19,6 +35,30 @@ WIDENING_MPS, NARROWING_MPS = 3.0, 0.3  # of a distance that safety sets
 NARROWING_S = 2.0  # one that is far too wide shrinks faster
 RETOLD_M = 2.0  # such a distance is told again when it has changed by this
 TOP_SPEED_SHARE = 0.9
+STEPS: dict[str, type[Step]] = {
+    "follow": Follow,
+    "approach": Follow,
+    "orbit": Orbit,
+    "face": Face,
+    "pass": Pass,
+    "retreat": Retreat,
+    "move": Move,
+    "turn": Turn,
+    "land": LandBeside,
+    "stop": Stop,
+    "wait": Stop,
+    "home": Home,
+}
+
+
+def begin_step(order: Order, start: Body, target: Body, descends: bool = True) -> Step:
+    """One step of an order whose defaults are filled in. `descends` is for `land`."""
+    kind = PassOver if order.side == "above" else STEPS[order.verb]
+    if order.verb == "land" and not descends:
+        kind = OverLanding if order.needs_target else Stop
+    elif order.verb == "land" and not order.needs_target:
+        kind = LandHere
+    return kind(order, start, target)
 
 
 class Leg:
@@ -30,6 +70,8 @@ class Leg:
         self.safe_distance_m = 0.0  # as last told, while it is kept in place of the ordered one
         self.anchor: Body | None = None
         self._near_s = 0.0
+        paced = step.order.speed_mps and step.order.verb != "orbit"
+        self._pace = Pace(own, step.order.speed_mps or 0.0) if paced else None
 
     @property
     def departs(self) -> bool:
@@ -50,7 +92,7 @@ class Leg:
         self.place, self.distance_m = place, own.distance_m(place)
         self.anchor = target if step.anchored else None
         self.straying.update(own, way, dt_s)
-        return way
+        return self._pace.next(own, place, way, dt_s) if self._pace else way
 
     def cause(self, around: Surroundings, name: str | None, dt_s: float) -> Holdup:
         """What holds it back in this period."""
@@ -59,11 +101,14 @@ class Leg:
         if name and off_m > 0.5:
             off_m -= float(around.uncertainty(name).radius_m)
         at_top_speed = abs(around.own.velocity) > TOP_SPEED_SHARE * limits.max_speed
-        stall = self.hindrance.stall(off_m, at_top_speed, dt_s)
+        slowly = min((step.order.speed_mps or 1.0), 1.0) if self._pace else 1.0
+        stall = self.hindrance.stall(off_m, at_top_speed, dt_s, slowly)
         if isinstance(step, Follow) and step.behind_m > NEAR_M:
             return self.limit or HeldBy.CLIMB, None
         for other, track in around.tracks.items():
-            if other != name and place.distance_m(track) < limits.min_separation:
+            spare_m = place.distance_m(track) - limits.min_separation
+            near = other != name and spare_m < MAX_RADIUS_M and limits.min_separation
+            if near and spare_m < around.uncertainty(other).radius_m:
                 return HeldBy.SEPARATION, other
         if step.order.verb == "land" and (blocker := in_the_way_down(place, around)):
             return HeldBy.SEPARATION, blocker
@@ -78,7 +123,7 @@ class Leg:
     def has_arrived(self, own: Body, is_last: bool, dt_s: float) -> bool:
         step, place, off_m = self.step, self.place, self.distance_m
         if isinstance(step, Orbit):
-            return step.complete or (is_last and off_m < NEAR_M)
+            return step.complete or (is_last and not step.order.laps and off_m < NEAR_M)
         off_rad = abs(wrapped(place.yaw - own.yaw))
         if not step.complete or off_m > NEAR_M or off_rad > MAX_ALLOWANCES * ARRIVED_RAD:
             return False

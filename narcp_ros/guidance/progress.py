@@ -143,7 +143,8 @@ def _milestone(now: Progress) -> str:
         return f"Done, as far as the {limit} allows." if limit else "Done."
     if not now.step:
         return ""
-    lap = ", for one lap" * (step.verb == "orbit" and now.step < len(now.order.then))
+    is_lap = step.verb == "orbit" and now.step < len(now.order.then) and not step.has_end
+    lap = ", for one lap" * is_lap
     return f"Step {now.step + 1} of {len(now.order.steps)}. {step.readback[:-1]}{lap}."
 
 

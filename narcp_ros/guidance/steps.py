@@ -1,4 +1,4 @@
-"""Each verb's place. A step is made when it begins, and remembers what it needs from then."""
+"""The steps that end at a place. Each is made when it begins, and remembers things from then."""
 
 import cmath
 import math
@@ -7,14 +7,12 @@ from dataclasses import replace
 from narcp_ros.core.state import OVERHEAD_M
 from narcp_ros.core.vehicle import MAX_YAW_RATE_RADPS
 from narcp_ros.guidance import routing
-from narcp_ros.guidance.body import LEFT, Body, capped, clipped, moved, turn_rad, unit, wrapped
-from narcp_ros.guidance.bounds import MARGIN_M, Bounds, reachable_z
-from narcp_ros.guidance.course import Side
-from narcp_ros.guidance.slope import Slope
+from narcp_ros.guidance.body import Body, capped, clipped, moved, turn_rad, unit, wrapped
+from narcp_ros.guidance.bounds import Bounds, reachable_z
+from narcp_ros.orders.fields import MAX_DISTANCE_M
 from narcp_ros.orders.order import Order
 
 FACING_M = 0.5  # nearer than this, level, the heading is held: the bearing is mostly noise
-MAX_SWING_MPS = 3.0  # of a side about a target that turns
 TURN_LEAD_RAD = 2.0  # under half a turn, so that the pilot turns the way that it was told
 RESTING_MPS = 0.3
 LEASH_M = 1.5
@@ -44,6 +42,10 @@ class Step:
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         return self.start, self.start
+
+    def remainder(self, own: Body) -> Order:
+        """What is left of it, for a drone that was stopped and is now there."""
+        return self.order
 
     def _begin(self, target: Body) -> None:
         """Take note of how things stand."""
@@ -106,11 +108,23 @@ class Move(Step):
         end = replace(self._end, z=reachable_z(self._end.z, limits))
         return self._end, routing.along_line(own, self.start, end)
 
+    def remainder(self, own: Body) -> Order:
+        if not self.distance_m:
+            return self.order
+        return replace(self.order, distance_m=max(self.distance_m - self.start.distance_m(own), 0))
+
+
+class Home(Move):
+    """It is given home as its target."""
+
+    def _begin(self, target: Body) -> None:
+        self._end = replace(self.start, at=target.at)
+
 
 class Turn(Step):
     def _begin(self, target: Body) -> None:
         self._end = moved(self.start, self.order)
-        self._left_rad = turn_rad(self.order)
+        self._left_rad = turn_rad(self.order, self.start.yaw)
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         self._left_rad -= wrapped(own.yaw - self.heading)
@@ -118,6 +132,15 @@ class Turn(Step):
         self.complete = abs(self._left_rad) < TURN_LEAD_RAD
         lead_rad = clipped(self._left_rad, -TURN_LEAD_RAD, TURN_LEAD_RAD)
         return self._end, replace(self._end, yaw=own.yaw + lead_rad)
+
+    def remainder(self, own: Body) -> Order:
+        if self.order.angle_deg is None:
+            return self.order
+        left_deg = math.degrees(self._left_rad - wrapped(own.yaw - self.heading))
+        sign = 1 if self.order.direction == "left" else -1
+        return replace(
+            self.order, angle_deg=clipped(round(sign * left_deg), 0, self.order.angle_deg)
+        )
 
 
 class Face(Step):
@@ -140,81 +163,18 @@ class Pass(Step):
         return place, replace(place, at=target.at + way * self.sight)
 
 
-class Follow(Step):
-    """At a distance and a height: on a side, straight above, or on the line of sight."""
+class PassOver(Step):
+    """Climbs first, if it has to."""
 
-    ends_at_rest = False
     anchored = True
-    opening_mps = 0.0  # the rate of the distance
-    least_m = 0.0  # a greater distance, that safety needs
-    behind_m = 0.0  # by which a slope has left the place behind
-
-    def _begin(self, target: Body) -> None:
-        name = self.order.side
-        self.side = Side(name, self.sight, target.velocity) if name else None
-        self._way_round, self._slope = routing.WayRound(), Slope()
-
-    def take_over_from(self, before: "Follow") -> None:
-        """A change of distance must not move the side, nor forget the hill."""
-        if before.order.target == self.order.target:
-            self._slope = before._slope
-            if (before.order.verb, before.order.side) == (self.order.verb, self.order.side):
-                self.side = before.side
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
-        z, climb = self._height(own, target)
-        faced = target
-        if self.order.verb != "land":
-            target = self._slope.trailed(faced, own.z - (z - faced.z), own.climb)
-            self.behind_m = abs(target.at - faced.at)
-        range_m = self._look(own, target)
-        height_m = reachable_z(z, limits) - target.z
-        distance_m = max(self.distance_m, self.least_m)
-        if abs(height_m) < abs(z - target.z):  # what the height cannot give, the distance does
-            least_m = limits.min_separation + 2 * MARGIN_M
-            distance_m = max(distance_m, math.sqrt(max(0.0, least_m**2 - height_m**2)))
-        way_m, way_height_m = routing.over_the_top(range_m, own.z - target.z, distance_m, height_m)
-        if self.side:
-            outward = self.side.update(target.velocity, dt_s)
-            way = self._way_round.next(own.at - target.at, way_m * outward)
-            swing = self.side.course.turn_radps * LEFT * capped(way, distance_m)
-            velocity = target.velocity + capped(swing, MAX_SWING_MPS)
-        else:
-            outward = -self.sight
-            way, velocity = way_m * outward, self._velocity(target)
-        rate = self._face(own, faced, velocity, FACING_M if self.distance_m else routing.KEEP_OUT_M)
-        place = Body(target.at + distance_m * outward, z, self.heading, velocity, climb, rate)
-        climb *= reachable_z(z, limits) == z
-        ahead = Body(target.at + way, target.z + way_height_m, self.heading, velocity, climb, rate)
-        return place, ahead
-
-    def _height(self, own: Body, target: Body) -> tuple[float, float]:
-        """The place's z, and its rate."""
-        return target.z + (self.order.height_m or 0.0), target.climb
-
-    def _velocity(self, target: Body) -> complex:
-        """On any side, only motion along the line of sight moves the place: the drone trails."""
-        if not self.distance_m:
-            return target.velocity
-        return ((target.velocity / self.sight).real - self.opening_mps) * self.sight
-
-
-class Orbit(Follow):
-    """The place is the nearest point of the circle, and slides along it."""
-
-    _flown_rad = 0.0
-
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
-        before = self.sight
-        place, way = super().aim(own, target, dt_s, limits)
-        if abs(place.at - own.at) < NEAR_M:
-            self._flown_rad += cmath.phase(self.sight / before)
-        self.complete = abs(self._flown_rad) >= math.tau
-        return place, way
-
-    def _velocity(self, target: Body) -> complex:
-        along = self.sight * (LEFT if self.order.direction == "cw" else -LEFT)
-        return target.velocity + (self.order.speed_mps or 0.0) * along
+        least_z, end = (
+            target.z + self.distance_m,
+            target.at + (self.order.beyond_m or 0.0) * self.sight,
+        )
+        place = Body(end, max(self.start.z, least_z), self.heading, target.velocity)
+        return place, place if own.z > least_z - FAR_ENOUGH_M else replace(place, at=own.at)
 
 
 class Retreat(Step):
@@ -223,6 +183,7 @@ class Retreat(Step):
     anchored = True
 
     def _begin(self, target: Body) -> None:
+        self._left_m = self.distance_m
         self.distance_m += abs(target.at - self.start.at)
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
@@ -232,61 +193,16 @@ class Retreat(Step):
             self.distance_m = left_m = closing_mps = 0.0
         velocity = closing_mps * self.sight
         rate = self._face(own, target, velocity, FACING_M)
-        place = Body(own.at - left_m * self.sight, self.start.z, self.heading, velocity, 0.0, rate)
+        z, self._left_m = self.start.z + (self.order.growth_m or 0.0), left_m
+        place = Body(own.at - left_m * self.sight, z, self.heading, velocity, 0.0, rate)
         return place, place
 
-
-class OverLanding(Follow):
-    """Goes to the spot at its present height, from where an autopilot lands it."""
-
-    ends_at_rest = True
-
-    def _height(self, own: Body, target: Body) -> tuple[float, float]:
-        return self.start.z, 0.0
-
-
-class LandBeside(Follow):
-    """Goes there at its present height, and only then comes down."""
-
-    ends_at_rest = True
-    complete = False
-
-    def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
-        place, way = super().aim(own, target, dt_s, limits)
-        if not self.complete and abs(place.at - own.at) < NEAR_M:
-            self.complete = True
-            return super().aim(own, target, 0.0, limits)
-        return place, way
-
-    def _height(self, own: Body, target: Body) -> tuple[float, float]:
-        return min(self.start.z, 0.0) if self.complete else self.start.z, 0.0
+    def remainder(self, own: Body) -> Order:
+        growth_m = self.order.growth_m and max(self.start.z + self.order.growth_m - own.z, 0.0)
+        return replace(self.order, distance_m=min(self._left_m, MAX_DISTANCE_M), growth_m=growth_m)
 
 
 class LandHere(Step):
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         place = replace(self.start, z=min(self.start.z, 0.0))
         return place, place
-
-
-STEPS: dict[str, type[Step]] = {
-    "follow": Follow,
-    "approach": Follow,
-    "orbit": Orbit,
-    "face": Face,
-    "pass": Pass,
-    "retreat": Retreat,
-    "move": Move,
-    "turn": Turn,
-    "land": LandBeside,
-    "stop": Stop,
-}
-
-
-def begin(order: Order, start: Body, target: Body, descends: bool = True) -> Step:
-    """One step of an order whose defaults are filled in. `descends` is for `land`."""
-    kind = STEPS[order.verb]
-    if order.verb == "land" and not descends:
-        kind = OverLanding if order.needs_target else Stop
-    elif order.verb == "land" and not order.needs_target:
-        kind = LandHere
-    return kind(order, start, target)

@@ -9,17 +9,32 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from narcp_ros.orders.order import DIRECTIONS, SIDES, VERBS
+from narcp_ros.orders.fields import COMPASS_DEG, SIDES, words_for
 from narcp_ros.orders.prompt import LEVELS, MAX_STEPS
 from narcp_ros.orders.words import Kind
 
 END = "end"
-STEP_VERBS = (*VERBS, "change")
+_PLACED = ("target", "distance", "height", "side")
+# The part of the language that readers of this format have a column for, in the columns' order.
+KEYS = {
+    "follow": _PLACED,
+    "approach": _PLACED,
+    "orbit": ("target", "distance", "height", "speed", "direction"),
+    "face": ("target",),
+    "pass": ("target", "side", "distance", "beyond"),
+    "retreat": ("target", "distance"),
+    "move": ("direction", "distance", "angle", "slope", "altitude"),
+    "turn": ("direction", "angle"),
+    "land": ("target", "distance", "side"),
+    "stop": (),
+}
+_MOVES = tuple(word for word in words_for("move", "direction") if word not in COMPASS_DEG)
+STEP_VERBS = (*KEYS, "change")
 NEXT = (*STEP_VERBS, END, "no_order", "unsupported", "ambiguous", "harm")
 # What a field can hold without a number in the words. The first choice is that it is not said.
 FIELD_WORDS: dict[str, tuple[str, ...]] = {
     "side": ("", *SIDES),
-    "direction": ("", *DIRECTIONS["move"], *DIRECTIONS["orbit"], "reverse"),
+    "direction": ("", *_MOVES, *words_for("orbit", "direction"), "reverse"),
     "distance": ("", "0", "more", "less"),
     "height": ("", "0", "more", "less"),
     "speed": ("", "more", "less"),

@@ -4,65 +4,32 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 from narcp_ros.orders import readback
-from narcp_ros.orders.fields import FIELDS, OVERHEAD_HEIGHT_M, StepFields
+from narcp_ros.orders.fields import (
+    FIELDS,
+    OVERHEAD_HEIGHT_M,
+    RANGES,
+    RULE_VERBS,
+    UNITS,
+    VERBS,
+    StepFields,
+    key_of,
+    words_for,
+)
 from narcp_ros.support.errors import NarcpError
 
-MAX_DISTANCE_M = 1000.0
-MAX_SPEED_MPS = 30.0
-MAX_ANGLE_DEG = 3600.0
 MAX_STEPS = 16
 MAX_TARGETS = 16
 MAX_NAME_LENGTH = 64
 TOUCHING_M = 0.5
+PLACING = ("target", "which", "distance_m", "side")  # a `land` with one of these is by a target
 
-SIDES = ("left", "right", "front", "behind")
-HOLDING_VERBS = ("follow", "approach", "orbit")  # the ones that a change applies to
-# Each verb's fields, with what holds unless told. None is "any", "not needed" or, for a height,
-# "as high above the target as the drone is".
-VERBS: dict[str, dict[str, Any]] = {
-    "follow": {"target": None, "distance_m": 5.0, "height_m": None, "side": None},
-    "approach": {"target": None, "distance_m": 2.5, "height_m": None, "side": None},
-    "orbit": {
-        "target": None,
-        "distance_m": 5.0,
-        "height_m": None,
-        "speed_mps": 1.5,
-        "direction": "ccw",
-    },
-    "face": {"target": None},
-    "pass": {"target": None, "side": "right", "distance_m": 3.0, "beyond_m": 3.0},
-    "retreat": {"target": None, "distance_m": 4.0},
-    "move": {
-        "direction": None,
-        "distance_m": 2.0,
-        "angle_deg": None,
-        "slope_deg": None,
-        "altitude_m": None,
-    },
-    "turn": {"direction": "left", "angle_deg": 90.0},
-    "land": {"target": None, "distance_m": 2.5, "side": None},
-    "stop": {},
-}
-DIRECTIONS = {
-    "orbit": ("cw", "ccw"),
-    "move": ("forward", "back", "left", "right", "up", "down"),
-    "turn": ("left", "right"),
-}
-RANGES = {
-    "distance_m": (0.0, MAX_DISTANCE_M),
-    "height_m": (-MAX_DISTANCE_M, MAX_DISTANCE_M),
-    "beyond_m": (0.0, MAX_DISTANCE_M),
-    "altitude_m": (0.0, MAX_DISTANCE_M),
-    "speed_mps": (0.05, MAX_SPEED_MPS),
-    "angle_deg": (0.0, MAX_ANGLE_DEG),
-    "slope_deg": (0.0, 90.0),
-}
+Choose = Callable[[str, str | None, str | None], str]  # which, a description, the target in use
 
 
 class OrderRefused(NarcpError):
@@ -83,15 +50,14 @@ class Order(StepFields):
         _check_word("verb", self.verb, VERBS)
         for name, value in self.said.items():
             if name not in VERBS[self.verb]:
-                raise OrderRefused(f"An order to {self.verb} takes no {_plain(name)}.")
+                raise OrderRefused(f"An order to {self.verb} takes no {key_of(name)}.")
             if name in RANGES:
                 object.__setattr__(self, name, _checked_number(name, value))
-        if self.target is not None:
-            check_names([self.target])
-        if self.side is not None:
-            _check_word("side", self.side, SIDES[:2] if self.verb == "pass" else SIDES)
-        if self.direction is not None:
-            _check_word("direction", self.direction, DIRECTIONS[self.verb])
+            elif words := words_for(self.verb, name):
+                _check_word(name, value, words)
+            else:
+                check_names([value])
+        _check_together(self)
         _check_move(self) if self.verb == "move" else _check_clearance(self)
         later = (self.then,) if isinstance(self.then, Order) else self.then
         if not isinstance(later, Sequence) or not all(isinstance(s, Order) for s in later):
@@ -122,20 +88,44 @@ class Order(StepFields):
 
     @property
     def needs_target(self) -> bool:
-        """Whether the first step is flown relative to a target."""
-        return bool(self.said) if self.verb == "land" else "target" in VERBS[self.verb]
+        """Whether the first step is about a target."""
+        if self.verb == "land":
+            return any(getattr(self, name) is not None for name in PLACING)
+        if self.verb == "ask":
+            return bool(self.target or self.which) or self.about == "distance"
+        return "target" in VERBS[self.verb]
+
+    @property
+    def is_rule(self) -> bool:
+        return self.verb in RULE_VERBS
+
+    @property
+    def has_end(self) -> bool:
+        """Whether the first step was told when to end."""
+        return bool(self.duration_s or self.until or self.laps)
+
+    @property
+    def flown(self) -> Order | None:
+        """The order without its rules."""
+        steps = [step for step in self.steps if not step.is_rule]
+        return Order.of(steps) if steps else None
 
     def filled(self) -> Order:
         """The same order with the defaults written in."""
         steps = []
         for step in self.steps:
             defaults = dict(VERBS[step.verb])
-            if step.altitude_m is not None or (step.verb == "land" and not step.needs_target):
+            outright = step.altitude_m is not None or step.heading_deg is not None
+            if step.verb == "orbit" and step.growth_m:
+                defaults["laps"] = 1.0
+            if outright or (step.verb == "land" and not step.needs_target):
                 defaults = {}
             steps.append(Order(step.verb, **{**defaults, **step.said}))
         return Order.of(steps)
 
-    def addressed(self, targets: Iterable[str], standing: Order | None = None) -> Order:
+    def addressed(
+        self, targets: Iterable[str], standing: Order | None = None, choose: Choose | None = None
+    ) -> Order:
         """The same order with each target named as in `targets`.
 
         A step that names none means the one before's, the standing order's, or the only one.
@@ -146,8 +136,16 @@ class Order(StepFields):
         steps = []
         for step in self.steps:
             if step.needs_target:
-                last = find_target(step.target or last, known)
-            steps.append(replace(step, target=last) if step.needs_target else step)
+                name = step.target or last
+                if step.which and not choose:
+                    raise OrderRefused("Only a flight can tell which target that is; name it.")
+                if step.which and choose:
+                    name = choose(step.which, step.target, last)
+                step = replace(step, target=find_target(name, known), which=None)
+                last = last if step.is_rule else step.target
+            if step.until or step.when:
+                step = replace(step, watched=_watched(step, last, known))
+            steps.append(step)
         return Order.of(steps)
 
     @property
@@ -206,8 +204,36 @@ def find_target(name: str | None, known: Sequence[str]) -> str:
     )
 
 
-def _plain(field: str) -> str:
-    return field.partition("_")[0]
+def _watched(step: Order, last: str | None, known: Sequence[str]) -> str | None:
+    name = find_target(step.watched or last, known)
+    return None if name == step.target and not step.when else name
+
+
+def _check_together(step: Order) -> None:
+    said = step.said.keys()
+    for wrong, why in (
+        (
+            step.heading_deg is not None and said & {"direction", "angle_deg"},
+            "A turn to a heading takes no direction or angle.",
+        ),
+        (
+            step.angle_deg is not None
+            and "side" in VERBS[step.verb]
+            and (step.side not in ("left", "right") or step.angle_deg > 180),
+            "An angle from a target's front, of up to 180, needs the side left or right.",
+        ),
+        (step.watched and not (step.until or step.when), "Say what to watch for: until or when."),
+        (step.verb == "wait" and not step.has_end, "A wait needs a duration or an until."),
+        (step.verb == "limit" and not said, "A limit needs a floor or a ceiling."),
+        (
+            len(said & {"laps", "duration_s", "until"}) > 1,
+            "A step takes one end: laps, duration or until.",
+        ),
+        (step.growth_m and said & {"duration_s", "until"}, "A spiral ends after its laps."),
+        (step.when and step.after_s, "A step takes one condition: when or after."),
+    ):
+        if wrong:
+            raise OrderRefused(why)
 
 
 def _check_word(kind: str, value: object, known: Iterable[str]) -> None:
@@ -218,17 +244,19 @@ def _check_word(kind: str, value: object, known: Iterable[str]) -> None:
 def _checked_number(name: str, value: Any) -> float:
     low, high = RANGES[name]
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        unit = {"m": "m", "mps": "m/s", "deg": "degrees"}[name.partition("_")[2]]
+        unit = UNITS[name.partition("_")[2]]
         raise OrderRefused(
-            f"The {_plain(name)} is {value!r:.30}; give a number from {low:g} to {high:g} {unit}."
+            f"The {key_of(name)} is {value!r:.30}; give a number from {low:g} to {high:g} {unit}."
         )
     return round(float(value), 2) + 0.0  # as it is read back, and never -0
 
 
 def _check_move(step: Order) -> None:
     if step.altitude_m is not None:
-        if len(step.said) > 1:
-            raise OrderRefused("A move to an altitude takes nothing else; give it as two steps.")
+        if step.said.keys() & {"direction", "distance_m", "angle_deg", "slope_deg"}:
+            raise OrderRefused(
+                "A move to an altitude takes no direction or distance; give it as two steps."
+            )
     elif step.direction is None:
         raise OrderRefused("A move needs a direction or an altitude.")
     elif step.angle_deg is not None and step.direction not in ("left", "right"):
@@ -238,7 +266,7 @@ def _check_move(step: Order) -> None:
 
 
 def _check_clearance(step: Order) -> None:
-    if step.distance_m is None or step.verb == "retreat":
+    if step.distance_m is None or step.verb in ("retreat", "avoid"):
         return
     level_only = step.verb in ("orbit", "pass", "land")
     height_m = OVERHEAD_HEIGHT_M if step.height_m is None and not step.distance_m else step.height_m

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from narcp_ros.inference.tensors import Singles
-from narcp_ros.orders.order import HOLDING_VERBS, MAX_TARGETS
+from narcp_ros.orders.fields import HOLDING_VERBS
+from narcp_ros.orders.order import MAX_TARGETS
 from narcp_ros.orders.words import SPELLED, Word, split
 
 Ints = NDArray[np.int64]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from narcp_ros.orders.fields import OVERHEAD_HEIGHT_M, StepFields
+from narcp_ros.orders.fields import COMPASS_DEG, OVERHEAD_HEIGHT_M, RULE_VERBS, StepFields
 
 SIDES = {
     "left": "on its left",
@@ -10,17 +10,20 @@ SIDES = {
     "front": "in front of it",
     "behind": "behind it",
 }
+EVENTS = {"stopped": "has stopped", "moving": "moves off", "lost": "is lost"}
 OWN_ARTICLES = ("the", "a", "an", "my", "our", "your", "his", "her", "their")
 
 
 def sentence(steps: Sequence[StepFields]) -> str:
     """The steps have their defaults filled in."""
-    clauses = [_clause(step) for step in steps]
-    for index, step in enumerate(steps[:-1]):
-        if step.verb == "orbit":
-            clauses[index] += ", for one lap"
-    text = "; then ".join(clauses)
-    return f"{text[0].upper()}{text[1:]}."
+    flown = [step for step in steps if step.verb not in RULE_VERBS]
+    clauses = [
+        _listed(_start(step) + _clause(step), _speed(step), _end(step, index + 1 < len(flown)))
+        for index, step in enumerate(flown)
+    ]
+    rules = [_rule(step) for step in steps if step.verb in RULE_VERBS]
+    texts = filter(None, ["; then ".join(clauses), *rules])
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in texts)
 
 
 def called(name: str | None) -> str:
@@ -35,7 +38,7 @@ def _clause(step: StepFields) -> str:
     target, distance = called(step.target), f"{step.distance_m or 0:g} m"
     height_m = step.height_m or 0.0
     height = f"{abs(height_m):g} m {'above' if height_m > 0 else 'below'} it" if height_m else ""
-    side = SIDES.get(step.side or "", "")
+    side = _side(step)
     match step.verb:
         case "follow" | "approach":
             start = f"{'following' if step.verb == 'follow' else 'going to'} {target}"
@@ -46,25 +49,75 @@ def _clause(step: StepFields) -> str:
             return _listed(start + apart, side, height)
         case "orbit":
             way = "clockwise" if step.direction == "cw" else "anticlockwise"
-            speed = "" if step.speed_mps == 1.5 else f"at {step.speed_mps:g} m/s"
-            return _listed(f"circling {target} at {distance}", height, way, speed)
+            growth = f"spiralling {step.growth_m:g} m out and up" if step.growth_m else ""
+            return _listed(f"circling {target} at {distance}", height, way, growth)
         case "face":
             return f"facing {target}"
         case "pass":
-            return (
-                f"passing {distance} to the {step.side} of {target}, "
-                f"and stopping {step.beyond_m:g} m beyond it"
-            )
+            where = f"{distance} to the {step.side} of"
+            where = f"at least {distance} above" if step.side == "above" else where
+            return f"passing {where} {target}, and stopping {step.beyond_m:g} m beyond it"
         case "retreat":
-            return f"backing {distance} further from {target}"
+            rising = f"rising {step.growth_m:g} m" if step.growth_m else ""
+            return _listed(f"backing {distance} further from {target}", rising)
         case "move":
             return _move(step, distance)
+        case "turn" if step.heading_deg is not None:
+            points = [name for name, deg in COMPASS_DEG.items() if deg == step.heading_deg % 360]
+            return _listed(f"turning to heading {step.heading_deg:g}", *points)
         case "turn":
             return f"turning {step.angle_deg:g} degrees to the {step.direction}"
         case "land":
             place = f"{distance} from {target}" if step.distance_m else "here"
             return _listed(f"coming down to land {place}", side)
-    return "stopping"
+    return {
+        "wait": "waiting",
+        "home": "flying home, at this height",
+        "resume": "resuming",
+        "ask": f"asking about the {step.about}",
+    }.get(step.verb, "stopping")
+
+
+def _side(step: StepFields) -> str:
+    if step.side in COMPASS_DEG:
+        return f"to the {step.side} of it"
+    if step.side and step.angle_deg is not None:
+        return f"{step.angle_deg:g} degrees {step.side} of its front"
+    return SIDES.get(step.side or "", "")
+
+
+def _speed(step: StepFields) -> str:
+    if step.speed_mps == (1.5 if step.verb == "orbit" else None):
+        return ""
+    return f"{'closing in ' * (step.verb == 'follow')}at {step.speed_mps:g} m/s"
+
+
+def _event(event: str, step: StepFields) -> str:
+    return f"{called(step.watched) if step.watched else 'it'} {EVENTS[event]}"
+
+
+def _start(step: StepFields) -> str:
+    if step.when:
+        return f"when {_event(step.when, step)}, "
+    return f"after {step.after_s:g} s, " if step.after_s else ""
+
+
+def _end(step: StepFields, is_followed: bool) -> str:
+    if step.until:
+        return f"until {_event(step.until, step)}"
+    if step.duration_s:
+        return f"for {step.duration_s:g} s"
+    laps = step.laps or (step.verb == "orbit" and is_followed)
+    return "for one lap" if laps == 1 else f"for {laps:g} laps" if laps else ""
+
+
+def _rule(step: StepFields) -> str:
+    if step.verb == "avoid":
+        return f"keeping {step.distance_m:g} m clear of {called(step.target)}"
+    if step.verb == "lift":
+        return "lifting the last rule" if step.which == "last" else "lifting all rules"
+    bounds = (("above", step.floor_m), ("below", step.ceiling_m))
+    return "staying " + " and ".join(f"{way} {z:g} m" for way, z in bounds if z is not None)
 
 
 def _move(step: StepFields, distance: str) -> str:

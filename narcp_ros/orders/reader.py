@@ -17,8 +17,9 @@ from narcp_ros.orders.bundle import Calibration, ReaderBundle, open_reader
 from narcp_ros.orders.choices import AT, END, NEXT, STEP_VERBS
 from narcp_ros.orders.compiled import EMBEDDING, TOKENIZER, compiled_reader, read_small_weights
 from narcp_ros.orders.engines import Engine, Int8Engine
+from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.meaning import parse_meaning, read_without_model, refusal
-from narcp_ros.orders.order import HOLDING_VERBS, Order, OrderRefused, check_names
+from narcp_ros.orders.order import Order, OrderRefused, check_names
 from narcp_ros.orders.prompt import MAX_STEPS, MAX_WORD_TOKENS, Ints, Prompt, Prompter
 from narcp_ros.orders.words import split
 from narcp_ros.orders.writing import Interpretation, next_chances, write

@@ -14,6 +14,7 @@ VERB_WORDS = {
     "orbit": r"orbit|circl",
     "face": r"fac|look|watch",
     "pass": r"pass|overtak|go|fl[yi]",
+    "home": r"return|go|fl[yi]|com",
     "retreat": r"retreat|back",
     "move": r"mov|go|fl[yi]|climb|descen|ris|sink",
     "turn": r"turn|spin|rotat",

@@ -9,12 +9,13 @@ import numpy as np
 from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders import choices
 from narcp_ros.orders.choices import AT, FIELD_WORDS, FIRST_TARGET, ROLES, UNKNOWN, UNNAMED
-from narcp_ros.orders.order import DIRECTIONS, SIDES, VERBS, name_token
+from narcp_ros.orders.fields import words_for
+from narcp_ros.orders.order import name_token
 from narcp_ros.orders.prompt import Prompt
 from narcp_ros.orders.words import measured
 
 AMBIGUOUS = 0.25  # the chance at which a second target is as good as the first
-_KEYS = {verb: {name.partition("_")[0] for name in fields} for verb, fields in VERBS.items()}
+_KEYS = {verb: set(keys) for verb, keys in choices.KEYS.items()}
 _KEYS["change"] = _KEYS["follow"] | _KEYS["orbit"]
 
 
@@ -120,8 +121,8 @@ def _allows(verb: str, key: str, word: str) -> bool:
     if word in ("more", "less", "reverse"):
         return verb == "change"
     if key == "direction":
-        return word in DIRECTIONS.get(verb, DIRECTIONS["orbit"])
-    return (verb, key) != ("pass", "side") or word in SIDES[:2]
+        return word in (words_for(verb, key) or words_for("orbit", key))
+    return key != "side" or word in words_for(verb, key)
 
 
 def write(

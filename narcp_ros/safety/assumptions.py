@@ -10,7 +10,6 @@ DART_MPS = 3.0  # up to this speed a target may stop, or start in any direction,
 DRIVING_MPS = 3.5  # from this level speed, until it is back at DART_MPS, it cannot dart
 BRAKING_MPS2 = 8.0  # the most, above DART_MPS: a car's emergency stop
 BUMP_MPS = 0.5  # how much faster a driving target may climb at once
-MAX_RADIUS_M = 20.0  # of uncertainty: more would let one bad receiver hold up any flight
 
 
 def run_on_m(receding_mps: Floats, limits: Limits) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Bools, Floats
-from narcp_ros.safety.assumptions import BRAKING_MPS2, DART_MPS, DRIVING_MPS, MAX_RADIUS_M
+from narcp_ros.core.uncertainty import MAX_RADIUS_M
+from narcp_ros.safety.assumptions import BRAKING_MPS2, DART_MPS, DRIVING_MPS
 from narcp_ros.safety.braking import dot, length
 from narcp_ros.safety.limits import Limits
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, Ints
-from narcp_ros.safety.assumptions import MAX_RADIUS_M
+from narcp_ros.core.uncertainty import MAX_RADIUS_M
 from narcp_ros.safety.braking import length
 from narcp_ros.safety.rollouts import Paths
 from narcp_ros.safety.traffic import STEADY_MPS2, Traffic

@@ -5,8 +5,9 @@ import pytest
 from place_rig import Rig
 
 from narcp_ros.core.state import State, States, wrap
+from narcp_ros.orders.fields import SIDES
 from narcp_ros.orders.meaning import parse_meaning
-from narcp_ros.orders.order import SIDES, Order, OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.safety.limits import Limits
 from narcp_ros.tasks.station.scenarios import station_errors, station_orders, station_rates
 

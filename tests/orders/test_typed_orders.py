@@ -72,7 +72,7 @@ def test_an_unnamed_target_is_the_standing_one_or_the_only_one():
         ("change distance=8", "unsupported"),
         ("follow target=Ana distance=1001", "unsupported"),
         ("follow target=Ana distance=nan", "unsupported"),
-        ("follow target=Ana speed=2", "unsupported"),
+        ("follow target=Ana beyond=2", "unsupported"),
         ("follow target=Ana distance=2 distance=3", "unsupported"),
         ("move distance=3", "unsupported"),
         ("move direction=up angle=30", "unsupported"),

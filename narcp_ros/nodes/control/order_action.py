@@ -91,6 +91,8 @@ class OrderAction:
             code = codes.NOT_CONFIRMED
         elif order_id is None or not ticket.reply:
             code = None
+        elif ticket.reply.order and not ticket.reply.order.flown:  # only rules
+            code = codes.DONE
         elif now.order_id != order_id:
             code = codes.REPLACED
         elif now.state is OrderState.DROPPED:

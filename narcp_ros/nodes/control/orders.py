@@ -23,9 +23,10 @@ from narcp_ros.nodes.control.order_action import OrderAction
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
-from narcp_ros.orders.order import Order, OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused, find_target
 from narcp_ros.orders.reader_process import ReaderProcess
 from narcp_ros.support.console import printable
+from narcp_ros.support.errors import NarcpError
 
 POLL_S = 0.025  # polled, so that a flood costs no more than this many looks
 DEPTH = 2048  # so that a stop is not pushed out by what follows it before the next look
@@ -51,6 +52,11 @@ class Orders:
         confirming = flag("confirm_orders", False, "Fly an order only after narcp/confirm.")
         preload = flag("preload_reader", False, "Load the reader now, not with the first words.")
         first = node.params.text("order", "", "An order to start with, in words or as a line.")
+        if operator := node.params.text("operator", "", "The target that gives the orders."):
+            try:
+                loop.guidance.operator = find_target(operator, targets)
+            except OrderRefused as error:
+                raise NarcpError(f"The parameter operator is wrong. {error}") from None
         self._node, self._guidance = node, loop.guidance
         self._reader = loop.guidance.read = ReaderProcess(loop.pilot.name)
         self.frame = ""

@@ -33,7 +33,7 @@ class Brief:
         """Takes guidance one period further. None while the target that it needs is lost."""
         if (aim := guidance.aim(scene, standoff_m, dt_s)).lost:
             return None
-        guided = aim.place, aim.ordered, aim.departs, guidance.limits
+        guided = aim.place, aim.ordered, aim.departs, guidance.limits_in_force
         return Brief(scene.own, aim.target, standoff_m, colours, *guided)
 
     @property

@@ -19,9 +19,9 @@ STEERING_M = 2.0  # over this last stretch it gives up the line, and takes the p
 
 def needs_sideways(step: Order) -> bool:
     if step.verb == "move":
-        return step.direction in ("left", "right")
+        return step.direction not in (None, "forward", "back", "up", "down")
     overhead = step.verb in ("follow", "approach") and step.distance_m == 0
-    return overhead or step.side is not None or step.verb in ("orbit", "pass")
+    return overhead or step.side is not None or step.verb in ("orbit", "pass", "home")
 
 
 def at_a_reachable_height(brief: Brief) -> Brief:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from random import Random
 
-from narcp_ros.orders.order import HOLDING_VERBS
+from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.prompt import MAX_STEPS
 from narcp_ros.orders.words import split
 from narcp_ros.support.errors import NarcpError

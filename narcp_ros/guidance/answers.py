@@ -1,0 +1,37 @@
+"""Answers to questions, made from the scene."""
+
+from narcp_ros.guidance.progress import Progress
+from narcp_ros.guidance.rules import Rules
+from narcp_ros.guidance.surroundings import Surroundings
+from narcp_ros.orders.order import Order
+from narcp_ros.orders.readback import called
+
+
+def answer(question: Order, progress: Progress, rules: Rules, around: Surroundings | None) -> str:
+    if question.about == "order":
+        standing = progress.standing
+        doing = standing.readback if standing else "There is no order: following the first target."
+        return " ".join(
+            filter(None, [doing, progress.note, *(rule.readback for rule in rules.all)])
+        )
+    if question.about == "battery":
+        return "The battery's level is not known here; ask the autopilot."
+    if around is None:
+        return "No state has come yet."
+    own, name = around.own, question.target
+    if question.about == "targets":
+        seen = [f"{called(n)} at {own.distance_m(t):.0f} m" for n, t in around.targets.items()]
+        return f"In sight: {', '.join(seen)}." if seen else "No target is in sight."
+    if name is None:
+        return {
+            "height": f"At an altitude of {own.z:.1f} m.",
+            "speed": f"Flying at {own.speed_mps:.1f} m/s.",
+        }[str(question.about)]
+    if not (target := around.targets.get(name)):
+        return f"Lost {called(name)}, so that is not known."
+    above_m = own.z - target.z
+    return {
+        "distance": f"{own.distance_m(target):.1f} m from {called(name)}.",
+        "height": f"{abs(above_m):.1f} m {'above' if above_m >= 0 else 'below'} {called(name)}.",
+        "speed": f"The speed of {called(name)} is {target.speed_mps:.1f} m/s.",
+    }[str(question.about)]

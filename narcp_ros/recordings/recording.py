@@ -138,6 +138,8 @@ class Recording:
         if stored := self.logs[0].stored_scores:
             shares = {name: value for name, value in stored.items() if name != "orders"}
             scored |= {"scored_by": "orders", "scores": shares, "legs": stored["orders"]}
+        elif scored["scored_by"] == "pursuit" and len(errors) < len(self.episodes):
+            scored |= {"scored_by": None, "scores": None}  # its start is no score of the flight
         return scored
 
     def orders(self) -> list[dict[str, Any]]:
@@ -185,12 +187,17 @@ def mark_orders(episodes: list[Episode], log: Log) -> list[Episode]:
     """The episodes, cut where orders begin and end."""
     answers_s = [time_s for time_s, kind, _ in log.orders if kind == "readback"]
     told_s = [run.time_s[0] for run in log.decisions if run.flyer.order]
-    answered_s = min(told_s if log.decisions else answers_s, default=np.inf)
+    # Decision.msg names no order, so with nothing else it is known only when one was answered.
+    untold = not log.progress and not any(run.observed for run in log.decisions)
+    untold &= not log.decisions or any(kind == "order" for _, kind, _ in log.orders)
+    answered_s = min(answers_s if untold else told_s, default=np.inf)
+    if untold and answers_s and not log.stored_scores:
+        log.notes.append("its orders are not typed, so it is scored only up to the first read-back")
     marked = []
     for episode in episodes:
         time_s, run = episode.time_s, episode.decisions
         ordered = under_orders(log.progress, time_s, answered_s)
-        if run and (run.flyer.order or not log.progress):
+        if run and (run.flyer.order or not (log.progress or untold)):
             ordered = np.full(len(time_s), bool(run.flyer.order))
         for rows in runs(np.diff(ordered)):
             part, under = run and run.part(rows), bool(ordered[rows.start])

@@ -12,6 +12,7 @@ from narcp_ros import NarcpError, Order
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.legs import Truth, follow_legs, rates_of
+from narcp_ros.recordings.recording import mark_orders
 from narcp_ros.tools.fly.display import describe
 from narcp_ros.tools.fly.log import LogWriter, Row
 from narcp_ros.tools.fly.summary import summarise
@@ -154,4 +155,28 @@ def test_what_3e4277f_recorded_is_scored_by_its_orders_as_far_as_it_holds_them(t
             assert leg["end_error_m"] == pytest.approx(then["end_error_m"], rel=0.1)
     shutil.copy(RELEASED / "flight" / "flight.jsonl", tmp_path)  # sentences alone are not scored
     summary = read_recording(tmp_path).summary()
-    assert summary["pursuit"]["steps"] < 15 and not summary["legs"]
+    assert summary["pursuit"]["steps"] < 15 and not summary["legs"] and not summary["scores"]
+
+
+def test_a_3e4277f_flight_with_its_bag_keeps_the_scores_that_fly_gave(tmp_path):
+    folder = shutil.copytree(RELEASED / "flight", tmp_path / "flight")
+    shutil.copytree(RELEASED / "ros_recording", folder / "bag")
+    stored, summary = (
+        json.loads((folder / "result.json").read_text()),
+        read_recording(folder).summary(),
+    )
+    assert summary["decisions"] and summary["scores"]["precise"] == stored["precise"]
+    assert summary["legs"][-1]["end_error_m"] == stored["orders"][-1]["end_error_m"]
+
+
+def test_decisions_that_name_no_order_are_no_pursuit_after_a_readback():
+    """As `fast` recorded them with 3e4277f."""
+    recording = read_recording(RELEASED / "ros_recording")
+    log, episode = recording.logs[0], max(recording.episodes, key=lambda each: len(each.time_s))
+    run = replace(
+        episode.decisions, flyer=replace(episode.decisions.flyer, order=""), observed=None
+    )
+    log.decisions, log.orders = [run], [(run.time_s[3], kind, "") for kind in ("order", "readback")]
+    before, after = mark_orders([replace(episode, decisions=run)], log)
+    assert (len(before.time_s), before.ordered, after.ordered) == (3, False, True)
+    assert "only up to the first read-back" in log.notes[-1]

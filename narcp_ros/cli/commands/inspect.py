@@ -48,9 +48,10 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         sampling = ", sampled" if pilot["sampled"] else ""
         yield f"Flown by {pilot['policy']}{sampling} (engine: {pilot['engine']})."
     yield from describe_legs(summary["legs"])
+    if summary["scored_by"] != "pursuit":
+        yield from describe_pursuit(summary["pursuit"])
     if scores := summary["scores"]:
         how = ", at the orders' places" if ordered else ""
-        yield from describe_pursuit(summary["pursuit"]) if ordered else ()
         yield f"General {scores['general']:.1f}%, precise {scores['precise']:.1f}%{how}."
     if summary["kind"] == "pursuit":
         sampled = summary["sampled_decisions"]

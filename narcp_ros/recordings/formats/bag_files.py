@@ -36,14 +36,14 @@ _ROS1_MESSAGE, _ROS1_BAG, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x03", b"\x
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, once or twice for every message
-class Channel:
+class BagChannel:
     topic: str
     type: str  # as in ROS 2: package/msg/Name
     definition: str  # empty in older sqlite bags
     encoding: str  # cdr or ros1
 
 
-Message = tuple[Channel, int, bytes]  # with its log time in ns
+Message = tuple[BagChannel, int, bytes]  # with its log time in ns
 
 
 class DamagedError(Exception):
@@ -77,7 +77,7 @@ class _Records:
 
     def __init__(self, log: Log, file: BinaryIO, size: int) -> None:
         self.log, self.file, self.size = log, file, size
-        self.channels: dict[int, Channel] = {}
+        self.channels: dict[int, BagChannel] = {}
         self.whole_bytes = 0
 
     def __iter__(self) -> Iterator[Message]:
@@ -189,7 +189,7 @@ class _Mcap(_Records):
             self._schemas[record.id] = (_ros2_name(record.name), definition)
         elif isinstance(record, self._mcap.Channel):
             about = *self._schemas[record.schema_id], record.message_encoding
-            self.channels[record.id] = Channel(record.topic, *about)
+            self.channels[record.id] = BagChannel(record.topic, *about)
         elif isinstance(record, self._mcap.Metadata) and record.name == METADATA_NAME:
             version = record.metadata["format_version"]
             if version not in map(str, range(1, FORMAT_VERSION + 1)):
@@ -239,7 +239,7 @@ class _Ros1(_Records):
             yield self.channels[connection], seconds * 10**9 + ns, data
         elif fields[b"op"] == _ROS1_CONNECTION:
             about = _ros1_fields(data)
-            self.channels[struct.unpack("<I", fields[b"conn"])[0]] = Channel(
+            self.channels[struct.unpack("<I", fields[b"conn"])[0]] = BagChannel(
                 fields[b"topic"].decode(),
                 _ros2_name(about[b"type"].decode()),
                 about[b"message_definition"].decode(errors="replace"),
@@ -293,14 +293,14 @@ def _sqlite_messages(log: Log, path: Path, name: str) -> Iterator[Message]:
             log.warnings.append(f"{name} is cut or damaged: read its first {count:,} messages")
 
 
-def _sqlite_channels(database: sqlite3.Connection) -> dict[int, Channel]:
+def _sqlite_channels(database: sqlite3.Connection) -> dict[int, BagChannel]:
     definitions = {}
     if database.execute("PRAGMA table_info(message_definitions)").fetchall():
         query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
         definitions = dict(database.execute(query).fetchall())
     topics = database.execute("SELECT id, name, type, serialization_format FROM topics")
     return {
-        key: Channel(str(topic), str(kind), str(definitions.get(kind, "")), str(encoding))
+        key: BagChannel(str(topic), str(kind), str(definitions.get(kind, "")), str(encoding))
         for key, topic, kind, encoding in topics.fetchall()
     }
 

@@ -114,7 +114,7 @@ NUMERIC_TYPES: dict[str, _Values] = {
 }
 
 
-class Stream:
+class TopicSamples:
     """One topic's stamps and numbers."""
 
     def __init__(self, log: Log, topic: str, type_name: str) -> None:

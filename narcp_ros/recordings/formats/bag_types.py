@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from narcp_ros.recordings.formats.bag_files import Channel, unpacked
+from narcp_ros.recordings.formats.bag_files import BagChannel, unpacked
 from narcp_ros.recordings.log import Log
 from narcp_ros.support.errors import first_line, require
 from narcp_ros.support.text import decode_text
 
 
-def decoder(log: Log, channel: Channel, folder: Path | None) -> Callable[[bytes], Any] | None:
+def decoder(log: Log, channel: BagChannel, folder: Path | None) -> Callable[[bytes], Any] | None:
     """From the bag's own definition of the type, or else the standard one or the user's."""
     typesys = require("rosbags.typesys", "logs")
     try:
@@ -31,7 +31,7 @@ def decoder(log: Log, channel: Channel, folder: Path | None) -> Callable[[bytes]
     return lambda data: store.deserialize_cdr(unpacked(data), channel.type)
 
 
-def _supplied(channel: Channel, folder: Path | None) -> str:
+def _supplied(channel: BagChannel, folder: Path | None) -> str:
     """The text of a type's .msg file. Bags from before ROS 2 Iron hold none."""
     package, _, name = channel.type.split("/")
     if folder is None:

@@ -11,7 +11,7 @@ from narcp_ros.core.geodesy import enu_to_geodetic, geodetic_to_enu
 from narcp_ros.estimation.odometry import stamp_seconds
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.formats import bag_files
-from narcp_ros.recordings.formats.bag_files import Channel
+from narcp_ros.recordings.formats.bag_files import BagChannel
 from narcp_ros.recordings.formats.bag_streams import (
     DECISIONS,
     DIAGNOSTICS,
@@ -22,7 +22,7 @@ from narcp_ros.recordings.formats.bag_streams import (
     POSE_TYPES,
     STATUS,
     TWIST,
-    Stream,
+    TopicSamples,
     overrides,
     quick_odometry,
 )
@@ -70,7 +70,7 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
     ours = own.topic.endswith(OWN_TOPIC)
     namespace = own.topic.removesuffix(OWN_TOPIC) if ours else own.topic.rpartition("/")[0]
 
-    def beside(name: str, type_name: str) -> Stream | None:
+    def beside(name: str, type_name: str) -> TopicSamples | None:
         stream = streams.get(namespace + name)
         return stream if stream and stream.type == type_name else None
 
@@ -109,22 +109,24 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
 
 def _read_topics(
     log: Log, files: list[Path], source: Source
-) -> tuple[dict[str, Stream], dict[str, DecisionReader], dict[str, Lines], dict[str, Timeline]]:
-    streams: dict[str, Stream] = {}
+) -> tuple[
+    dict[str, TopicSamples], dict[str, DecisionReader], dict[str, Lines], dict[str, Timeline]
+]:
+    streams: dict[str, TopicSamples] = {}
     decisions: dict[str, DecisionReader] = {}
     texts: dict[str, Lines] = {}
     timelines: dict[str, Timeline] = {}
-    counts: Counter[Channel] = Counter()
-    readers: dict[Channel, Callable[[bytes, int], None] | None] = {}
+    counts: Counter[BagChannel] = Counter()
+    readers: dict[BagChannel, Callable[[bytes, int], None] | None] = {}
     types: dict[str, str] = {}
 
     def add_phases(message: Any, log_time_s: float) -> None:
         for row in (row for row in message.status if row.name.endswith(BRIDGE_ROW)):
             flying = any((pair.key, pair.value) == ("phase", "flying") for pair in row.values)
-            stream = streams.setdefault(row.name, Stream(log, row.name, FLOAT))
+            stream = streams.setdefault(row.name, TopicSamples(log, row.name, FLOAT))
             stream.add_values(stamp_seconds(message.header.stamp), "", [flying], log_time_s)
 
-    def make_reader(channel: Channel) -> Callable[[bytes, int], None] | None:
+    def make_reader(channel: BagChannel) -> Callable[[bytes, int], None] | None:
         topic = _absolute(channel.topic)
         if types.setdefault(topic, channel.type) != channel.type:
             return None
@@ -149,7 +151,7 @@ def _read_topics(
         elif channel.type == DIAGNOSTICS:
             add = add_phases
         else:
-            add = streams.setdefault(topic, Stream(log, topic, channel.type)).add
+            add = streams.setdefault(topic, TopicSamples(log, topic, channel.type)).add
 
         quick = channel.type == ODOMETRY and channel.encoding == "cdr"
 
@@ -191,13 +193,15 @@ def _absolute(topic: str) -> str:
     return "/" + topic.lstrip("/")
 
 
-def _named(log: Log, streams: dict[str, Stream], topic: str, kind: str) -> Stream:
+def _named(log: Log, streams: dict[str, TopicSamples], topic: str, kind: str) -> TopicSamples:
     if _absolute(topic) not in streams:
         raise log.error(f"it has no {kind} topic {topic}; those it has: {listing(streams)}.")
     return streams[_absolute(topic)]
 
 
-def _choose_vehicles(log: Log, poses: dict[str, Stream], source: Source) -> list[Stream]:
+def _choose_vehicles(
+    log: Log, poses: dict[str, TopicSamples], source: Source
+) -> list[TopicSamples]:
     """One vehicle, or a pursuer and its target."""
     if not poses:
         if skipped := [warning for warning in log.warnings if warning.startswith("skipped")]:
@@ -215,7 +219,7 @@ def _choose_vehicles(log: Log, poses: dict[str, Stream], source: Source) -> list
     return [poses[topic] for topic in chosen]
 
 
-def _keep_passed_on(log: Log, sent: Stream | None, engaged: Stream | None) -> None:
+def _keep_passed_on(log: Log, sent: TopicSamples | None, engaged: TopicSamples | None) -> None:
     """A bridge holds the policy's commands back until it is engaged."""
     if sent is not None:
         _take_commands(log, sent)
@@ -228,7 +232,7 @@ def _keep_passed_on(log: Log, sent: Stream | None, engaged: Stream | None) -> No
         log.used["commands"] += f", without {(~flying).sum():,} that the bridge held back"
 
 
-def _take_commands(log: Log, twist: Stream) -> None:
+def _take_commands(log: Log, twist: TopicSamples) -> None:
     if twist.frame.endswith(BODY_FRAMES):
         log.warnings.append(f"skipped {twist.topic}: commands must be in the world frame")
     else:

@@ -28,8 +28,8 @@ _ANGLE = {"rad": 1.0, "radians": 1.0} | dict.fromkeys(("deg", "degrees", "°"), 
 
 
 def _per_second(units: dict[str, float]) -> dict[str, float]:
-    ways = ("/s", "_s", "ps", "_s_1", "/sec", "_per_s")
-    return {f"{unit}{way}": scale for unit, scale in units.items() for way in ways}
+    endings = ("/s", "_s", "ps", "_s_1", "/sec", "_per_s")
+    return {f"{unit}{end}": scale for unit, scale in units.items() for end in endings}
 
 
 _SPEED = _per_second(_LENGTH) | {"ms": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "kph": 1 / 3.6}

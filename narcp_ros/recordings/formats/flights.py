@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -73,12 +73,12 @@ def read_flight(log: Log) -> None:
         log.progress, log.truth = timeline_of(rows), truth_of(rows)
     log.format = "narcp fly log"
     log.notes.append("the flight was not recorded as a bag, so it has no commands or decisions")
-    if log.orders and not log.progress:
-        _take_stored_scores(log)
+    _take_stored_scores(log, log.path)
 
 
 def add_truth(log: Log, folder: Path) -> None:
     """Score the orders of a flight's bag on the true states beside it, as `narcp fly` did."""
+    _take_stored_scores(log, folder)
     if not any(progress.order for _, progress in log.progress):
         return
     with _reading(log, folder) as rows:
@@ -121,13 +121,12 @@ class _StoredScores(BaseModel):
     orders: list[_StoredLeg]
 
 
-def _take_stored_scores(log: Log) -> None:
+def _take_stored_scores(log: Log, folder: Path) -> None:
     """A log of version 2 holds its orders only as sentences. `narcp fly` scored them beside it."""
-    path = log.path / RESULT_NAME
-    try:
+    if log.progress or not log.orders:
+        return
+    path = folder / RESULT_NAME
+    with suppress(OSError, ValueError):
         log.check_size(path.stat().st_size, MAX_BYTES)
         log.stored_scores = _StoredScores.model_validate_json(path.read_bytes()).model_dump()
-    except (OSError, ValueError):
-        log.notes.append("its orders are not typed, so it is scored only up to the first read-back")
-    else:
         log.used["orders' scores"] = str(path)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 
 @dataclass(frozen=True)
-class Program:
+class Exporter:
     name: str
     # Any one mark is enough. Each is some patterns that must all be among a vehicle's headings.
     marks: Sequence[str]
@@ -17,14 +17,14 @@ class Program:
     counters: Sequence[str] = ()  # columns that change when the estimator resets
     also: Sequence[str] = ()  # words that are read only from this program
     whole_fixes: bool = False  # it may write fixes as integers, in 1e-7 degrees and mm
-    doubt: str = ""  # what the program can be set to do, and the file does not say
+    assumption: str = ""  # what the program can be set to do, and the file does not say
 
 
 NED_NAME = r"(?<![a-z])ned(?![a-z])"  # of a topic or a frame, as in odom_ned
 _PX4_FLAGS = ("xy_valid", "z_valid", "v_xy_valid", "v_z_valid", "lat_lon_valid", "alt_valid")
 _PX4_RESETS = ("xy", "z", "vxy", "vz", "heading", "lat_lon", "alt")
 PROGRAMS = (  # the first that fits counts
-    Program(
+    Exporter(
         "PX4",
         (
             r"\bfmu/|sensor_gps|vehicle_((local|global|gps)_position|(visual_)?odometry)",
@@ -39,43 +39,43 @@ PROGRAMS = (  # the first that fits counts
         also=("heading", *(f"q{zero}{i}" for zero in ("", "0") for i in range(4))),
         whole_fixes=True,
     ),
-    Program(
+    Exporter(
         "MAVLink",
         ("local_position_ned|global_position_int|gps_raw_int",),
         frame="ned",
         flags={"fix_type": 3},
         whole_fixes=True,
     ),
-    Program(
+    Exporter(
         "AirSim",
         ("^pos_x$ ^q_w$ ^(vehiclename|imagefile)$",),
         frame="ned",
         time_unit="ms",
         also=("vehiclename",),
     ),
-    Program("Airdata", (r"^time\(millisecond\)$ ^latitude$",), also=("compassheading",)),
-    Program(
+    Exporter("Airdata", (r"^time\(millisecond\)$ ^latitude$",), also=("compassheading",)),
+    Exporter(
         "Motive",
         ("^motive:",),
         frame="y_up",
-        doubt="that y is up, as Motive exports by default (if z is, add ,frame=enu)",
+        assumption="that y is up, as Motive exports by default (if z is, add ,frame=enu)",
     ),
-    Program("Vicon", ("^vicon:",)),
-    Program("EuRoC", ("p_rs_r",), time_unit="ns"),
-    Program("a NED topic", (NED_NAME + ".*x$",), frame="ned", time_unit="ns"),
-    Program(
+    Exporter("Vicon", ("^vicon:",)),
+    Exporter("EuRoC", ("p_rs_r",), time_unit="ns"),
+    Exporter("a NED topic", (NED_NAME + ".*x$",), frame="ned", time_unit="ns"),
+    Exporter(
         "ROS",
         (r"^field\.|^rosbagtimestamp$|header\W+stamp|pose\W+position\W+x$|^/",),
         time_unit="ns",
         flags={"status_status": 0},  # of a NavSatFix
         also=("childframeid",),
-        doubt="ROS's metres with z up (else add ,frame=ned or y_up)",
+        assumption="ROS's metres with z up (else add ,frame=ned or y_up)",
     ),
 )
-UNKNOWN = Program("", ())
+UNKNOWN = Exporter("", ())
 
 
-def identify(headings: Sequence[str]) -> Program:
+def identify(headings: Sequence[str]) -> Exporter:
     text = "\n".join(re.sub("[ _-]", "_", heading.strip().lower()) for heading in headings)
     for program in PROGRAMS:
         for mark in program.marks:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from narcp_ros.recordings.formats.columns import LETTERED, NANOSECONDS, Column, owner_of
-from narcp_ros.recordings.formats.programs import Program, identify
+from narcp_ros.recordings.formats.programs import Exporter, identify
 from narcp_ros.recordings.formats.table_text import Table
 from narcp_ros.recordings.log import Log, choose_vehicles, listing
 from narcp_ros.recordings.source import Source
@@ -19,13 +19,13 @@ BEST_STAMPS = ("headerstamp", "timestampsample")  # when a state was measured, n
 
 
 @dataclass(frozen=True)
-class Vehicle:
+class TableVehicle:
     owner: str
-    program: Program
+    program: Exporter
     columns: dict[str, int]  # by quantity; "nanoseconds" and "date" are added to "time"
 
 
-def find_vehicles(log: Log, table: Table, source: Source) -> list[Vehicle]:
+def find_vehicles(log: Log, table: Table, source: Source) -> list[TableVehicle]:
     """One vehicle, or a pursuer and its target."""
     owners: dict[str, dict[int, Column]] = {"": {}}
     for index, column in table.columns.items():
@@ -68,18 +68,18 @@ def find_vehicles(log: Log, table: Table, source: Source) -> list[Vehicle]:
         columns = _states(log, shared, programs[owner])
         columns |= _states(log, owners[owner], programs[owner])
         stamps = _stamps(log, table, [owners[owner], owners[""]])
-        vehicles.append(Vehicle(owner, programs[owner], columns | stamps))
+        vehicles.append(TableVehicle(owner, programs[owner], columns | stamps))
     return vehicles
 
 
-def _program(table: Table, owner: str) -> Program:
+def _program(table: Table, owner: str) -> Exporter:
     """By the owner's headings. `target_x` follows the plain ones."""
     owners = {owner, ""} if owner == "target" else {owner}
     of = {index: column.owner for index, column in table.columns.items()}
     return identify([h for index, h in enumerate(table.headings) if of.get(index, "") in owners])
 
 
-def _states(log: Log, columns: dict[int, Column], program: Program) -> dict[str, int]:
+def _states(log: Log, columns: dict[int, Column], program: Exporter) -> dict[str, int]:
     wanted = {*ALWAYS, *program.flags, *program.counters, *LETTERED, "down"}
     found: dict[str, int] = {}
     for index, column in sorted(columns.items(), key=lambda item: item[1].rank):

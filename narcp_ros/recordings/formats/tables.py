@@ -18,7 +18,7 @@ from narcp_ros.recordings.formats.table_vehicles import (
     POSITION,
     QUATERNION,
     VELOCITY,
-    Vehicle,
+    TableVehicle,
     find_vehicles,
 )
 from narcp_ros.recordings.log import (
@@ -48,7 +48,7 @@ def read_table(log: Log, text: str, source: Source) -> None:
         log.notes.append(f"ignored the columns {listing(ignored)}")
     if program := vehicles[0].program.name:
         log.format = program if program == "EuRoC" else f"{log.format} from {program}"
-    parts: list[tuple[Vehicle, Rows]] = [(vehicle, slice(None)) for vehicle in vehicles]
+    parts: list[tuple[TableVehicle, Rows]] = [(vehicle, slice(None)) for vehicle in vehicles]
     if len(vehicles) == 1 and "name" in vehicles[0].columns:
         names = values[vehicles[0].columns["name"]]
         parts = parts if vehicles[0].owner else _by_name(log, table, vehicles[0], names, source)
@@ -66,8 +66,8 @@ def read_table(log: Log, text: str, source: Source) -> None:
 
 
 def _by_name(
-    log: Log, table: Table, vehicle: Vehicle, codes: Floats, source: Source
-) -> list[tuple[Vehicle, Rows]]:
+    log: Log, table: Table, vehicle: TableVehicle, codes: Floats, source: Source
+) -> list[tuple[TableVehicle, Rows]]:
     """Where a column says whose row it is."""
     names = [name for name in table.names if name]
     if len(names) < 2 and not (source.own_topic or source.target_topic):
@@ -82,7 +82,12 @@ class _Columns:
     """One vehicle's columns in SI and ENU."""
 
     def __init__(
-        self, log: Log, table: Table, vehicle: Vehicle, values: dict[int, Floats], source: Source
+        self,
+        log: Log,
+        table: Table,
+        vehicle: TableVehicle,
+        values: dict[int, Floats],
+        source: Source,
     ) -> None:
         self._log, self._source, self._program = log, source, vehicle.program
         self._name = {"": "the vehicle", "target": "the target"}.get(vehicle.owner, vehicle.owner)
@@ -184,8 +189,8 @@ class _Columns:
         if not (all(c.unit for c in columns) or source.length_unit or self._program.name):
             self._assume("metres (else add ,length_unit=mm, cm or ft)")
         if not (named := [column for column in columns if column.word in COMPASS]):
-            if self._program.doubt and not source.frame:
-                self._assume(self._program.doubt)
+            if self._program.assumption and not source.frame:
+                self._assume(self._program.assumption)
             elif not (source.frame or self._program.name):
                 self._assume(f"{FRAMES['enu']} (else add ,frame=ned or y_up)")
             elif self._frame != "enu":

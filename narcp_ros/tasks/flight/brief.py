@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import ONLY_TARGET, Scene, Track
@@ -21,7 +22,7 @@ class Brief:
     target: States  # the drone itself, when there is none
     standoff_m: Floats  # to keep from it while there is no order
     colours: tuple[str, ...] = (DEFAULT_COLOUR,)  # of the target: one for all, or N
-    place: Place | None = None  # always there for a task that `holds_places`
+    guided_place: Place | None = None
     ordered: bool = False
     departs: bool = False  # whether the place is other than the paper's, level at the stand-off
     limits: Bounds | None = None
@@ -35,6 +36,13 @@ class Brief:
             return None
         guided = aim.place, aim.ordered, aim.departs, guidance.limits_in_force
         return Brief(scene.own, aim.target, standoff_m, colours, *guided)
+
+    @cached_property
+    def place(self) -> Place:
+        """Guidance's. In true or stored states, which have none, that of a flight with no order."""
+        if self.guided_place:
+            return self.guided_place
+        return Guidance([None] * len(self.own)).aim(self.scene, self.standoff_m, 0.1).place
 
     @property
     def scene(self) -> Scene:

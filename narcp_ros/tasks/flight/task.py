@@ -49,7 +49,7 @@ class _Guided(Observer):
 
     def observe(self, brief: Brief, dt_s: float) -> Observation:
         place = self._guidance.aim(brief.scene, brief.standoff_m, dt_s).place
-        return self._observer.observe(replace(brief, place=place), dt_s)
+        return self._observer.observe(replace(brief, guided_place=place), dt_s)
 
 
 class FlightTask(Task):

@@ -27,7 +27,7 @@ class _PursuitObserver(Observer):
     _rate: StandoffRate | None = None
 
     def observe(self, brief: Brief, dt_s: float) -> Observation:
-        if brief.departs and brief.place:
+        if brief.departs:
             return measure(virtual_target.with_virtual_target(brief, brief.place))
         self._rate = self._rate or StandoffRate(brief.standoff_m)
         rate_mps = self._rate.update(brief.standoff_m, dt_s)

@@ -81,7 +81,6 @@ class PlaceObserver(Observer):
         self._differentiator = Differentiator()
 
     def observe(self, brief: Brief, dt_s: float) -> Observation:
-        assert brief.place
         acceleration = self._differentiator.update(brief.place.velocity, dt_s)
         max_speed_mps = brief.limits.max_speed if brief.limits else MAX_HORIZONTAL_MPS
         return measure_place(brief, brief.place, acceleration, max_speed_mps)

@@ -57,7 +57,7 @@ def _pursued(rows: Sequence[Row]) -> list[Row]:
 def _scores(
     rows: Sequence[Row], legs: Sequence[OrderLeg], task: FlightTask | None
 ) -> dict[str, Any]:
-    if task is None or any(leg.flown for leg in legs):
+    if task is None or not rows[0].target or any(leg.flown for leg in legs):
         pursued = _pursued(rows)
         scored = score_flight(legs, errors(pursued) if pursued else np.empty((0, 3)))
         result = scored["scores"] or dict.fromkeys(("general", "precise", "both_precise"))

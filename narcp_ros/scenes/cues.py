@@ -10,6 +10,7 @@ from narcp_ros.support.errors import NarcpError
 UNTIMED_GAP_S = 15.0  # after the order before; also what the last order gets at least
 MAX_ORDERS = 100
 _TIMED = re.compile(r"(\d+(?:\.\d*)?) ?s? ?:(.*)", re.ASCII)
+_ON_A_CLOCK = re.compile(r"\d+:\d\d(\.\d*)?(:| (?!m\b|met))", re.ASCII)  # but not "5:10 m up"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def parse_script(texts: Iterable[str]) -> tuple[Cue, ...]:
     """From texts such as "circle it" and "12: circle it", in the order of their times."""
     cues: list[Cue] = []
     for text in (" ".join(text.split()) for text in texts):
+        if _ON_A_CLOCK.match(text):
+            raise NarcpError(f'{text[:40]!r} has a clock\'s time; give seconds, as in "90: land".')
         if timed := _TIMED.fullmatch(text):
             cues.append(Cue(float(timed[1]), timed[2].strip()))
         else:

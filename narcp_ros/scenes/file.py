@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
+from narcp_ros.control.in_charge import AIRBORNE_M, GROUND_M
 from narcp_ros.core.state import State, States
 from narcp_ros.estimation.sources import MAX_TARGETS, Sources
 from narcp_ros.safety.limits import Limits
@@ -23,6 +24,7 @@ from narcp_ros.tasks.flight.targets import Reports, Route, Target
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
+MAX_BYTES = 100_000  # YAML is slow to parse
 MAX_WAYPOINTS = 1000
 MAX_SPEED_MPS = 70.0
 MAX_REACH_M = 1e5
@@ -129,12 +131,12 @@ class _Target(_Section):
             "circle": {"speed"},
             "track": set(),
         }
-        ways = [way for way in uses if way in self.model_fields_set]
-        if len(ways) > 1:
-            raise ValueError(f"it has both {ways[0]} and {ways[1]}, and can move only one way")
+        motions = [motion for motion in uses if motion in self.model_fields_set]
+        if len(motions) > 1:
+            raise ValueError(f"it has both {' and '.join(motions[:2])}, and can move only one way")
         for key in sorted(self.model_fields_set & uses["waypoints"]):
-            if not (ways and key in uses[ways[0]]):
-                users = " or ".join(way for way in uses if key in uses[way])
+            if not (motions and key in uses[motions[0]]):
+                users = " or ".join(motion for motion in uses if key in uses[motion])
                 raise ValueError(f"its {key} counts only with {users}")
         if self.vanishes is not None and self.vanishes <= self.appears:
             raise ValueError("it vanishes before it appears")
@@ -242,6 +244,8 @@ def find_scene(name: Path | str) -> Path:
 def read_scene(name: Path | str) -> ScenePlan:
     """Read a shipped scene or a file. The files that it names are looked for beside it."""
     path = find_scene(name)
+    if path.stat().st_size > MAX_BYTES:
+        raise NarcpError(f"{path} is over 100 kB; give a long path as a `track` file.")
     data = read_yaml(path)
     version = data.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -268,11 +272,19 @@ def read_scene(name: Path | str) -> ScenePlan:
             given.model_dump(exclude_unset=True),
             scene.seconds,
         )
-        plan.all_limits()
+        _check_airborne(scene.drone.position[2], plan.all_limits())
         check_orders_fit(plan.orders, plan.duration_s())
     except NarcpError as error:
         raise NarcpError(f"{path}: {error}") from None
     return plan
+
+
+def _check_airborne(z: float, limits: Limits) -> None:
+    if z < GROUND_M and limits.floor >= -AIRBORNE_M:
+        raise NarcpError(
+            f"the drone starts on the ground, at {z:g} m, and never takes off by itself; "
+            "give it a height, as the third number of its position."
+        )
 
 
 def _yaw(heading_deg: float) -> float:

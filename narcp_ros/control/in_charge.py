@@ -8,6 +8,7 @@ from narcp_ros.guidance.itinerary import InCharge
 
 GROUND_M, AIRBORNE_M = 0.3, 0.6  # above the frame's zero
 RESTING_MPS = 0.2
+HOVERING_MPS, LET_GO_S = 0.4, 2.0
 SUNK_M = 0.2  # the safety filter would not have let the drone so far under the floor
 OURS = ("flying", "interrupted")  # phases of a bridge; in the second, nobody has taken over
 
@@ -35,12 +36,21 @@ class GroundWatch:
     """Unless an autopilot tells, a drone at rest at the frame's zero is taken to stand there."""
 
     def __init__(self) -> None:
-        self._on_ground = self._has_flown = False
+        self.on_ground = self._has_flown = False
+        self._settling_s = 0.0
 
-    def update(self, own: States, floor_m: float) -> bool:
-        z = float(own.position[:, 2].max())
+    @property
+    def taking_off(self) -> bool:
+        """Whoever took it off flies it until they let it hover."""
+        return self._settling_s > 0
+
+    def update(self, own: States, floor_m: float, dt_s: float) -> None:
+        z, speed_mps = float(own.position[:, 2].max()), float(abs(own.velocity).max())
         if z > AIRBORNE_M or floor_m < -AIRBORNE_M:  # such a floor puts the zero in the air
-            self._on_ground, self._has_flown = False, True
-        elif z < GROUND_M and abs(own.velocity).max() < RESTING_MPS:
-            self._on_ground |= not self._has_flown or z < floor_m - SUNK_M
-        return self._on_ground
+            self.on_ground, self._has_flown = False, True
+        elif z < GROUND_M and speed_mps < RESTING_MPS:
+            self.on_ground |= not self._has_flown or z < floor_m - SUNK_M
+        if self.on_ground or (self.taking_off and speed_mps > HOVERING_MPS):
+            self._settling_s = LET_GO_S
+        else:
+            self._settling_s = max(self._settling_s - dt_s, 0.0)

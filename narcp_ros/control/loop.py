@@ -33,6 +33,8 @@ MODEL_FAULTS = (Reason.MODEL_OVERRUN, Reason.MODEL_FAILED)
 ON_GROUND = Fault(
     Reason.ON_GROUND, "It is on the ground, and never takes off by itself; fly it up."
 )
+TAKING_OFF = Fault(Reason.ON_GROUND, "Someone has taken it off; let it hover to hand over.")
+DISABLED = Fault(Reason.DISABLED, "Disabled; call narcp/enable with true to fly.")
 LIMITING = {
     Reason.FENCE: HeldBy.FENCE,
     Reason.CEILING: HeldBy.CEILING,
@@ -54,6 +56,7 @@ class ControlLoop:
     Attributes:
         standoff_m: The distance to keep while there is no order: one for all, or one a flight.
         colour: The target's, in the prompts.
+        enabled: While it is false the commands are zero, and someone else is taken to fly.
         bridge: The last report of a bridge to an autopilot, if there is one.
     """
 
@@ -75,6 +78,7 @@ class ControlLoop:
         self.guidance.reset([None] * flights)
         self.standoff_m: float | Floats = 5.0
         self.colour = DEFAULT_COLOUR
+        self.enabled = True
         self.bridge: BridgeReport | None = None
         self._filter, self._ground = SafetyFilter(), GroundWatch()
         self.guidance.limits = None
@@ -123,14 +127,16 @@ class ControlLoop:
         With a `decision_timeout_s`, this returns after `budget_s` at the latest.
         """
         started_s, bridge = time.monotonic(), self.bridge
-        scene = ON_GROUND if isinstance(scene, Scene) and self._is_on_ground(scene) else scene
+        idle = self._why_idle(scene)
         in_charge = bridge.in_charge if bridge else InCharge.US
-        if in_charge is InCharge.US and isinstance(scene, Fault) and scene.reason in NOT_OURS:
+        if in_charge is InCharge.US and idle and idle.reason in NOT_OURS:
             in_charge = InCharge.OTHER_PILOT
         self.guidance.note_in_charge(in_charge, bridge is not None)
-        if isinstance(scene, Fault):
-            self.guidance.pause(self.period_s)
-            return self._hover(scene)
+        if idle:
+            sound = scene if isinstance(scene, Scene) else None
+            self.guidance.pause(self.period_s, sound, self._standoffs())
+            return self._hover(idle)
+        assert isinstance(scene, Scene)
         dt_s = self._advance_time(scene)
         brief = Brief.guided(self.guidance, scene, self._standoffs(), (self.colour,), dt_s)
         progress = self.progress
@@ -192,11 +198,17 @@ class ControlLoop:
             return self.standoff_m
         return np.full(self.flights, check_standoff(self.standoff_m))
 
-    def _is_on_ground(self, scene: Scene) -> bool:
-        guessed = self._ground.update(scene.own, self.limits.floor)
-        return (
-            guessed if not self.bridge or self.bridge.on_ground is None else self.bridge.on_ground
-        )
+    def _why_idle(self, scene: Scene | Fault) -> Fault | None:
+        """Why nothing may move the drone, if so."""
+        if isinstance(scene, Fault):
+            return scene if self.enabled or scene.reason is Reason.SHUTDOWN else DISABLED
+        ground, told = self._ground, self.bridge and self.bridge.on_ground
+        ground.update(scene.own, self.limits.floor, self.period_s)
+        if not self.enabled:
+            return DISABLED
+        if ground.on_ground if told is None else told:
+            return ON_GROUND
+        return TAKING_OFF if ground.taking_off and not self.bridge else None
 
     def _hover(self, fault: Fault, scene: Scene | None = None) -> Period:
         """A period in which no pilot may fly. Decisions from before it are void."""

@@ -193,7 +193,7 @@ class OrderDesk:
             with self._changed:
                 if ticket not in self._waiting:  # a stop overtook it
                     continue
-                is_other = isinstance(result, Order) and result != STOP
+                is_other = isinstance(result, Order) and result.flown != STOP
                 if is_other and ticket is not self._waiting[0]:
                     ticket.holds = False  # it was read out of turn, and now waits for its own
                 else:
@@ -213,7 +213,8 @@ class OrderDesk:
         index = self._waiting.index(ticket)
         del self._waiting[index]
         refused_hold = ticket.holds and isinstance(result, Exception)
-        stops = refused_hold or (result == STOP and not ticket.check_only)
+        is_stop = isinstance(result, Order) and result.flown == STOP  # its rules wait as usual
+        stops = refused_hold or (is_stop and not ticket.check_only)
         if stops:
             self._put_in_force(ticket, STOP)
         if isinstance(result, Exception):

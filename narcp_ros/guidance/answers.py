@@ -17,7 +17,7 @@ def answer(question: Order, progress: Progress, rules: Rules, around: Surroundin
     if question.about == "battery":
         return "The battery's level is not known here; ask the autopilot."
     if around is None:
-        return "No state has come yet."
+        return "The drone's own state is not known just now."
     own, name = around.own, question.target
     if question.about == "targets":
         seen = [f"{called(n)} at {own.distance_m(t):.0f} m" for n, t in around.targets.items()]

@@ -4,11 +4,11 @@ Nothing unsaid takes the drone lower or nearer.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from narcp_ros.guidance.body import Body, moved
 from narcp_ros.guidance.bounds import Bounds, reachable_z
+from narcp_ros.guidance.rules import Rules
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M, OVERHEAD_HEIGHT_M
 from narcp_ros.orders.order import (
@@ -61,16 +61,16 @@ def fit_order(
     around: Surroundings | None = None,
     kept: Kept | None = None,
     keeps_height: bool = True,
-    vet: Callable[[Order], None] = lambda _: None,
+    rules: Rules | None = None,
 ) -> Order:
     """The order as it will be flown.
 
     Args:
         around: Heights and moves are checked from there, as far as is known.
         keeps_height: False leaves an unsaid height until its step begins, as does a lost target.
-        vet: May refuse a step, before its distance has grown to a safe one.
     """
     kept, own = kept or Kept(), around.own if around else None
+    rules = rules or Rules()
     z = own.z if own and keeps_height else None  # where each step begins
     steps = []
     for said in order.steps:
@@ -83,7 +83,7 @@ def fit_order(
             step = replace(step, height_m=height_kept_m(step, z - target.z, limits))
         if step.needs_target and step.verb not in ("face", "retreat"):
             step = _separated(said, step, limits)
-        vet(step)
+        step = rules.fitted(said, step)
         if around and target and step.verb in KEEPING_NEAR and step.distance_m:
             step = _widened(step, around)
         if step.verb == "orbit":
@@ -98,6 +98,7 @@ def fit_order(
         z = _end_z(step, z, target, limits)
         if own and step.verb in ("move", "turn"):
             start, own = own, moved(own, step)
+            rules.check_move(start, own, around.targets if around else {})
             if said.distance_m:
                 _check_move(start, own, limits)
         elif step.verb not in ("stop", "wait"):

@@ -78,12 +78,31 @@ class Orbit(Follow):
 
     _flown_rad = _grown_m = 0.0
 
+    def take_over_from(self, before: Follow) -> None:
+        """Nor does it start its laps again."""
+        super().take_over_from(before)
+        changed = self.order != before.order and self.order.target == before.order.target
+        same_end = (self.order.laps, self.order.growth_m) == (
+            before.order.laps,
+            before.order.growth_m,
+        )
+        if (
+            isinstance(before, Orbit)
+            and changed
+            and same_end
+            and self.order.laps
+            and not before.complete
+        ):
+            self._flown_rad, self._grown_m = before._flown_rad, before._grown_m
+            self.distance_m += self._grown_m
+
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         before = self.sight
         place, way = super().aim(own, target, dt_s, limits)
         if abs(place.at - own.at) < NEAR_M:
-            self._flown_rad += cmath.phase(self.sight / before)
-        share = abs(self._flown_rad) / (math.tau * (self.order.laps or 1.0))
+            sense = -1 if self.order.direction == "cw" else 1
+            self._flown_rad += sense * cmath.phase(self.sight / before)
+        share = max(self._flown_rad, 0.0) / (math.tau * (self.order.laps or 1.0))
         self.complete = share >= 1
         if growth_m := self.order.growth_m:
             self._grown_m = growth_m * min(share, 1.0)

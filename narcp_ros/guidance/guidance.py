@@ -16,7 +16,7 @@ from narcp_ros.guidance.bounds import UNBOUNDED, Bounds
 from narcp_ros.guidance.choosing import choose_target
 from narcp_ros.guidance.endings import with_conditions_as_ends
 from narcp_ros.guidance.fitting import SPARE_M, fit_order, height_kept_m, least_distance_m
-from narcp_ros.guidance.hindrance import Holdup
+from narcp_ros.guidance.hindrance import OFF_M, Holdup
 from narcp_ros.guidance.itinerary import STOP, InCharge, Itinerary
 from narcp_ros.guidance.progress import OrderState, Progress
 from narcp_ros.guidance.rules import Rules
@@ -117,16 +117,15 @@ class Guidance:
         understood = self._understood(order, targets, standing, row)
         with self._lock:
             flight, around = self._flights[row], self._around(row)
+            if understood.verb == "resume" and not understood.then:
+                return self._resumed(flight)
             understood = self._spelt_out(understood, standing, row)
-            limits, rules = self.limits or UNBOUNDED, self.rules.after(understood.filled())
-
-            def vet(step: Order) -> None:
+            for step in understood.flown.steps if understood.flown else ():
                 self.vet(step)
-                rules.check(step, limits)
-
-            rules.check(STOP, limits)
+            limits, rules = self.limits or UNBOUNDED, self.rules.after(understood.filled())
+            rules.check(limits)
             known = flight.knows_where_it_starts
-            return fit_order(understood, rules.tightened(limits), around, flight.kept, known, vet)
+            return fit_order(understood, rules.tightened(limits), around, flight.kept, known, rules)
 
     @property
     def limits_in_force(self) -> Bounds | None:
@@ -135,8 +134,8 @@ class Guidance:
     def still_allows(self, order: Order) -> bool:
         """Whether a checked order is within the limits as they are now."""
         try:
-            limits = self.rules.after(order).tightened(self.limits or UNBOUNDED)
-            return fit_order(order, limits) == order
+            rules = self.rules.after(order)
+            return fit_order(order, rules.tightened(self.limits or UNBOUNDED), rules=rules) == order
         except OrderRefused:
             return False
 
@@ -162,7 +161,9 @@ class Guidance:
         with self._lock:
             flight = self._flights[row]
             self.rules = self.rules.after(order) if order else self.rules
-            if order == STOP:
+            if order and order is flight.resumable:
+                flight.go_back_to_stopped()
+            elif order and order.flown == STOP:
                 flight.stop(self.standing(row))
             elif not order or order.flown:
                 flight.give(order and order.flown)
@@ -187,7 +188,7 @@ class Guidance:
         if target and order.verb in HOLDING_VERBS and order.height_m is None:
             height_m = height_kept_m(order, around.own.z - target.z, around.limits)
             order = replace(order, height_m=height_m or None)
-        return order
+        return self.rules.kept_clear(order)
 
     def resume(self) -> None:
         """After a gap in the flight: the orders stand, and the rates start afresh."""
@@ -196,10 +197,12 @@ class Guidance:
             for flight in self._flights:
                 flight.resume()
 
-    def pause(self, dt_s: float) -> None:
+    def pause(self, dt_s: float, scene: Scene | None, standoff_m: Floats) -> None:
         """In place of `aim`, for a period in which the drone hovers whatever its order."""
         with self._lock:
-            self._standoff_rate = None
+            self._standoff_rate, self._last = None, None
+            if scene:
+                self._look(scene, standoff_m)
             for flight in self._flights:
                 flight.pause(dt_s)
 
@@ -215,16 +218,13 @@ class Guidance:
 
     def aim(self, scene: Scene, standoff_m: Floats, dt_s: float) -> Aim:
         """`dt_s` is the time since the last call."""
-        scene = self.rules.widened(scene, self.limits or UNBOUNDED)
-        arounds = list(surroundings(scene, self.limits_in_force or UNBOUNDED, self.safe_distance))
         first, rows = next(iter(scene.targets), ""), []
         with self._lock:
-            if list(scene.targets) != self._names:
-                self._names = check_names(scene.targets)
+            arounds = self._look(scene, standoff_m)
             self._standoff_rate = self._standoff_rate or StandoffRate(standoff_m)
             rates_mps = self._standoff_rate.update(standoff_m, dt_s)
             standoffs = zip(standoff_m.tolist(), rates_mps.tolist(), strict=True)
-            flights, self._last = self._flights, (arounds, standoff_m)
+            flights = self._flights
             for flight, around, standoff in zip(flights, arounds, standoffs, strict=True):
                 shown = flight.next(around, standoff, dt_s)
                 in_use = around.targets.get(flight.target or first, around.own)
@@ -238,8 +238,23 @@ class Guidance:
                 lost=all(flight.is_lost for flight in flights),
             )
 
+    def _look(self, scene: Scene, standoff_m: Floats) -> list[Surroundings]:
+        if list(scene.targets) != self._names:
+            self._names = check_names(scene.targets)
+        scene = self.rules.widened(scene, self.limits or UNBOUNDED)
+        limits, clear_m = self.limits_in_force or UNBOUNDED, self.rules.distances_m
+        self._last = list(surroundings(scene, limits, self.safe_distance, clear_m)), standoff_m
+        return self._last[0]
+
     def _around(self, row: int) -> Surroundings | None:
         return self._last[0][row] if self._last else None
+
+    def _resumed(self, flight: Itinerary) -> Order:
+        if not (order := flight.resumable):
+            raise OrderRefused("No stop has ended an order that could go on; give it anew.")
+        if any(step.verb == "land" for step in order.steps) and self.rules.has_floor:
+            raise OrderRefused("A rule sets a floor; lift it to land.", "rule")
+        return order
 
     def _spelt_out(self, order: Order, standing: Order | None, row: int) -> Order:
         """As steps that can be flown in turn. A question is refused with its answer."""
@@ -249,10 +264,10 @@ class Guidance:
         if order.verb == "ask":
             text = answer(order.filled(), flight.progress, self.rules, self._around(row))
             raise OrderRefused(text, QUESTION)
-        if order.verb == "resume":
-            if not (stopped := flight.to_resume):
-                raise OrderRefused("No stop has ended an order that could go on; give it anew.")
-            return stopped
+        to_land = standing and any(step.verb == "land" for step in standing.steps)
+        unlanded = flight.progress.state not in AT_REST
+        if to_land and unlanded and not order.flown and self.rules.after(order).has_floor:
+            return Order.of([STOP, order])
         at_rest = flight.progress.target is None and flight.progress.state in AT_REST
         going_on = None if at_rest or not standing or standing.verb == "stop" else standing.steps[0]
         return with_conditions_as_ends(order, going_on)
@@ -278,7 +293,10 @@ class Guidance:
             return typed
         if self.read is None:
             raise OrderRefused("This pilot has no reader; load it with narcp_ros.load_pilot.")
-        return stops.despite_misreading(self.read(order, names, standing), order, names, standing)
+        read, now = self.read(order, names, standing), self.progress(row)
+        keeps_place = standing and standing.verb in HOLDING_VERBS and not standing.then
+        in_place = keeps_place and now.anchor and now.distance_m < OFF_M
+        return stops.despite_misreading(read, order, names, standing, bool(in_place))
 
 
 def stop_stands(error: Exception) -> OrderRefused:

@@ -22,6 +22,7 @@ from narcp_ros.orders.order import Order
 PURSUIT, STOP = Order("follow").filled(), Order("stop")
 ENDLESS = ("follow", "orbit", "face")
 GOING_ON = ("follow", "orbit")  # after someone else has flown; the rest have a place to forget
+ENDS = ("verb", "duration_s", "until", "watched")
 NOT_EASED = ("stop", "wait", "retreat")  # which would carry on with the order before for a second
 
 
@@ -51,14 +52,18 @@ class Itinerary:
         self._own: Body | None = None  # when it was last known to be flown by us
         self._latest: Body | None = None
         self._home: Body | None = None
-        self._stopped: tuple[Order, Leg | None] | None = None  # what the last stop ended
+        self._stopped: tuple[Order, Leg | None, Ending] | None = None  # by the last stop
+        self._order: Order | None = None
+        self._state = OrderState.NO_ORDER
         self.order_id = 0 if order else -1
         self.give(order)
 
     def give(self, order: Order | None) -> None:
         """None is the paper's task: the first target, at the stand-off."""
-        self._order = order.filled() if order else None
-        self._ending = Ending()
+        order = order.filled() if order else None
+        if not (order and self._order and self._is_change(order)):
+            self._ending = Ending()
+        self._order = order
         self._steps = self._order.steps if self._order else (PURSUIT,)
         self._index, self.order_id = 0, self.order_id + 1
         self._state = OrderState.UNDER_WAY if order else OrderState.NO_ORDER
@@ -76,17 +81,23 @@ class Itinerary:
         """Give a stop, and remember what is left of the order that it ends."""
         if self._order != STOP:
             unfinished = self._state not in (OrderState.DONE, OrderState.DROPPED)
-            self._stopped = (standing, self._leg) if standing and unfinished else None
+            self._stopped = (
+                (standing, self._leg if self._order else None, self._ending)
+                if standing and unfinished
+                else None
+            )
         self.give(STOP)
 
     @property
-    def to_resume(self) -> Order | None:
-        if not (self._stopped and self._order == STOP):
-            return None
-        order, leg = self._stopped
-        first = leg.step.remainder(self._latest) if leg and self._latest else None
-        changed = leg and first and first is not leg.step.order
-        return Order.of([first, *order.then]) if first and changed else order
+    def resumable(self) -> Order | None:
+        return self._stopped[0] if self._stopped and self._order == STOP else None
+
+    def go_back_to_stopped(self) -> None:
+        """Go on with the order that the stop ended, from where it had come to."""
+        assert self._stopped
+        order, leg, ending = self._stopped
+        self.give(order)
+        self._leg, self._ending, self._after_gap = leg, ending, True
 
     @property
     def ordered(self) -> bool:
@@ -196,6 +207,13 @@ class Itinerary:
         else:
             self._advance(leg, around, name, dt_s)
         return shown
+
+    def _is_change(self, order: Order) -> bool:
+        """Whether it only changes the step being flown, whose end then comes no later."""
+        was, *later = self._steps[self._index :]
+        step = order.steps[0]
+        same = all(getattr(was, key) == getattr(step, key) for key in ENDS) and was != step
+        return same and order.then == tuple(later) and not self._resting
 
     def _advance(self, leg: Leg, around: Surroundings, name: str | None, dt_s: float) -> None:
         leg.hindrance.update(leg.cause(around, name, dt_s), dt_s)

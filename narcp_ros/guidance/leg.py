@@ -1,5 +1,6 @@
 """One step being flown: its place in each period, when it has arrived, and what holds it back."""
 
+import cmath
 import math
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from narcp_ros.guidance.steps import (
     Step,
     Stop,
     Turn,
+    Yield,
 )
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import Straying
@@ -35,6 +37,7 @@ WIDENING_MPS, NARROWING_MPS = 3.0, 0.3  # of a distance that safety sets
 NARROWING_S = 2.0  # one that is far too wide shrinks faster
 RETOLD_M = 2.0  # such a distance is told again when it has changed by this
 TOP_SPEED_SHARE = 0.9
+STAYING = (Step, Stop, Yield, Face)
 STEPS: dict[str, type[Step]] = {
     "follow": Follow,
     "approach": Follow,
@@ -70,6 +73,7 @@ class Leg:
         self.safe_distance_m = 0.0  # as last told, while it is kept in place of the ordered one
         self.anchor: Body | None = None
         self._near_s = 0.0
+        self._clear_of: str | None = None  # the target whose rule has moved the place
         paced = step.order.speed_mps and step.order.verb != "orbit"
         self._pace = Pace(own, step.order.speed_mps or 0.0) if paced else None
 
@@ -85,8 +89,17 @@ class Leg:
         if name and around.safe_distance and step.order.verb in KEEPING_NEAR:
             self._widen(around, name, dt_s)
         place, way = step.aim(own, target, dt_s, limits)
+        self._clear_of = None
+        for other, clear_m in around.clear_m.items():
+            track = around.tracks.get(other)
+            if track and place.distance_m(track) < clear_m:
+                place = way = _clear_of(track, clear_m + SPARE_M, place, own)
+                self._clear_of = other
         place, self.limit = inside(place, limits)
         way = inside(way, limits)[0]
+        if type(step) in STAYING and step.order.verb != "land" and (self._clear_of or self.limit):
+            # It stays where it was pushed to, and does not return unsaid when that is over.
+            step.start = replace(step.start, at=place.at, z=place.z)
         if step.order.verb == "land":  # not even up to the floor
             place, way = (replace(each, z=min(each.z, step.start.z)) for each in (place, way))
         self.place, self.distance_m = place, own.distance_m(place)
@@ -105,6 +118,8 @@ class Leg:
         stall = self.hindrance.stall(off_m, at_top_speed, dt_s, slowly)
         if isinstance(step, Follow) and step.behind_m > NEAR_M:
             return self.limit or HeldBy.CLIMB, None
+        if self._clear_of:
+            return HeldBy.SEPARATION, self._clear_of
         for other, track in around.tracks.items():
             spare_m = place.distance_m(track) - limits.min_separation
             near = other != name and spare_m < MAX_RADIUS_M and limits.min_separation
@@ -150,6 +165,14 @@ class Leg:
             not self.safe_distance_m or abs(goal_m - self.safe_distance_m) > RETOLD_M
         ):
             self.safe_distance_m = math.ceil(goal_m)
+
+
+def _clear_of(track: Body, clear_m: float, place: Body, own: Body) -> Body:
+    """The place, moved out on the level: on the drone's side, if it is almost straight above."""
+    outward = place.at - track.at if abs(place.at - track.at) > NEAR_M else own.at - track.at
+    level_m = math.sqrt(clear_m**2 - (place.z - track.z) ** 2)
+    at = track.at + cmath.rect(level_m, cmath.phase(outward))
+    return replace(place, at=at, velocity=track.velocity)
 
 
 def in_the_way_down(start: Body, around: Surroundings) -> str | None:

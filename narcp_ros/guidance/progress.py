@@ -40,7 +40,7 @@ HINDRANCES = {
     HeldBy.SEPARATION: "Cannot be in place: keeping clear of {}.",
     HeldBy.SPEED: "Falling behind: its place moves faster than max_speed allows.",
     HeldBy.CLIMB: "Falling behind, to keep its height: the target climbs faster than it can.",
-    HeldBy.OTHER_PILOT: "Not flying the order: the node is disabled, or someone else flies.",
+    HeldBy.OTHER_PILOT: "Not flying the order: it is disabled, on the ground, or flown by hand.",
     HeldBy.UNKNOWN: "Getting no nearer to its place; check the wind, and that it is engaged.",
 }
 # The log tells of these. Before any order they are how every start looks.
@@ -163,6 +163,8 @@ def _hindrance(now: Progress) -> str:
 
 def _relief(now: Progress, before: Progress) -> str:
     if now.state is OrderState.DROPPED or before.held_by is HeldBy.STOP_WORD:
+        return ""
+    if before.lost and (now.step != before.step or now.done):  # its loss was the step's end
         return ""
     if before.lost:
         return "The target is back: going on."

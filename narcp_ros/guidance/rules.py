@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.uncertainty import MAX_RADIUS_M
+from narcp_ros.guidance.body import Body
 from narcp_ros.guidance.bounds import Bounds
 from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.orders.readback import called
 
 MAX_RULES = 32
 HEADROOM_M = 1.0  # the least that rules leave between floor and ceiling
+GOING_NEAR = ("follow", "approach", "orbit", "pass", "land")
 Some = TypeVar("Some", bound=Bounds)
 
 
@@ -43,17 +46,17 @@ class Rules:
     def widened(self, scene: Scene, limits: Bounds) -> Scene:
         """A target to keep clear of is one whose place is that much less certain."""
         tracks = dict(scene.tracks)
-        for name, distance_m in self._distances_m().items():
+        for name, distance_m in self.distances_m.items():
             if (track := tracks.get(name)) and distance_m > limits.min_separation:
                 radius_m = track.uncertainty.radius_m + distance_m - limits.min_separation
                 uncertainty = replace(track.uncertainty, radius_m=radius_m)
                 tracks[name] = replace(track, uncertainty=uncertainty)
         return replace(scene, tracks=tracks) if self.all else scene
 
-    def check(self, order: Order, limits: Bounds) -> None:
-        """Refuse rules that cannot be kept, and steps, as they were said, that break one."""
+    def check(self, limits: Bounds) -> None:
+        """Refuse rules that cannot be kept."""
         floor_m, ceiling_m = self._floor_and_ceiling(limits)
-        distances_m = self._distances_m()
+        distances_m = self.distances_m
         if len(self.all) > MAX_RULES:
             raise OrderRefused(f"There may be {MAX_RULES} rules; lift some.")
         if self.tightened(limits) is not limits and ceiling_m - floor_m < HEADROOM_M:
@@ -68,23 +71,41 @@ class Rules:
                 f"With this min_separation, a rule can keep {most_m:g} m at most; raise it.",
                 "limits",
             )
-        for step in order.steps:
-            if step.verb == "land" and any(rule.floor_m is not None for rule in self.all):
-                raise OrderRefused("A rule sets a floor; lift it to land.", "rule")
-            least_m = distances_m.get(step.target or "", 0.0)
-            goes_near = step.verb in ("follow", "approach", "orbit", "pass", "land")
-            if goes_near and math.hypot(step.distance_m or 0, step.height_m or 0) < least_m:
-                raise OrderRefused(
-                    f"A rule keeps {least_m:g} m clear of {called(step.target)}; order a greater "
-                    "distance, or lift it.",
-                    "rule",
-                )
+
+    def kept_clear(self, step: Order) -> Order:
+        """The step, at a distance that the rules allow."""
+        least_m = self.distances_m.get(step.target or "", 0.0)
+        too_near = math.hypot(step.distance_m or 0, step.height_m or 0) < least_m
+        return replace(step, distance_m=least_m) if too_near and step.verb in GOING_NEAR else step
+
+    def fitted(self, said: Order, step: Order) -> Order:
+        """Refuses what was said against a rule, and fits what was not said."""
+        if step.verb == "land" and self.has_floor:
+            raise OrderRefused("A rule sets a floor; lift it to land.", "rule")
+        if (clear := self.kept_clear(step)) != step and said.distance_m is not None:
+            raise self._too_near(str(step.target))
+        return clear
+
+    def check_move(self, start: Body, end: Body, targets: Mapping[str, Body]) -> None:
+        for name, least_m in self.distances_m.items():
+            target = targets.get(name)
+            if target and end.distance_m(target) < min(least_m, start.distance_m(target) - 1e-6):
+                raise self._too_near(name)
+
+    @property
+    def has_floor(self) -> bool:
+        return any(rule.floor_m is not None for rule in self.all)
+
+    def _too_near(self, name: str) -> OrderRefused:
+        clear = f"{self.distances_m[name]:g} m clear of {called(name)}"
+        return OrderRefused(f"A rule keeps {clear}; stay further off, or lift it.", "rule")
 
     def _floor_and_ceiling(self, limits: Bounds) -> tuple[float, float]:
         floors = (rule.floor_m for rule in self.all if rule.floor_m is not None)
         ceilings = (rule.ceiling_m for rule in self.all if rule.ceiling_m is not None)
         return max([limits.floor, *floors]), min([limits.ceiling, *ceilings])
 
-    def _distances_m(self) -> dict[str, float]:
+    @property
+    def distances_m(self) -> dict[str, float]:
         avoiding = sorted((r.distance_m or 0.0, r.target) for r in self.all if r.target)
         return {name: distance_m for distance_m, name in avoiding}

@@ -1,7 +1,6 @@
 """The steps that end at a place. Each is made when it begins, and remembers things from then."""
 
 import cmath
-import math
 from dataclasses import replace
 
 from narcp_ros.core.state import OVERHEAD_M
@@ -9,7 +8,6 @@ from narcp_ros.core.vehicle import MAX_YAW_RATE_RADPS
 from narcp_ros.guidance import routing
 from narcp_ros.guidance.body import Body, capped, clipped, moved, turn_rad, unit, wrapped
 from narcp_ros.guidance.bounds import Bounds, reachable_z
-from narcp_ros.orders.fields import MAX_DISTANCE_M
 from narcp_ros.orders.order import Order
 
 FACING_M = 0.5  # nearer than this, level, the heading is held: the bearing is mostly noise
@@ -28,6 +26,7 @@ class Step:
 
     ends_at_rest = True  # else it keeps to its target when it is done
     anchored = False  # whether its place moves with its target
+    _braking = True
     complete = True  # whether reaching the place is all that is left to do
 
     def __init__(self, order: Order, start: Body, target: Body) -> None:
@@ -43,12 +42,16 @@ class Step:
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         return self.start, self.start
 
-    def remainder(self, own: Body) -> Order:
-        """What is left of it, for a drone that was stopped and is now there."""
-        return self.order
-
     def _begin(self, target: Body) -> None:
         """Take note of how things stand."""
+
+    def _brake(self, own: Body) -> None:
+        """A drone that needs far to brake stays near where it comes to rest."""
+        behind = self.start.at - own.at
+        leaving = (own.velocity * behind.conjugate()).real <= 0
+        self._braking = self._braking and leaving and abs(own.velocity) > RESTING_MPS
+        if self._braking:
+            self.start = replace(self.start, at=own.at + capped(behind, LEASH_M))
 
     def _look(self, own: Body, target: Body) -> float:
         """Update the line of sight, which straight overhead stays as it was. Returns the range."""
@@ -68,16 +71,8 @@ class Step:
 
 
 class Stop(Step):
-    """A drone that needs far to brake holds near where it comes to rest, and does not fly back."""
-
-    _braking = True
-
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
-        behind = self.start.at - own.at
-        leaving = (own.velocity * behind.conjugate()).real <= 0
-        self._braking = self._braking and leaving and abs(own.velocity) > RESTING_MPS
-        if self._braking:
-            self.start = replace(self.start, at=own.at + capped(behind, LEASH_M))
+        self._brake(own)
         return self.start, self.start
 
 
@@ -105,13 +100,11 @@ class Move(Step):
         self._end = moved(self.start, self.order)
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
+        if abs(self._end.at - self.start.at) < 1e-6:  # straight up or down
+            self._brake(own)
+            self._end = replace(self._end, at=self.start.at)
         end = replace(self._end, z=reachable_z(self._end.z, limits))
         return self._end, routing.along_line(own, self.start, end)
-
-    def remainder(self, own: Body) -> Order:
-        if not self.distance_m:
-            return self.order
-        return replace(self.order, distance_m=max(self.distance_m - self.start.distance_m(own), 0))
 
 
 class Home(Move):
@@ -127,26 +120,20 @@ class Turn(Step):
         self._left_rad = turn_rad(self.order, self.start.yaw)
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
+        self._brake(own)
+        self._end = replace(self._end, at=self.start.at)
         self._left_rad -= wrapped(own.yaw - self.heading)
         self.heading = own.yaw
         self.complete = abs(self._left_rad) < TURN_LEAD_RAD
         lead_rad = clipped(self._left_rad, -TURN_LEAD_RAD, TURN_LEAD_RAD)
         return self._end, replace(self._end, yaw=own.yaw + lead_rad)
 
-    def remainder(self, own: Body) -> Order:
-        if self.order.angle_deg is None:
-            return self.order
-        left_deg = math.degrees(self._left_rad - wrapped(own.yaw - self.heading))
-        sign = 1 if self.order.direction == "left" else -1
-        return replace(
-            self.order, angle_deg=clipped(round(sign * left_deg), 0, self.order.angle_deg)
-        )
-
 
 class Face(Step):
     ends_at_rest = False
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
+        self._brake(own)
         rate = self._face(own, target, 0j, FACING_M)
         place = Body(self.start.at, self.start.z, self.heading, yaw_rate=rate)
         return place, place
@@ -183,7 +170,6 @@ class Retreat(Step):
     anchored = True
 
     def _begin(self, target: Body) -> None:
-        self._left_m = self.distance_m
         self.distance_m += abs(target.at - self.start.at)
 
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
@@ -193,16 +179,13 @@ class Retreat(Step):
             self.distance_m = left_m = closing_mps = 0.0
         velocity = closing_mps * self.sight
         rate = self._face(own, target, velocity, FACING_M)
-        z, self._left_m = self.start.z + (self.order.growth_m or 0.0), left_m
+        z = self.start.z + (self.order.growth_m or 0.0)
         place = Body(own.at - left_m * self.sight, z, self.heading, velocity, 0.0, rate)
         return place, place
-
-    def remainder(self, own: Body) -> Order:
-        growth_m = self.order.growth_m and max(self.start.z + self.order.growth_m - own.z, 0.0)
-        return replace(self.order, distance_m=min(self._left_m, MAX_DISTANCE_M), growth_m=growth_m)
 
 
 class LandHere(Step):
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
+        self._brake(own)
         place = replace(self.start, z=min(self.start.z, 0.0))
         return place, place

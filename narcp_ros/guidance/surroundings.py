@@ -26,6 +26,7 @@ class Surroundings:
     scene: Scene
     row: int
     safe_distance: SafeDistance | None
+    clear_m: Mapping[str, float]  # what rules keep from some targets
 
     def uncertainty(self, name: str) -> Uncertainty:
         """The target's and the drone's together, rounded so that what follows from it repeats."""
@@ -52,14 +53,16 @@ class Surroundings:
 
 
 def surroundings(
-    scene: Scene, limits: Bounds, safe_distance: SafeDistance | None
+    scene: Scene, limits: Bounds, safe_distance: SafeDistance | None, clear_m: Mapping[str, float]
 ) -> Iterator[Surroundings]:
     columns = {name: _bodies(track.states) for name, track in scene.tracks.items()}
     usable = [name for name in scene.targets if scene.target(name)]
     for row, own in enumerate(_bodies(scene.own)):
         tracks = {name: column[row] for name, column in columns.items()}
         targets = {name: tracks[name] for name in usable}
-        yield Surroundings(own, targets, scene.targets, tracks, limits, scene, row, safe_distance)
+        yield Surroundings(
+            own, targets, scene.targets, tracks, limits, scene, row, safe_distance, clear_m
+        )
 
 
 def _bodies(states: States) -> list[Body]:

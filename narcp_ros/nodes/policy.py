@@ -52,7 +52,6 @@ STATE_LOOKS = 5  # during that wait
 STANDOFF_RANGE_M = (0.001, 1e4)
 SWITCH_INTERVAL_S = 0.001  # Python's 5 ms would let another thread take half a period at 100 Hz
 DELIVERY_S = 0.5  # for the last command
-DISABLED = Fault(Reason.DISABLED, "Disabled; call narcp/enable with true to fly.")
 SHUTDOWN = Fault(Reason.SHUTDOWN, "Stopped, with a zero command.")
 
 
@@ -192,6 +191,7 @@ class PolicyNode(NarcpNode):
         deadline_s = time.monotonic() + DEADLINE * self._period_s
         loop, estimator = self._loop, self._estimator
         loop.limits, self._scene_s = self._limits.in_force, None
+        loop.enabled = self._enabled
         estimator.floor_m = loop.limits.floor
         if fault := self._pacer.clock_fault:
             self._inputs.poll(self.now_s(), self._is_simulated())
@@ -203,8 +203,6 @@ class PolicyNode(NarcpNode):
 
     def _scene(self) -> Scene | Fault:
         """Judged for the target that the standing order needs, at the distance that it asks for."""
-        if not self._enabled:
-            return DISABLED
         estimator, progress = self._estimator, self._loop.progress
         step = progress.current
         self._in_use = progress.target if step else estimator.names[0]

@@ -32,12 +32,16 @@ def calls_for_hold(text: str, targets: Iterable[str], standing: Order | None) ->
 
 
 def despite_misreading(
-    read: Order, text: str, targets: Iterable[str], standing: Order | None
+    read: Order, text: str, targets: Iterable[str], standing: Order | None, in_place: bool
 ) -> Order:
-    """What was read, unless it is the very thing that the words forbid."""
+    """What was read, unless it is the very thing that the words forbid.
+
+    Args:
+        in_place: Whether the standing order is keeping its place, and so goes no further.
+    """
     words = _plain(text, targets)
-    if standing and _NO_FURTHER.fullmatch(words):
-        return standing
+    if _NO_FURTHER.fullmatch(words):
+        return standing if standing and in_place else Order("stop")
     forbidden = _forbidden(words, standing)
     goes_on = (_goes_on_with(step, before) for step in read.steps for before in forbidden)
     return Order("stop") if any(goes_on) else read

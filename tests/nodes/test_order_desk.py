@@ -186,6 +186,12 @@ def test_a_stop_stands_when_its_words_are_refused(office, words):
     assert "stop stands" in office.give(words).text and office.flying == Order("stop")
 
 
+@pytest.mark.parametrize("office", [True], indirect=True)
+def test_a_stop_does_not_wait_for_the_rule_that_it_carries(office):
+    assert office.give("stop ; limit floor=3").awaits_confirmation
+    assert office.flying == Order("stop") and not office.pilot.guidance.rules.all
+
+
 def test_checking_never_holds(office):
     office.give("circle")
     office.gate.clear()

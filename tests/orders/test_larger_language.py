@@ -83,9 +83,10 @@ def test_each_has_its_read_back_and_survives_being_written(pilot, line, readback
     [
         ("face which=other", "any of: blue van, Ana"),
         ("face which=nearest target=green_van", "No target fits"),
-        ("avoid target=Ana ; approach target=Ana height=0", "10 m clear of Ana"),
+        ("avoid target=Ana ; approach target=Ana distance=3 height=0", "10 m clear of Ana"),
         ("avoid target=Ana distance=50", "21.5 m at most"),
         ("limit floor=15 ; move altitude=10", "floor, 15 m"),
+        ("avoid target=Ana ; move direction=down distance=4", "10 m clear of Ana"),
         ("limit floor=15 ; land", "lift it"),
         ("limit floor=15 ceiling=10", "no room"),
         ("move direction=up speed=9", "max_speed"),
@@ -224,11 +225,60 @@ def test_a_dronie_rises_as_it_backs_away():
     assert z - 5 == pytest.approx(-x, abs=0.3)
 
 
-def test_resume_flies_what_the_stop_left():
+@pytest.mark.parametrize(
+    "line",
+    [
+        "move direction=forward distance=12 ; turn angle=90",
+        "spiral speed=4",
+        "pass beyond=9",
+        "follow side=left",
+    ],
+)
+def test_resume_goes_on_from_where_the_stop_came(line):
+    whole, stopped = (Flight((0, 0, 5), {"van": going((6, 3, 2))}) for _ in range(2))
+    for flight in (whole, stopped):
+        order = flight.loop.order(line)
+        flight.fly(3.5)
+    for _ in range(2):
+        stopped.loop.order("stop")
+        stopped.fly(1.5)
+    assert stopped.loop.order("resume") == order
+    assert stopped.fly(17).position == pytest.approx(whole.fly(17).position, abs=0.7)
+    assert stopped.path[:, 2].min() > whole.path[:, 2].min() - 0.1
+
+
+@pytest.mark.parametrize("rule", ["limit floor=12", "avoid target=van distance=12"])
+def test_lifting_a_rule_does_not_take_a_stopped_drone_back(rule):
+    flight = Flight((0, 0, 5), {"van": going((4, 0, 5))})
+    flight.loop.order(rule)
+    pushed_to = flight.fly(10).position
+    flight.loop.order("lift which=all")
+    assert np.linalg.norm(pushed_to - (0, 0, 5)) > 7
+    assert flight.fly(4).position == pytest.approx(pushed_to, abs=0.5)
+
+
+def test_a_floor_calls_off_a_landing(pilot):
+    pilot.order("wait duration=3 ; land")
+    assert pilot.order("limit floor=5").readback == "Stopping. Staying above 5 m."
+    with pytest.raises(OrderRefused, match="lift it"):
+        pilot.order("resume")
+
+
+def test_what_is_unsaid_is_fitted_to_a_rule(pilot):
+    pilot.order("avoid target=red_van distance=15")
+    lines = ("follow target=red_van", "change height=+2", "home after=5")
+    assert {pilot.check(line).distance_m for line in lines} == {15}
+
+
+def test_a_change_does_not_start_a_countdown_again():
+    flight = Flight((0, 0, 5), {"van": going((5, 0, 5))})
+    flight.loop.order("follow duration=4 ; turn")
+    flight.fly(3).loop.order("change distance=6")
+    assert flight.fly(1.5).loop.progress.current.verb == "turn"
+
+
+def test_questions_are_answered_from_the_present_scene_while_it_is_disabled():
     flight = Flight((0, 0, 5))
-    flight.loop.order("move direction=forward distance=12 ; turn angle=90")
-    flight.fly(2).loop.order("stop")
-    flight.fly(3).loop.order("stop")
-    assert flight.loop.order("resume").distance_m == pytest.approx(12 - flight.position[0], abs=0.1)
-    assert flight.fly(10).position == pytest.approx((12, 0, 5), abs=0.1)
-    assert flight.world.own.yaw[0] == pytest.approx(np.pi / 2, abs=0.05)
+    flight.loop.enabled = False
+    with pytest.raises(OrderRefused, match=r"9\.0 m"):
+        flight.fly(2, (0, 0, 2)).fly(3, (0, 0, 0)).loop.order("ask about=height")

@@ -7,16 +7,13 @@ import pytest
 from flight_rig import OUTDOORS, Flight, going
 from order_rules import check_sequences
 
-from narcp_ros import Command, ControlLoop, Order, OrderRefused, Scene, State, load_pilot
+from narcp_ros import Command, ControlLoop, Order, OrderRefused, State, load_pilot
 from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.uncertainty import Uncertainty
 from narcp_ros.guidance.progress import HeldBy, OrderState, news
 from narcp_ros.orders import stops
 from narcp_ros.orders.meaning import parse_meaning
-from narcp_ros.tasks.flight.world import World
-
-DISABLED = Fault(Reason.DISABLED, "")
 
 
 def behind_the_rider(**limits):
@@ -108,7 +105,7 @@ def test_words_with_a_stop_hold_while_they_are_read(words, read, flown):
         assert np.linalg.norm(flight.fly(2).world.own.velocity) < 0.2
         return parse_meaning(read, targets, standing)
 
-    flight.fly(3).loop.guidance.read = slow_reader
+    flight.fly(5).loop.guidance.read = slow_reader
     order, wanted = flight.loop.order(words), parse_meaning(flown, ["van"])
     assert order.verb == wanted.verb and wanted.said.items() <= order.said.items()
     assert (np.linalg.norm(flight.fly(4).world.own.velocity) > 1) == (flown != "stop")
@@ -145,10 +142,10 @@ def test_an_unfinished_step_is_dropped_when_someone_else_flies(order, how):
     flight.loop.order(order)
     flight.fly(2)
     if how == "disabled":
-        flight.sense = lambda _: DISABLED
+        flight.loop.enabled = False
     flight.loop.bridge = BridgeReport.of({"phase": "disabled"}) if how == "bridge" else None
     left_at = flight.fly(8, (5, 0, 0)).fly(2, (0, 0, 0)).position
-    flight.sense, flight.loop.bridge = World.scene, flight.loop.bridge and BridgeReport()
+    flight.loop.enabled, flight.loop.bridge = True, flight.loop.bridge and BridgeReport()
     assert flight.fly(6).position == pytest.approx(left_at, abs=1.2)
     assert flight.loop.progress.state is OrderState.DROPPED
     assert any("dropped" in text for text in flight.said)
@@ -156,8 +153,8 @@ def test_an_unfinished_step_is_dropped_when_someone_else_flies(order, how):
 
 def test_a_follow_goes_on_after_someone_else_has_flown():
     flight = behind_the_rider()
-    flight.sense = lambda _: DISABLED
-    flight.fly(3, (4, 5, 0)).sense = World.scene
+    flight.loop.enabled = False
+    flight.fly(3, (4, 5, 0)).loop.enabled = True
     assert flight.fly(15).offset("rider") == pytest.approx((10, 6), abs=0.3)
 
 
@@ -236,13 +233,33 @@ def test_on_a_slope_it_gives_up_level_speed_and_not_height(policy):
     assert flight.loop.progress.held_by is HeldBy.CLIMB
 
 
-@pytest.mark.parametrize("order", [None, Order("move", direction="up")])
-def test_nothing_climbs_from_the_ground(order):
-    loop = ControlLoop(load_pilot("classical"))
-    loop.guidance.give(order)
-    periods = [loop.step(Scene.of(State((0, 0, z)), State((9, 0, 8)))) for z in (0.0, 0.1, 2.0)]
-    assert [period.reason is Reason.ON_GROUND for period in periods] == [True, True, False]
-    assert periods[1].command == Command() and periods[2].command.velocity[2] > 0
+@pytest.mark.parametrize("line", ["stop", "follow target=van", "move direction=up"])
+def test_nothing_climbs_from_the_ground_and_a_take_off_is_left_to_its_pilot(line):
+    flight = Flight((0, 0, 0), {"van": going((5, 0, 1))})
+    flight.loop.order(line)
+    flight.fly(2)
+    periods = flight.periods + flight.fly(5, (0, 0, 2)).periods
+    assert {(p.reason, p.command) for p in periods} == {(Reason.ON_GROUND, Command())}
+    assert flight.fly(9).position[2] == pytest.approx(12 if "move" in line else 10, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("line", "seconds"), [("move direction=down distance=3", 6), ("land", 1), ("approach", 1)]
+)
+def test_no_lower_goes_no_further(line, seconds):
+    flight = Flight((0, 0, 30), {"van": going((30, 0, 1))})
+    flight.loop.order(parse_meaning(line, ["van"]))
+    flight.fly(seconds).loop.guidance.read = lambda *_: Order("move", direction="down")
+    assert flight.loop.order("No lower!") == Order("stop")
+
+
+@pytest.mark.parametrize("line", ["face", "turn", "move direction=up", "land"])
+def test_a_step_on_the_spot_does_not_fly_back_after_braking(line):
+    flight = Flight((0, 0, 30), {"van": going((0, 30, 1))}, vehicle="guided")
+    flight.loop.order("move direction=forward distance=99 speed=5.5")
+    flight.fly(8).loop.order(parse_meaning(line, ["van"]))
+    x = flight.fly(9).path[:, 0]
+    assert x.max() - x[0] > 6 and x.max() - x[-1] < 1.6
 
 
 def test_the_rules_hold_in_random_sequences():

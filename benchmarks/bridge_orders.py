@@ -41,6 +41,7 @@ CIRCLE_MPS, CIRCLE_RADPS = 2.6, -0.125  # as in the first episode of the scenari
 JUDGED_S = 3.0  # the end of each order's time
 OBEYED_M, OBEYED_RAD = 0.5, 0.2
 ORBIT_MPS = 2.0
+HOLD_GAIN_PER_S = 0.5  # of a target that stands; on a velocity of zero, PX4 drifts by metres
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ class Operator:
         self.circling_from_s: float | None = None
         self.views: list[tuple[Pair, Pair]] = []  # true and estimated, since the last order
         self.phases: list[str] = []
+        self._stand_m = TARGET.position
         self._estimates: dict[str, State] = {}
         node = rig.node
         rig.leave_states_to_a_bridge()
@@ -163,12 +165,14 @@ class Operator:
 
     def _tick(self) -> None:
         self._simulator.poll()
-        velocity = 0j
+        target = self.true.target
+        east, north, up = HOLD_GAIN_PER_S * np.subtract(self._stand_m, target.position)
         if self.circling_from_s is not None:
             course_rad = CIRCLE_RADPS * (time.monotonic() - self.circling_from_s)
-            velocity = cmath.rect(CIRCLE_MPS, course_rad)
-        if velocity or self._simulator.station.target_velocity is not None:
-            self._simulator.station.target_velocity = (velocity.real, velocity.imag, 0.0)
+            east, north = CIRCLE_MPS * math.cos(course_rad), CIRCLE_MPS * math.sin(course_rad)
+            ahead_m = np.add(target.position, target.velocity)  # about where it would stop
+            self._stand_m = (*ahead_m[:2], TARGET.position[2])
+        self._simulator.station.target_velocity = (east, north, up)
         if len(self._estimates) == 2:
             self.views.append((self.true, Pair(self._estimates["uav"], self._estimates["target"])))
             self.phases.append(self.status.get("phase", ""))
@@ -197,13 +201,18 @@ def nearest_m(operator: Operator) -> float:
     return min(math.dist(true.own.position, true.target.position) for true, _ in operator.views)
 
 
-def fly(operator: Operator, line: str, seconds: float, meaning: Meaning | None) -> dict[str, Any]:
-    operator.circling_from_s = time.monotonic() if line.startswith("follow") else None
-    operator.order(line)
+def watch(operator: Operator, seconds: float) -> int:
+    """Let it fly, and return how many views fall in the time that is judged."""
     operator.rig.spin(seconds - JUDGED_S)
     before = len(operator.views)
     operator.rig.spin(JUDGED_S)
-    judged = len(operator.views) - before
+    return len(operator.views) - before
+
+
+def fly(operator: Operator, line: str, seconds: float, meaning: Meaning | None) -> dict[str, Any]:
+    operator.circling_from_s = time.monotonic() if line.startswith("follow") else None
+    operator.order(line)
+    judged = watch(operator, seconds)
     true, seen = map(list, zip(*operator.views, strict=True))
     off_m, off_rad = errors(true, judged, meaning)
     seen_off_m, seen_off_rad = errors(seen, judged, meaning)
@@ -229,16 +238,18 @@ def stop_a_landing(operator: Operator) -> dict[str, Any]:
     operator.order("stop")
     operator.rig.until(lambda: operator.status["phase"] == "disabled", "the hold mode", 5)
     held_s = time.monotonic() - since_s
-    operator.rig.spin(6.0)
-    lowest_m = min(true.own.position[2] for true, _ in operator.views)
+    judged = watch(operator, 8.0)
+    true = [true for true, _ in operator.views]
+    lowest_m, (off_m, _) = min(now.own.position[2] for now in true), errors(true, judged, None)
     return {
         "sinking_mps": -own.velocity[2],
         "held_after_s": held_s,
         "sank_on_m": own.position[2] - lowest_m,
+        "off_m": off_m,
         "mode": operator.status["mode"],
         "obeyed": operator.status["reason"] == "landing_stopped"
         and own.velocity[2] < -0.4
-        and math.hypot(*operator.true.own.velocity) < 0.3,
+        and off_m <= OBEYED_M,
     }
 
 
@@ -250,13 +261,16 @@ def land(operator: Operator) -> dict[str, Any]:
     operator.rig.until(lambda: operator.status["landing"] != "autopilot", "the ground", 90)
     down_s = time.monotonic() - since_s
     operator.rig.spin(2.0)
-    heights_m = [true.own.position[2] for true, _ in operator.views]
+    heights_m, seen_m = np.array(
+        [[pair.own.position[2] for pair in view] for view in operator.views]
+    ).T
     off_m = abs(operator.true.here - spot)
     return {
         "down_after_s": down_s,
         "off_m": off_m,
         "height_m": heights_m[-1],
         "climbed_m": max(heights_m) - heights_m[0],
+        "estimated_climbed_m": max(seen_m) - seen_m[0],
         "obeyed": operator.status["landing"] == "down"
         and heights_m[-1] < 0.3
         and off_m <= OBEYED_M,

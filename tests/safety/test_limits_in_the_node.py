@@ -59,7 +59,7 @@ def test_limits_are_logged_and_changed_and_the_last_line_is_the_state(ros, tmp_p
 @pytest.mark.parametrize("section", ["pilot", "/**/pilot", "/two/policy"])
 def test_limits_under_another_nodes_name_end_the_node(ros, tmp_path, section):
     (misnamed := tmp_path / "mine.yaml").write_text(
-        f"{section}: {{ros__parameters: {{floor: 9.0}}}}"
+        f"{section}: {{ros__parameters: {{floor: 9.0}}}}\n" * 2  # ROS takes a key twice
     )
     node = ros.start("policy", files=[misnamed], policy="hold", floor=5.0)
     assert node.process.wait(60) == 2

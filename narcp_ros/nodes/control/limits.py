@@ -2,19 +2,22 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
+
+from ruamel import yaml
+from ruamel.yaml.error import YAMLError
 
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.settings_topic import SettingsTopic
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.safety.limits import Limits
 from narcp_ros.safety.vehicles import VEHICLE_NAMES, limits_for
-from narcp_ros.support.errors import NarcpError
-from narcp_ros.support.yaml_file import read_yaml
+from narcp_ros.support.errors import NarcpError, first_line
+from narcp_ros.support.text import decode_text
 
 NAMES = tuple(limit.name for limit in fields(Limits))
 ASSUMED = tuple(name for name in NAMES if name.startswith("vehicle_"))
@@ -72,11 +75,16 @@ def _refuse_limits_for_others(node: NarcpNode) -> None:
     A file for several drones is fine, if each limit in it is also set under this node's own name.
     """
     ours = node.get_fully_qualified_name()
-    for flag, path in pairwise(sys.argv):
-        sections: list[tuple[str, Mapping[Any, Any]]] = []
-        if flag == "--params-file":
-            with suppress(NarcpError):  # ROS has accepted the file
-                sections = list(_sections(read_yaml(path), ""))
+    for path in (Path(word) for flag, word in pairwise(sys.argv) if flag == "--params-file"):
+        # Not loaded, since ROS takes what a loader refuses: a key twice, or launch_ros's tags.
+        try:
+            text = decode_text(path.read_bytes()).expandtabs(2)
+            trees = list(yaml.YAML(typ="safe", pure=True).compose_all(text))
+        except (OSError, YAMLError) as error:
+            raise NarcpError(
+                f"Cannot see whose limits {path} sets ({first_line(error)}); save it as plain YAML."
+            ) from error
+        sections = [section for tree in trees for section in _sections(tree, "")]
         own = {key for section, values in sections if section == ours for key in values}
         for section, values in sections:
             matched = _matches(section, ours)
@@ -95,9 +103,10 @@ def _matches(section: str, name: str) -> bool:
     return re.fullmatch("".join(parts), name) is not None
 
 
-def _sections(tree: Mapping[Any, Any], name: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
-    for key, value in tree.items():
-        if key == "ros__parameters" and isinstance(value, Mapping):
-            yield name, value
-        elif isinstance(value, Mapping):
-            yield from _sections(value, f"{name}/{str(key).strip('/')}")
+def _sections(tree: yaml.Node, name: str) -> Iterator[tuple[str, set[str]]]:
+    """Each section's full name, and the parameters that it sets."""
+    for key, value in tree.value if isinstance(tree, yaml.MappingNode) else ():
+        if key.value == "ros__parameters" and isinstance(value, yaml.MappingNode):
+            yield name, {str(parameter.value) for parameter, _ in value.value}
+        else:
+            yield from _sections(value, f"{name}/{str(key.value).strip('/')}")

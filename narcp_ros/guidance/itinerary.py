@@ -189,7 +189,7 @@ class Itinerary:
         if self._after_gap:
             self._go_on(own)
         self._own = own
-        if self._in_charge is InCharge.OTHER_PILOT and not self._goes_on():
+        if self._others_fly and not self._goes_on():
             return own.at_rest()  # no place is fixed until they hand over
         leg = self._leg = self._leg or self._begin(around)
         if self._order is None and isinstance(leg.step, Follow):
@@ -200,7 +200,7 @@ class Itinerary:
             self._drop(own)
             return own.at_rest()
         shown = self._point.shown(own, way, bool(self._order), dt_s)
-        if self._in_charge is InCharge.OTHER_PILOT:
+        if self._others_fly:
             leg.hindrance = Hindrance()
         elif self._state is OrderState.LANDING:
             self._watch_landing(leg, around)
@@ -304,6 +304,13 @@ class Itinerary:
         else:
             leg.straying.excuse(own)
 
+    @property
+    def _others_fly(self) -> bool:
+        """The autopilot's landing is ours only for as long as its order stands."""
+        if self._in_charge in (InCharge.US, InCharge.OTHER_PILOT):
+            return self._in_charge is InCharge.OTHER_PILOT
+        return not (self._resting and self._steps[self._index].verb == "land")
+
     def _goes_on(self) -> bool:
         order = self._steps[self._index]
         return order.verb in GOING_ON and not (self._resting or order.growth_m)
@@ -318,10 +325,7 @@ class Itinerary:
             self._state = OrderState.DONE
             if self._leg:
                 self._leg.hindrance.cause = NOT_HELD
-        landing = self._resting and self._steps[self._index].verb == "land"
-        if self._in_charge is InCharge.US or (
-            self._in_charge is not InCharge.OTHER_PILOT and landing
-        ):
+        if not self._others_fly:
             return
         if self._goes_on():
             self._leg, self._start = None if self._height_is_open() else self._leg, None
@@ -352,12 +356,13 @@ class Itinerary:
         leg.hindrance.cause = (HeldBy.SEPARATION, blocker) if blocker else NOT_HELD
 
     def _pause_reason(self) -> HeldBy:
-        return HeldBy.OTHER_PILOT if self._in_charge is InCharge.OTHER_PILOT else HeldBy.NOTHING
+        return HeldBy.OTHER_PILOT if self._others_fly else HeldBy.NOTHING
 
     def _cause(self) -> Holdup:
         if self.held:
             return HeldBy.STOP_WORD, None
-        if self._paused.cause != NOT_HELD and self._in_charge is not InCharge.LANDED:
+        landed = self._in_charge is InCharge.LANDED and not self._others_fly
+        if self._paused.cause != NOT_HELD and not landed:
             return self._paused.cause
         if lost := self._lost or self._ending.unseen:
             return HeldBy.LOST_TARGET, lost

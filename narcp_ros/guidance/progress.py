@@ -40,7 +40,7 @@ HINDRANCES = {
     HeldBy.SEPARATION: "Cannot be in place: keeping clear of {}.",
     HeldBy.SPEED: "Falling behind: its place moves faster than max_speed allows.",
     HeldBy.CLIMB: "Falling behind, to keep its height: the target climbs faster than it can.",
-    HeldBy.OTHER_PILOT: "Not flying the order: it is disabled, on the ground, or flown by hand.",
+    HeldBy.OTHER_PILOT: "Not flying the order: it is disabled, not engaged, or on the ground.",
     HeldBy.UNKNOWN: "Getting no nearer to its place; check the wind, and that it is engaged.",
 }
 # The log tells of these. Before any order they are how every start looks.

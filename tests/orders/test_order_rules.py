@@ -223,6 +223,16 @@ def test_behind_a_bridge_a_landing_is_handed_over_and_watched():
     assert flight.fly(3, (0, 0, 0)).loop.progress.done and flight.said[-1] == "Landed."
 
 
+def test_a_stop_during_the_autopilots_landing_waits_for_the_bridge():
+    flight = Flight((0, 0, 8))
+    flight.loop.bridge = BridgeReport()
+    flight.loop.order(Order("land"))
+    flight.fly(1).loop.bridge = BridgeReport.of({"phase": "landing", "landing": "autopilot"})
+    flight.fly(2, (0, 0, -1)).loop.order("stop")
+    progress = flight.fly(2, (0, 0, 0)).loop.progress
+    assert (progress.state, progress.held_by) == (OrderState.UNDER_WAY, HeldBy.OTHER_PILOT)
+
+
 @pytest.mark.parametrize("policy", ["classical", "wingman"])
 def test_on_a_slope_it_gives_up_level_speed_and_not_height(policy):
     hiker = going((10, 0, 1.5), (4.5, 0, 2.7), from_s=1)

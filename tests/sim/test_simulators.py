@@ -9,7 +9,7 @@ import pytest
 
 from narcp_ros import load_pilot
 from narcp_ros.core.state import Commands, States, wrap
-from narcp_ros.core.vehicle import Vehicle
+from narcp_ros.core.vehicle import TopSpeeds, Vehicle
 from narcp_ros.evaluation.benchmark import fly_episodes
 from narcp_ros.sim import rotorpy
 from narcp_ros.sim.autopilot import Bodies, rotation_matrices
@@ -44,6 +44,14 @@ def straight(count):
 
 def test_passes_the_check_flight(simulator):
     assert [check for check in check_flight(simulator) if not check.passed] == []
+
+
+def test_it_flies_faster_than_the_benchmark_where_the_limits_allow(simulator):
+    episodes, north = straight(1), np.array([[0.0, 9.0, 0.0]])
+    episodes = replace(episodes, own=replace(episodes.own, velocity=north))
+    fast = replace(episodes, top_speeds=TopSpeeds(15))
+    assert hold(simulator, fast, (0, 10, 0, 0), 1.0).velocity[0, 1] > 9.3
+    assert hold(simulator, episodes, (0, 10, 0, 0), 1.0).velocity[0, 1] < 7
 
 
 def test_reset_honours_motion_at_any_batch_size(simulator):

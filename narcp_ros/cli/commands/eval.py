@@ -23,12 +23,15 @@ from narcp_ros.tasks.flight.scenarios import SCENARIOS, Scenario
 from narcp_ros.tasks.station.holding import holding_for
 from narcp_ros.tasks.station.scenarios import STATIONS
 
+ROAD = ("road", "dash")  # two parts of one flight
+EPISODES = 20
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pilot_arguments(parser, TASK_OR_SUBTASK)
     add = parser.add_argument
-    add("--scenario", help=f"{', '.join([*SCENARIOS, *STATIONS])} (default: straight)")
-    add("--episodes", type=whole_number(1), default=20, help="how many (default: 20)")
+    add("--scenario", help=f"{', '.join([*SCENARIOS, *STATIONS, *ROAD])} (default: straight)")
+    add("--episodes", type=whole_number(1), help="how many (default: 20, and 40 on the road)")
     add("--seed", type=whole_number(0), default=0, help="of the episodes (default: 0)")
     add("--standoff", type=positive_number, help="metres, in place of the scenario's")
     add("--sim", default="builtin", help=SIMULATOR_HELP)
@@ -89,7 +92,13 @@ def run(args: argparse.Namespace) -> None:
     subtask = take_subtask(args)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
     check_simulator(args.sim, vehicle)
-    if args.orders is not None or args.typed:
+    has_orders = args.orders is not None or args.typed
+    if args.scenario in ROAD and not has_orders:
+        from narcp_ros.cli import road_eval
+
+        return road_eval.run(args, vehicle if args.vehicle else None, subtask)
+    args.episodes = args.episodes or EPISODES
+    if has_orders:
         _check_orders_options(args)
         from narcp_ros.cli import order_eval
 

@@ -19,6 +19,7 @@ from narcp_ros.tasks.observation import concatenate
 from narcp_ros.tasks.writer import Writer
 from narcp_training.cli import main
 from narcp_training.metrics import read_metrics
+from narcp_training.trainee import SEED
 from narcp_training.trainer import train
 
 
@@ -50,6 +51,10 @@ def test_ppo_learns_a_task_that_terminates(tmp_path):
     assert train(small_config(MLP, changes, quick, name=None), tmp_path).states >= 2000
     records = read_metrics(tmp_path)
     assert records[0]["reward"] < 0.5 and records[-1]["reward"] > 1.1  # the best is √1.5
+    returns = {row["states"]: row["eval_return"] for row in records if "eval_return" in row}
+    assert len(returns) == 5 and max(returns) == records[-1]["states"]
+    oracle = evaluate(load_pilot("oracle", task=Line), episodes=4, seed=SEED)
+    assert returns[max(returns)] == oracle["return"]
 
 
 @pytest.fixture(scope="module")

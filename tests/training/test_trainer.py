@@ -44,7 +44,7 @@ def assert_same_weights(one, other, tolerance=0.0):
 @pytest.mark.parametrize(("update", "states"), [("ppo", 1536), ("all_candidate", 768)])
 def test_the_real_models_reward_rises(tmp_path, update, states):
     changes = {"update": update, "states": states, "rollout": {"collections": 3}}
-    plain = {"consistency": {"weight": 0}, "continuous": {"states": 0}}
+    plain = {"consistency": {"weight": 0}, "continuous": {"states": 0}, "evaluation": {"times": 0}}
     train(load_config("fast", [changes, plain]), tmp_path)
     rewards = [record["reward"] for record in read_metrics(tmp_path)]
     assert np.mean(rewards[-2:]) > rewards[0] + 0.4

@@ -26,6 +26,7 @@ from narcp_ros.support.console import (
 from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.tasks.registry import DEFAULT_TASK
 from narcp_training.config import Config, load_config, names_task, setting
+from narcp_training.metrics import evaluation_of
 
 if TYPE_CHECKING:
     from narcp_training.trainer import OnRound
@@ -99,6 +100,10 @@ def progress_bar(title: str) -> Iterator["OnRound"]:
             nonlocal shown
             text = f"{title}: reward {record['reward']:.2f}, {record['states_per_s']:.0f} states/s"
             bar.update(task, completed=record["states"], total=total, description=text)
+            if scores := evaluation_of(record):
+                listed = ", ".join(f"{name} {value:.1f}" for name, value in scores.items())
+                line = f"{title}: after {record['states']} states it scores {listed}"
+                console.print(line, markup=False, highlight=False, soft_wrap=True)
             if not console.is_terminal and shown < (tenth := int(10 * record["states"] / total)):
                 print(f"{text}, {record['states']}/{total} states", file=sys.stderr)
                 shown = tenth
@@ -155,7 +160,7 @@ def _train(args: argparse.Namespace, out: Path) -> None:
     }
     text = (
         f"Trained on {position.states} states ({result['update']}) in {position.seconds:.0f} s, "
-        f"{result['states_per_s']:.0f} a second. Reward curve: {out / 'reward.png'}"
+        f"{result['states_per_s']:.0f} a second. Curves: {out / 'reward.png'}"
     )
     named = f" --task {config.task}" if ":" in config.task else ""
     scoring = f"\nScore it: narcp eval --policy {policy}{named}" if policy else ""

@@ -107,6 +107,11 @@ class ContinuousConfig(Strict):
     updates: PositiveInt = 3000
 
 
+class EvaluationConfig(Strict):
+    times: Count = 5  # in a run, the last at its end; a short run has fewer
+    episodes: int = Field(default=4, ge=1, le=4096)
+
+
 class Config(Strict):
     """A task changes these defaults by its `training`, and gives the language."""
 
@@ -131,6 +136,7 @@ class Config(Strict):
     rollout: RolloutConfig = RolloutConfig()
     recordings: RecordingsConfig = RecordingsConfig()
     continuous: ContinuousConfig = ContinuousConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,7 @@
-"""A run's metrics: JSON Lines, TensorBoard events and the reward curve."""
+"""A run's metrics: JSON Lines, TensorBoard events and the curves."""
 
 import json
+import math
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,6 +12,12 @@ from narcp_ros.support.errors import require
 from narcp_ros.support.files import atomic_path, write_text
 
 METRICS = "metrics.jsonl"
+EVALUATED = "eval_"  # before the name of a score on whole episodes
+
+
+def evaluation_of(record: dict[str, float]) -> dict[str, float]:
+    """The task's scores, if the policy was evaluated after that round."""
+    return {k.removeprefix(EVALUATED): v for k, v in record.items() if k.startswith(EVALUATED)}
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:
@@ -52,13 +59,23 @@ class MetricsLog:
     def plot(self, axes: Collection[str]) -> None:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(9, 3.4), layout="constrained")
+        evaluated = {
+            row["states"]: scores for row in self.records if (scores := evaluation_of(row))
+        }
+        panels = 3 if evaluated else 2
+        figure = Figure(figsize=(4.5 * panels, 3.4), layout="constrained")
+        plots = figure.subplots(1, panels, sharex=True)
         states = [record["states"] for record in self.records]
         labels = {"reward": "expected normalised reward", "entropy": "entropy (nats)"}
-        for plot, (name, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
+        for plot, (name, label) in zip(plots[-2:], labels.items(), strict=True):
             for axis in axes:
                 plot.plot(states, [record[f"{name}_{axis}"] for record in self.records], label=axis)
             plot.set(xlabel="states", ylabel=label)
+        for name in dict.fromkeys(name for scores in evaluated.values() for name in scores):
+            curve = [scores.get(name, math.nan) for scores in evaluated.values()]
+            plots[0].plot(list(evaluated), curve, "o-", label=name)
+            plots[0].set(xlabel="states", ylabel="score on whole episodes")
+        for plot in plots:
             plot.grid(alpha=0.3)
             plot.legend()
         with atomic_path(self._folder / "reward.png") as draft:

@@ -44,6 +44,7 @@ def check_run_folder(out: Path, config: Config, resume: bool) -> Position:
     free = {
         "states": max(before.states, config.states),
         "keep_every_states": config.keep_every_states,
+        "evaluation": now["evaluation"],
         "model": {"base": {"name": name, "relative_to": base.relative_to}},
     }
     if changed := differences(merge(before.model_dump(mode="json"), free), now):

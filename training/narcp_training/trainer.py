@@ -26,7 +26,7 @@ from narcp_training.config import Config
 from narcp_training.continuous_head import fit_head
 from narcp_training.from_bundle import adopt
 from narcp_training.learner import Learner
-from narcp_training.metrics import MetricsLog
+from narcp_training.metrics import MetricsLog, evaluation_of
 from narcp_training.models import Critic, LanguagePolicy, MlpPolicy, Policy
 from narcp_training.publish import current_commit, write_bundle
 from narcp_training.rollouts import Experience, RecordedFlights, collect
@@ -37,6 +37,7 @@ from narcp_training.run_folder import (
     full_disk_in_one_line,
     set_bundle_aside,
 )
+from narcp_training.trainee import Trainee
 
 OnRound = Callable[[dict[str, float], int], None]  # a round's metrics, and the run's states
 MIN_LIVE_SHARE = 0.5  # of a round's episodes; with fewer left, new ones start
@@ -145,6 +146,9 @@ class Run:
         names = dict.fromkeys(name for report in reports for name in report)
         means = {name: float(np.mean([r[name] for r in reports if name in r])) for name in names}
         counts = position.model_dump(include={"states", "simulated_states", "updates", "seconds"})
+        trainee = Trainee(self.learner)
+        if trainee.is_due(position.states - states, position.states, self.planned_states):
+            means |= trainee.scores(self._simulator)
         return position, {**counts, "states_per_s": states / seconds, **means}
 
     def head_experience(self) -> Iterator[Experience]:
@@ -209,6 +213,8 @@ def train(
                     kept = out / KEPT / f"{position.states}.safetensors"
                     save_checkpoint(kept, run.learner, position)
                 save_checkpoint(out / CHECKPOINT, run.learner, position)
+                if evaluation_of(record) and position.states < config.states:
+                    log.plot(config.language.axes)
                 if on_round:
                     on_round(record, run.planned_states)
         if config.model.kind == "language" and not finished:

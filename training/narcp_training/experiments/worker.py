@@ -20,7 +20,7 @@ def source(job: Job) -> str:
     """Changes when the job would give another result."""
     name, preset = job.method.name, job.preset
     if job.method.trained:
-        name = job.config().model_dump_json()
+        name = job.config().model_dump_json(exclude={"evaluation"})
     elif name not in BASELINES:
         name = open_bundle(name).digest
     how = (name, job.episodes, preset.steps, preset.bias_states)

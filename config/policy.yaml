@@ -20,6 +20,7 @@
     enabled: true
     decision_timeout: 0.25
     fallback: hover
+    save_vehicle: ""  # a new file for the vehicle that it has learned, written at the end
 
     # The states
     targets: [""]

@@ -10,6 +10,7 @@ import numpy as np
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Request, Result
 from narcp_ros.control.in_charge import BridgeReport, GroundWatch
 from narcp_ros.control.period import Period
+from narcp_ros.control.suitability import named_vehicle
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Commands, Floats
@@ -83,6 +84,9 @@ class ControlLoop:
         self._filter, self._ground = SafetyFilter(), GroundWatch()
         self.guidance.limits = None
         self.limits = limits or Limits()
+        if (named := named_vehicle(self.limits)) and named != pilot.learner.start:
+            pilot.learner.start_from(named)
+        self._sent: Floats | None = None  # the last commands, if the vehicle was flying ours
         self._decider = Decider(pilot, period_s)
         self._thread = DeciderThread(self._decider) if decision_timeout_s else None
         self._timeout_s = decision_timeout_s or math.inf
@@ -126,6 +130,17 @@ class ControlLoop:
 
         With a `decision_timeout_s`, this returns after `budget_s` at the latest.
         """
+        before_s, bridge = self._time_s, self.bridge or BridgeReport()
+        period = self._step(scene, budget_s)
+        ours = bridge.in_charge is InCharge.US and not bridge.interrupted
+        sent, self._sent = self._sent, None
+        # Time stands still on the ground.
+        if isinstance(scene, Scene) and ours and self._time_s > before_s and self.flights == 1:
+            self.pilot.learner.note(scene.own, sent, self._time_s - before_s)
+            self._sent = period.commands.to_array()
+        return period
+
+    def _step(self, scene: Scene | Fault, budget_s: float) -> Period:
         started_s, bridge = time.monotonic(), self.bridge
         idle = self._why_idle(scene)
         in_charge = bridge.in_charge if bridge else InCharge.US

@@ -38,6 +38,7 @@ from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.orders import Orders
 from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
+from narcp_ros.nodes.control.vehicle_file import VehicleFile
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
 from narcp_ros.policy.loading import load_pilot
@@ -76,6 +77,7 @@ class PolicyNode(NarcpNode):
         self._standoff_m = params.number(
             "standoff", 5.0, "The distance to keep (m).", *STANDOFF_RANGE_M, self._set_standoff
         )
+        self._vehicle_file = VehicleFile(params)
         self._colour_checker = load_pilot("hold")
         self._colour_checker.reset(self._colour)
 
@@ -184,6 +186,7 @@ class PolicyNode(NarcpNode):
         try:
             while self._pacer.wait():
                 self._publish(self._run_period(), self._pacer.missed_periods)
+                self._loop.pilot.learner.work(self._period_s)  # once the command is out
         except Exception as error:  # the node ends with a zero command, not in silence
             self.stop(error)
 
@@ -244,6 +247,8 @@ class PolicyNode(NarcpNode):
         self._orders.close()
         self._publish(self._loop.step(SHUTDOWN))
         self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))
+        if news := self._vehicle_file.save(self._loop.pilot.learner):
+            self._log.say(news, news, warning=False)
         self._log.end(SHUTDOWN.detail)
         if not self._loop.close():
             # Python cannot end cleanly around a thread that is stuck in native code.

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from narcp_ros.core.scene import ONLY_TARGET, Scene, Targets
-from narcp_ros.core.state import Command, Commands, State
+from narcp_ros.core.scene import MAX_MAGNITUDE, ONLY_TARGET, Scene, Targets
+from narcp_ros.core.state import Command, Commands, Floats, State
+from narcp_ros.estimation.vehicle_learner import VehicleLearner
 from narcp_ros.guidance.bounds import Bounds
 from narcp_ros.guidance.guidance import Guidance, Read
 from narcp_ros.guidance.progress import Progress
@@ -24,6 +25,8 @@ class Guided(ABC):
 
     guidance: Guidance
     colours: tuple[str, ...]
+    learner: VehicleLearner
+    _commanded: Floats | None = None  # by the last `decide` of this stretch of flight
 
     @abstractmethod
     def commands(self, brief: Brief | None, dt_s: float, started_s: float) -> Commands | None: ...
@@ -61,7 +64,12 @@ class Guided(ABC):
         self.guidance.give(order)
 
     def decide(
-        self, own: State, target: Targets, standoff: float = 5.0, dt_s: float = STEP_S
+        self,
+        own: State,
+        target: Targets,
+        standoff: float = 5.0,
+        dt_s: float = STEP_S,
+        sent: Command | None = None,
     ) -> Command:
         """One decision of the policy alone. `ControlLoop` has the safety filter too.
 
@@ -70,14 +78,17 @@ class Guided(ABC):
                 order needs it, the command is a hover, and there is no `decision`.
             standoff: The distance to keep while there is no order, in metres.
             dt_s: The time since the last call.
+            sent: What the vehicle was sent since then, if not the command that this returned.
         """
         started_s = time.perf_counter()
         standoff_m = np.array([check_standoff(standoff)])
         if not 0 <= dt_s < math.inf:
             raise NarcpError(f"dt_s is {dt_s}; pass the seconds since the last call, 0 or more.")
         scene = Scene.of(own, target if isinstance(target, Mapping) else self._named(target))
+        self.learner.note(scene.own, _checked(sent) if sent else self._commanded, dt_s)
         brief = Brief.guided(self.guidance, scene, standoff_m, self.colours, dt_s)
         commands = self.commands(brief, dt_s, started_s)
+        self._commanded = commands.to_array() if commands else np.zeros((1, 4))
         return commands.one() if commands else Command()
 
     def _named(self, target: State) -> dict[str, State]:
@@ -87,3 +98,10 @@ class Guided(ABC):
         if len(named) > 1:
             raise NarcpError(f"The order needs {named}; pass their States by name.")
         return {progress.target or next(iter(named), ONLY_TARGET): target}
+
+
+def _checked(sent: Command) -> Floats:
+    numbers = [*sent.velocity, sent.yaw_rate]
+    if len(numbers) != 4 or not all(abs(number) < MAX_MAGNITUDE for number in numbers):
+        raise NarcpError(f"sent must be finite, with 3 numbers for its velocity; got {sent}.")
+    return np.array([numbers], dtype=float)

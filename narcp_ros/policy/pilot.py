@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from narcp_ros.core.state import Commands, Floats, Ints
+from narcp_ros.estimation.vehicle_learner import VehicleLearner
 from narcp_ros.guidance.guidance import Guidance
 from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.guided import Guided
@@ -71,7 +72,7 @@ class Pilot(Guided):
         self.decision: Decision | None = None
         self.colours: tuple[str, ...] = (DEFAULT_COLOUR,)
         self._observer: Observer | None = None
-        self.guidance = Guidance()
+        self.guidance, self.learner = Guidance(), VehicleLearner()
         self.guidance.vet = self._vet
 
     @cached_property
@@ -90,17 +91,19 @@ class Pilot(Guided):
         return self.task
 
     def reset(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
-        """Forget the last flight and the standing order.
+        """Forget the last flight and the standing order. What it has learned of its vehicle stays.
 
         `colour` names the target; a batch may give one for each.
         """
         self.restart(colour)
         self.guidance.reset()
+        self.learner.interrupt()
 
     def resume(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
         """Go on after a gap in the flight: rates start afresh, and the standing order stays."""
         self.restart(colour)
         self.guidance.resume()
+        self.learner.interrupt()
 
     def restart(self, colour: str | Sequence[str] = DEFAULT_COLOUR) -> None:
         """Forget what it has measured."""

@@ -27,6 +27,7 @@ from narcp_ros import Command, State, load_pilot
 from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
 from narcp_ros.core.faults import Mode, Reason
 from narcp_ros.core.state import States
+from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.nodes import qos
 from narcp_ros.safety.limits import Limits
 from narcp_ros.tools.fly.processes import NARCP, node_command
@@ -177,7 +178,7 @@ def test_a_target_known_by_position_is_pursued_without_the_generated_messages(ro
     node = ros.run([*narcp_without("narcp_ros.msg"), *arguments])
     commands.next(lambda twist: twist.twist.linear.y == pytest.approx(2.5))
     rows = {row.name: row for row in reports.next().status}
-    assert list(rows) == ["/policy: control", "/policy: states", "/policy: latency"]
+    assert list(rows) == [f"/policy: {row}" for row in ("control", "states", "latency", "vehicle")]
     assert rows["/policy: states"].values[0].value == f"target/{source}"
     assert node.output.count("telemetry is off") == 1
 
@@ -239,3 +240,15 @@ def test_the_enums_are_those_of_the_status_message():
         for kind in (Mode, Reason)
         for member in kind
     }
+
+
+def test_it_shows_and_saves_the_vehicle_that_it_learns(ros, tmp_path):
+    reports, path = ros.listen(DiagnosticArray, "/diagnostics", ALL), tmp_path / "mine.yaml"
+    node = ros.start("policy", policy="classical", save_vehicle=str(path), **PATIENT)
+    ros.start("sim", vehicle="heavy", scenario="reverse")
+    learned = reports.next(lambda report: "Learned" in report.status[-1].message, timeout_s=90)
+    assert learned.status[-1].values[0].key == "velocity_lag_s"
+    assert node.stop() == 0 and f"Wrote {path}" in node.output
+    assert read_vehicle(path).velocity_lag_s == pytest.approx(0.9, rel=0.3)
+    again = ros.start("policy", policy="classical", save_vehicle=str(path))
+    assert again.process.wait(60) == 2 and "already exists" in again.output

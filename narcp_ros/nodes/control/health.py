@@ -74,6 +74,7 @@ class Health:
             self._row("control", level, text, control),
             self._states(in_use),
             self._latency(counts),
+            self._vehicle(),
         ]
         self._publisher.publish(DiagnosticArray(header=header, status=rows))
 
@@ -128,6 +129,14 @@ class Health:
         if self._pilot.shortfall:
             return self._row("latency", WARN, self._pilot.shortfall, values)
         return self._row("latency", OK, "On time.", values)
+
+    def _vehicle(self) -> DiagnosticStatus:
+        """Its values are the keys of a vehicle file."""
+        learner = self._pilot.learner
+        values = {name: f"{each[0]:.3g}" for name, each in vars(learner.so_far).items()}
+        learned = f"Learned from {learner.windows} stretches of this flight."
+        text = learned if learner.windows else "Assumed; no manoeuvre has shown it yet."
+        return self._row("vehicle", OK, text, values)
 
     def _row(
         self, name: str, level: bytes, text: str, values: Mapping[str, object]

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.support.errors import NarcpError, require
@@ -50,9 +51,9 @@ class ReaderProcess:
         return Order.from_json(answer)
 
     def start(self) -> None:
-        """Begin to load now, without waiting for it."""
-        with self._turn:
-            self._started()
+        """Load it now. What keeps it from loading is told with the first order that needs it."""
+        with suppress(NarcpError):
+            self(WARM_UP, [], None)
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -85,6 +86,5 @@ def serve(policy: str) -> None:
     os.nice(NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to both; the node ends this
     answers, sys.stdout = sys.stdout, sys.stderr
-    _answer(policy, WARM_UP, [], None)
     for line in sys.stdin:
         print(json.dumps(_answer(policy, *json.loads(line))), file=answers, flush=True)

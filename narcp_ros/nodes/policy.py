@@ -39,6 +39,7 @@ from narcp_ros.nodes.control.orders import Orders
 from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.control.vehicle_file import VehicleFile
+from narcp_ros.nodes.presence import announce
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
 from narcp_ros.policy.loading import load_pilot
@@ -59,6 +60,7 @@ SHUTDOWN = Fault(Reason.SHUTDOWN, "Stopped, with a zero command.")
 class PolicyNode(NarcpNode):
     def __init__(self) -> None:
         super().__init__("policy")
+        self._presence = announce(self.context.get_domain_id(), self.get_namespace())
         params = self.params
         self._log = DeferredLog(self)
         options, sources = settings.pilot_options(params), settings.sources(params)

@@ -1,96 +1,141 @@
 """Give a running policy node an order, and print its read-back. With no words: a console.
 
+It finds the one node that runs on this computer, unless --namespace or ROS_DOMAIN_ID says which.
 A refused order ends with status 2. In the console, Ctrl-D leaves the drone flying as it was told.
 """
 
 import argparse
 import json
-import queue
 import sys
-import threading
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from narcp_ros import nodes
+from narcp_ros.cli.order_console import Listening, OrderConsole
+from narcp_ros.nodes.presence import find_node
+from narcp_ros.orders.speech.sound import Microphone, read_sound
+from narcp_ros.orders.speech.voice import Voice
 from narcp_ros.support.console import add_json_argument, emit, positive_number, printable
 from narcp_ros.support.errors import NarcpError
 
 if TYPE_CHECKING:
+    from narcp_ros.cli.ears import Ears
+    from narcp_ros.inference.tensors import Singles
     from narcp_ros.nodes.speaker import Speaker
-
-MAX_SENT = 4000  # characters; enough for the node to see that text is too long
-ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", help="the order, in your own words or as a typed line")
     add = parser.add_mutually_exclusive_group().add_argument
+    add("--audio", type=Path, metavar="FILE", help="a spoken order: WAV, FLAC, Ogg or MP3")
+    add("--listen", action="store_true", help="a console that also takes the microphone")
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--check", action="store_true", help="read it back, but do not fly it")
     add("--confirm", action="store_true", help="confirm this order, or the one that is waiting")
     add("--drop", action="store_true", help="drop the order that is waiting to be confirmed")
     add = parser.add_argument
-    add("--namespace", default="/", help="of the drone's topics (default: /)")
+    add("--quiet", action="store_true", help="do not speak the answer to a spoken order")
+    add("--namespace", help="of the drone's topics (default: that of the node here, or else /)")
     add("--wait", type=positive_number, default=10.0, help="seconds, for the node (default: 10)")
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    once = args.words or args.confirm or args.drop
-    if args.words and args.drop:
+    once = args.words or args.audio or args.confirm or args.drop
+    if args.listen and (once or args.json or args.check):
+        raise NarcpError("--listen opens a console; for one order, give words or --audio alone.")
+    if args.words and args.audio:
+        raise NarcpError("Give the order in words or by --audio, not both.")
+    if (args.words or args.audio) and args.drop:
         raise NarcpError("--drop takes no words; give the new order by itself.")
     if not once and (args.json or args.check):
         raise NarcpError("--json and --check need an order; give its words.")
+    voice = Voice(silent=args.quiet or not (args.audio or args.listen))
+    _say_once(args, voice) if once else _console(args, voice)
+
+
+@contextmanager
+def _connected(args: argparse.Namespace) -> Iterator[tuple["Speaker", str]]:
+    """Also gives a sentence on which node was taken, if it was found on this computer."""
     nodes.require_ros()
     from narcp_ros.nodes.command_node import command_node
     from narcp_ros.nodes.speaker import Speaker
 
-    with command_node(args.namespace) as node:
-        speaker = Speaker(node, args.wait)
-        _say_once(speaker, args) if once else _console(speaker)
+    if found := find_node(args.namespace, args.wait):
+        found.join()
+    with command_node(found.namespace if found else args.namespace or "/") as node:
+        yield Speaker(node, args.wait), f"Speaking to {found}." if found else ""
 
 
-def _sendable(text: str) -> str:
-    """A ROS string cannot hold a NUL, or bytes that are not text."""
-    return text[:MAX_SENT].encode(errors="replace").decode().replace("\0", "\x01")
+def _ears() -> "Ears":
+    from narcp_ros.cli.ears import Ears
+
+    return Ears()
 
 
-def _say_once(speaker: "Speaker", args: argparse.Namespace) -> None:
-    result, text, waiting = {}, "", not args.words
-    if args.words:
-        reply = speaker.order(_sendable(" ".join(args.words)), args.check)
+def _console(args: argparse.Namespace, voice: Voice) -> None:
+    listening = Listening(Microphone(), _ears()) if args.listen else None
+    with _connected(args) as (speaker, taken):
+        if taken:
+            print(taken, file=sys.stderr)
+        OrderConsole(speaker, sys.stdin.fileno(), voice, listening).run()
+
+
+def _say_once(args: argparse.Namespace, voice: Voice) -> None:
+    sound = read_sound(args.audio) if args.audio else None
+    words, heard = " ".join(args.words) if args.words else None, ""
+    with _connected(args) as (speaker, taken):
+        try:
+            if sound is not None:
+                words = _hear(speaker, sound)
+                heard = f'Heard "{words}"'
+            result, text = _give(speaker, words, args)
+        except NarcpError as error:
+            voice.say(str(error))
+            voice.finish()
+            raise NarcpError(
+                " ".join(filter(None, (heard, printable(str(error)), taken)))
+            ) from None
+    if taken:
+        print(taken, file=sys.stderr)
+    waits = result["awaits_confirmation"]
+    shown = printable(text) + " To fly it, run `narcp say --confirm`." * waits
+    emit(args, {"heard": words, **result} if heard else result, f"{heard}\n{shown}".lstrip())
+    sys.stdout.flush()
+    voice.say(text)
+    voice.finish()
+
+
+def _hear(speaker: "Speaker", sound: "Singles") -> str:
+    ears = _ears()
+    speaker.await_targets()
+    hearing = ears.hear(sound, speaker.targets)
+    while not hearing.done():
+        speaker.listen()
+    if speaker.stops_by_others:
+        raise NarcpError("A stop came while the sound was being heard; give the order again.")
+    return hearing.result()
+
+
+def _give(
+    speaker: "Speaker", words: str | None, args: argparse.Namespace
+) -> tuple[dict[str, Any], str]:
+    result, text, waiting = {}, "", words is None
+    if words is not None:
+        reply = speaker.order(words, args.check)
+        if reply.reason == "question":
+            answered = {"answer": reply.readback, "awaits_confirmation": False, "flying": False}
+            return answered, reply.readback
         if not reply.accepted:
-            raise NarcpError(printable(reply.readback))
+            raise NarcpError(reply.readback)
         result = {"order": json.loads(reply.typed), "readback": reply.readback}
         text, waiting = reply.readback, reply.awaits_confirmation
     if waiting and (args.confirm or args.drop):
         answer = speaker.confirm(args.confirm)
         if not answer.success:
-            raise NarcpError(printable(answer.message))
+            raise NarcpError(answer.message)
         text, waiting = answer.message, False
-    elif waiting:
-        text += " To fly it, run `narcp say --confirm`."
     flying = not (waiting or args.check or args.drop)
-    emit(args, {**result, "awaits_confirmation": waiting, "flying": flying}, printable(text))
-
-
-def _console(speaker: "Speaker") -> None:
-    """Everything shown comes from narcp/readback, so other people's orders appear too."""
-    lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-
-    def read_lines() -> None:
-        for line in sys.stdin.buffer:
-            lines.put(line.decode(errors="replace").strip())
-        lines.put(None)
-
-    print("Type an order. `stop` acts at once, and Ctrl-D leaves.", file=sys.stderr)
-    threading.Thread(target=read_lines, daemon=True).start()
-    ended = False
-    while not ended or speaker.is_busy():
-        for text in speaker.listen():
-            print(printable(text), flush=True)
-        while not lines.empty():
-            if (line := lines.get()) is None:
-                ended = True
-            elif line.lower() in ANSWERS:
-                speaker.send_confirmation(ANSWERS[line.lower()])
-            elif line:
-                speaker.send_order(_sendable(line))
+    return {**result, "awaits_confirmation": waiting, "flying": flying}, text

@@ -3,7 +3,7 @@
 SHELL := bash
 IN_WORKSPACE := . .venv/bin/activate && . install/setup.bash &&
 
-.PHONY: fly animation setup whole test lint
+.PHONY: fly animation setup models whole test lint
 
 fly: setup
 	@$(IN_WORKSPACE) exec narcp fly $(or $(ARGS),--tour)
@@ -14,6 +14,10 @@ animation: setup
 setup:
 	@scripts/setup.sh
 
+# For use without a network. Otherwise each model is fetched and compiled at its first use.
+models: setup
+	@$(IN_WORKSPACE) exec narcp models $(ARGS)
+
 # The tests and the linters need PyTorch's libraries, which Python 3.10 cannot have.
 whole: setup
 	@.venv/bin/python -c 'import sys; sys.version_info < (3, 11) and sys.exit("This needs Python 3.11 or newer; remove .venv and set PYTHON.")'
@@ -21,6 +25,7 @@ whole: setup
 test: whole
 	@scripts/install_python38.sh
 	@scripts/install_python310.sh
+	@scripts/install_old_system.sh
 	@scripts/fetch_test_models.sh
 	@$(IN_WORKSPACE) exec scripts/run_tests.sh $(ARGS)
 

@@ -20,6 +20,7 @@ SOURCES = ("narcp_ros", "training", "config", "pyproject.toml", "setup.py", "REA
 # The `ros` extra is the community wheels, which a sourced ROS 2 has no use for.
 HAS_WHEELS = any(metadata.distributions(name="ros-jazzy-rclpy"))
 EXTRA = "[ros]" if HAS_WHEELS else ""
+PIP = ("-m", "pip", "install", "--no-build-isolation", "--no-compile", "--no-index")
 
 
 def run(*command, **options):
@@ -64,22 +65,47 @@ def test_a_wheel_holds_every_file_of_the_package(wheel):
         assert {name for name in names - packed if "__pycache__" not in name} == set()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_pip_install_flies_without_the_checkout(source, repository, wheel, tmp_path):
-    venv.create(tmp_path / "venv", symlinks=True, system_site_packages=not HAS_WHEELS)
-    python = tmp_path / "venv/bin/python"
-    # It borrows this environment's libraries, so pip resolves the extra with nothing to download.
-    # Their .pth files, the editable install among them, are not run.
-    own_packages = next((tmp_path / "venv").glob("lib/python*/site-packages"))
-    (own_packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+def borrowing_venv(folder, *system):
+    """A venv that sees the `system` folders, and behind them this environment's libraries.
+
+    So pip resolves an extra with nothing to download. Their .pth files, the editable install among
+    them, are not run. Returns its Python, its own packages' folder and the options of `run`.
+    """
+    venv.create(folder / "venv", symlinks=True, system_site_packages=not HAS_WHEELS)
+    own_packages = next((folder / "venv").glob("lib/python*/site-packages"))
+    borrowed = [*map(str, system), site.getsitepackages()[0]]
+    (own_packages / "borrowed.pth").write_text("\n".join(borrowed))
     paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     outside = os.pathsep.join(
         path for path in paths if path and "narcp_ros" not in Path(path).parts
     )
-    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": outside}}
+    options = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": outside}}
+    return folder / "venv/bin/python", own_packages, options
+
+
+def test_a_model_loads_in_a_venv_over_a_system_with_old_numpy_and_scipy(wheel, tmp_path):
+    old = Path(os.environ.get("NARCP_TEST_OLD_SYSTEM") or CHECKOUT / ".venv/old_system")
+    if not (old / ".narcp-packages").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("run scripts/install_old_system.sh")
+    python, _, options = borrowing_venv(tmp_path, old / "packages")
+    pip = [python, *PIP, "--find-links", old / "wheels"]
+    run(*pip, "numpy>=2", **options)  # as the newest releases of our libraries make it do
+    broken = subprocess.run([python, "-c", "import scipy.optimize"], capture_output=True, **options)
+    assert broken.returncode and b"numpy" in broken.stderr
+
+    run(*pip, f"narcp_ros[torch] @ {wheel.as_uri()}", **options)
+    program = (
+        "import contourpy, narcp_ros; print(narcp_ros.load_pilot('fast', engine='torch').engine); "
+        "print(contourpy.contour_generator(z=[[0, 2], [0, 2]]).lines(1)[0][:, 0].tolist())"
+    )
+    assert run(python, "-c", program, **options).splitlines() == ["torch", "[0.5, 0.5]"]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_pip_install_flies_without_the_checkout(source, repository, wheel, tmp_path):
+    python, own_packages, options = borrowing_venv(tmp_path)
     url = wheel.as_uri() if source == "wheel" else f"git+{repository.as_uri()}"
-    pip = ["-m", "pip", "install", "--no-build-isolation", "--no-compile", "--no-index"]
-    run(python, *pip, f"narcp_ros{EXTRA} @ {url}", **options)
+    run(python, *PIP, f"narcp_ros{EXTRA} @ {url}", **options)
 
     where = run(python, "-c", "import narcp_ros; print(*narcp_ros.__path__)", **options)
     assert where.strip() == str(own_packages / "narcp_ros")

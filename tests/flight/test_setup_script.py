@@ -45,7 +45,7 @@ def test_without_a_compiler_it_goes_on_and_a_second_run_installs_nothing(folder)
     done, installs = set_up(folder)
     assert done.returncode == 0 and "no C++ compiler" in done.stderr
     assert (folder / "install/setup.bash").is_file()
-    assert installs[0].endswith("+cpu") and ",ros]" in installs[1]
+    assert installs[0].endswith("+cpu") and ",ros]" in installs[1] and ",speech," in installs[1]
     assert set_up(folder)[1] == []
     assert set_up(folder, CI="true")[0].returncode == 2
 
@@ -60,7 +60,7 @@ def test_cuda_comes_on_request_or_with_a_warning(folder, settings):
 def test_python_310_gets_the_flying_part_and_is_told_so(folder):
     done, installs = set_up(folder, IS_310="yes")
     assert done.returncode == 0 and "flying part only" in done.stderr
-    assert len(installs) == 1 and "[mavlink,logs,ros]" in installs[0]
+    assert len(installs) == 1 and "[mavlink,logs,speech,ros]" in installs[0]
 
 
 def test_a_named_index_never_falls_back_to_cuda(folder):

@@ -27,6 +27,7 @@ from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.speech.hearing import Hearer
 from narcp_ros.orders.speech.sound import prepared
 from narcp_ros.orders.speech.voice import spoken_form
+from narcp_ros.tools.fly.presence import running_nodes
 
 RATIO_DB = 10
 TARGETS = ("cyclist", "red_van")
@@ -122,8 +123,14 @@ def latency(_args):
     narcp, pipes = [sys.executable, "-m", "narcp_ros"], {"stdout": subprocess.PIPE, "text": True}
     with tempfile.TemporaryDirectory() as folder:
         fly = ["fly", "--targets", ",".join(TARGETS), "--seconds", "60", "--out", folder, "--json"]
-        flight = subprocess.Popen([*narcp, *fly], **pipes)
-        console = subprocess.Popen([*narcp, "say", "--wait", "60"], stdin=subprocess.PIPE, **pipes)
+        others, flight = running_nodes(), subprocess.Popen([*narcp, *fly], **pipes)
+        while not (new := set(running_nodes()) - set(others)):  # any other may be a real vehicle
+            assert flight.poll() is None
+            time.sleep(0.1)
+        (node,) = new
+        node.join()
+        say = [*narcp, "say", "--namespace", node.namespace, "--wait", "60"]
+        console = subprocess.Popen(say, stdin=subprocess.PIPE, **pipes)
         seconds = []
         for _ in range(1 + REPEATS):  # the first also waits for the node and its reader
             started_s = time.monotonic()

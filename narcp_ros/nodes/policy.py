@@ -39,12 +39,12 @@ from narcp_ros.nodes.control.orders import Orders
 from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.control.vehicle_file import VehicleFile
-from narcp_ros.nodes.presence import announce
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
+from narcp_ros.tools.fly.presence import announce
 
 # Shares of a period
 STATE_WAIT = 0.25  # for a state that is only just late, rather than decide twice on the last
@@ -60,7 +60,7 @@ SHUTDOWN = Fault(Reason.SHUTDOWN, "Stopped, with a zero command.")
 class PolicyNode(NarcpNode):
     def __init__(self) -> None:
         super().__init__("policy")
-        self._presence = announce(self.context.get_domain_id(), self.get_namespace())
+        self._presence = announce(self.get_namespace())
         params = self.params
         self._log = DeferredLog(self)
         options, sources = settings.pilot_options(params), settings.sources(params)

@@ -12,11 +12,11 @@ from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_services
 from narcp_ros.nodes import qos
-from narcp_ros.nodes.presence import listed, running_nodes
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
 from narcp_ros.orders.stops import calls_for_hold
 from narcp_ros.support.console import printable
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.fly.presence import listed, running_nodes
 from narcp_ros.tools.monitor.survey import SETTINGS_TOPIC, NodeSettings
 
 READING_S = 600.0  # the first words may have to wait while the reader is compiled

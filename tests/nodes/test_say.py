@@ -19,24 +19,25 @@ from std_msgs.msg import String
 
 from narcp_ros.cli.ears import Ears
 from narcp_ros.cli.order_console import Listening, OrderConsole
-from narcp_ros.nodes import presence
 from narcp_ros.nodes.command_node import command_node
-from narcp_ros.nodes.presence import RunningNode, announce, find_node, running_nodes
 from narcp_ros.nodes.speaker import Speaker
 from narcp_ros.orders.speech.sound import Microphone
 from narcp_ros.orders.speech.voice import Voice
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.fly import presence
+from narcp_ros.tools.fly.presence import RunningNode, announce, find_node, running_nodes
 from narcp_ros.tools.fly.processes import NARCP
 
 ORDER = "Follow the cyclist at ten metres."
-SIMULATED, REAL = RunningNode(7, "/fly_1a2b3c", True, 1), RunningNode(0, "/", True, 2)
-SECOND = RunningNode(0, "/drone_2", False, 3)
+SIMULATED, REAL = RunningNode(7, "/fly_1a2b3c", True), RunningNode(0, "/", True)
+SECOND = RunningNode(0, "/drone_2", False)
 
 
 def test_a_node_is_present_for_as_long_as_it_holds_its_name():
-    with announce(9, "/a/b"):
-        assert RunningNode(9, "/a/b", True, os.getpid()) in running_nodes()
-    assert os.getpid() not in [node.pid for node in running_nodes()]
+    node, environment = RunningNode(9, "/a/b", False), {"ROS_DOMAIN_ID": "9"}
+    with announce("a/b", environment), announce("/a/b", environment):  # its starter, and itself
+        assert running_nodes().count(node) == 1
+    assert node not in running_nodes()
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_a_node_is_present_for_as_long_as_it_holds_its_name():
         ([REAL, SECOND], "", "drone_2/", SECOND),
         ([SIMULATED], "0", None, None),  # as for a node on another computer
         ([REAL], "", "/fly_1a2b3c", None),
-        ([RunningNode(0, "/long...", True, 4)], "", None, "whole of its namespace"),
+        ([RunningNode(0, "/long...", True)], "", None, "whole of its namespace"),
     ],
 )
 def test_it_takes_the_one_node_that_fits(monkeypatch, running, domain, namespace, expected):

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 from narcp_ros import nodes
 from narcp_ros.cli.order_console import Listening, OrderConsole
-from narcp_ros.nodes.presence import find_node
 from narcp_ros.orders.speech.sound import Microphone, read_sound
 from narcp_ros.orders.speech.voice import Voice
 from narcp_ros.support.console import add_json_argument, emit, positive_number, printable
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tools.fly.presence import find_node
 
 if TYPE_CHECKING:
     from narcp_ros.cli.ears import Ears

@@ -13,6 +13,7 @@ from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.isolation import private_environment, unused_domain
 from narcp_ros.tools.fly.log import LogReader, Row
 from narcp_ros.tools.fly.plan import FlightPlan
+from narcp_ros.tools.fly.presence import announce
 from narcp_ros.tools.fly.processes import Child, node_command
 
 POLL_S = 0.2
@@ -56,6 +57,7 @@ class Flight:
         log = self._out / LOG_NAME
         environment = private_environment(self.domain)
         environment.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
+        self._stack.enter_context(announce(self.namespace, environment))
         for node in self.plan.nodes(log, engage=True):
             command = node_command(
                 node.name, node.parameters, self.namespace, node.files, {"/clock": "clock"}

@@ -10,6 +10,7 @@ from typing import TextIO
 
 from narcp_ros.support.console import BAD_INPUT
 from narcp_ros.tools.fly.plan import NodePlan
+from narcp_ros.tools.fly.presence import announce
 from narcp_ros.tools.fly.processes import Child, node_command
 from narcp_ros.tools.vehicle.plan import BRIDGES
 
@@ -19,6 +20,7 @@ POLL_S = 0.1
 def run_nodes(nodes: Sequence[NodePlan], namespace: str, environment: Mapping[str, str]) -> int:
     """Until Ctrl-C, the bridge's end, or a policy node that refuses its settings."""
     with ExitStack() as ending:
+        ending.enter_context(announce(namespace, environment))
         folder = Path(ending.enter_context(tempfile.TemporaryDirectory(prefix="narcp-vehicle-")))
         logs = {node.name: folder / f"{node.name}.log" for node in nodes}
         outputs = [ending.enter_context(log.open("w+", errors="replace")) for log in logs.values()]

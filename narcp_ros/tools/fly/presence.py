@@ -8,17 +8,19 @@ import os
 import re
 import socket
 import time
+import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.isolation import private_environment
 
-MAX_NAMESPACE = 70  # characters; a socket's name holds 107
+MAX_NAMESPACE = 70  # bytes; a socket's name holds 107
 CUT = "..."
 LOOK_S = 0.1
 _PREFIX = "narcp-policy-1"  # the number is the version of what follows
-_NAME = re.compile(rf"@{_PREFIX}:(\d+):(\d+):([01]):(/[\w/.]*)$", re.ASCII | re.MULTILINE)
+_NAME = re.compile(rf"@{_PREFIX}:\w+:(\d+):([01]):(/[\w/.]*)$", re.ASCII | re.MULTILINE)
 _OF_NARCP_FLY = re.compile("/fly_[0-9a-f]{6}")
 
 
@@ -27,7 +29,6 @@ class RunningNode:
     domain: int
     namespace: str
     is_local: bool  # it keeps ROS to this computer
-    pid: int
 
     def __str__(self) -> str:
         simulated = self.is_local and _OF_NARCP_FLY.fullmatch(self.namespace)
@@ -44,19 +45,26 @@ class RunningNode:
         os.environ["ROS_DOMAIN_ID"] = str(self.domain)
 
 
-def announce(domain: int, namespace: str) -> socket.socket:
-    """This process is among `running_nodes` for as long as the result is kept."""
-    settings = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE"), os.environ.get("ROS_LOCALHOST_ONLY")
-    is_local = settings[0] == "LOCALHOST" or settings[1] == "1"
-    shown = namespace if len(namespace) <= MAX_NAMESPACE else namespace[:MAX_NAMESPACE] + CUT
+def announce(namespace: str, environment: Mapping[str, str] = os.environ) -> socket.socket:
+    """A node with this environment is among `running_nodes` while the result is kept open.
+
+    Whatever starts a node announces it too, so that no other is taken for it while it starts.
+    """
+    domain, namespace = _domain(environment) or 0, f"/{namespace.strip('/')}"
+    is_local = (
+        environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+        or environment.get("ROS_LOCALHOST_ONLY") == "1"
+    )
+    shown = namespace.encode()[:MAX_NAMESPACE].decode(errors="ignore")
+    shown += CUT * (shown != namespace)
     held = socket.socket(socket.AF_UNIX)
-    held.bind(f"\0{_PREFIX}:{os.getpid()}:{domain}:{is_local:d}:{shown}")
+    held.bind(f"\0{_PREFIX}:{uuid.uuid4().hex[:8]}:{domain}:{is_local:d}:{shown}")
     return held
 
 
 def running_nodes() -> list[RunningNode]:
     found = _NAME.findall(Path("/proc/net/unix").read_text(errors="replace"))
-    return sorted({RunningNode(int(d), name, on == "1", int(pid)) for pid, d, on, name in found})
+    return sorted({RunningNode(int(d), name, on == "1") for d, on, name in found})
 
 
 def find_node(namespace: str | None, wait_s: float) -> RunningNode | None:
@@ -64,7 +72,7 @@ def find_node(namespace: str | None, wait_s: float) -> RunningNode | None:
 
     None means to go by them alone, as for a node on another computer. It never picks among several.
     """
-    domain, give_up_s = _own_domain(), time.monotonic() + wait_s
+    domain, give_up_s = _domain(os.environ), time.monotonic() + wait_s
     wanted = None if namespace is None else f"/{namespace.strip('/')}"
     is_open = domain is None and wanted is None
     while not (nodes := running_nodes()) and is_open and time.monotonic() < give_up_s:
@@ -88,10 +96,10 @@ def listed(nodes: list[RunningNode]) -> str:
     return ", and ".join(map(str, nodes))
 
 
-def _own_domain() -> int | None:
-    if not (text := os.environ.get("ROS_DOMAIN_ID", "").strip()):
+def _domain(environment: Mapping[str, str]) -> int | None:
+    if not (text := environment.get("ROS_DOMAIN_ID", "").strip()):
         return None
     try:
-        return int(text, 8 if text.startswith("0") else 10)  # as ROS reads it
+        return int(text, 16 if "x" in text else 8 if text[0] == "0" else 10)  # as ROS reads it
     except ValueError:
         raise NarcpError(f"ROS_DOMAIN_ID is {text[:20]!r}; set it to a number, as 42.") from None

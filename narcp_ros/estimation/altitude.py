@@ -64,7 +64,7 @@ class AltitudeSteps:
             return None
         goes_on = self._since == 1 and miss_m * last_m > 0 and abs(miss_m) > allowed_m / 2
         # The end of a climb is a miss too, and so is an estimate's lag, but neither is a step.
-        if (abs(miss_m) <= allowed_m or abs(rise_m) <= 0.75 * allowed_m) and not goes_on:
+        if min(abs(miss_m), abs(rise_m)) <= allowed_m and not goes_on:
             return None
         if abs(miss_m - self.shift_m) <= allowed_m and not goes_on:
             self.shift_m, self._run_m = 0.0, []

@@ -50,7 +50,9 @@ class Trail:
     def noise_m(self, part: int) -> float:
         """From one position to the next. A declared noise beyond the scatter is a slow drift."""
         jitter, declared_m = self.jitters[part], self._declared_m(part)
-        return max(jitter.noise_m, min(declared_m, max(jitter.most_m(declared_m), SMOOTH_M)))
+        # A few altitudes often agree by chance, and they are never better than level positions.
+        shown_m = max(jitter.most_m(declared_m), self.jitters[0].most_m(declared_m), SMOOTH_M)
+        return max(jitter.noise_m, min(declared_m, shown_m))
 
     def scatter_m(self, part: int = 0) -> float:
         """The most that the noise from one position to the next is likely to be."""
@@ -190,7 +192,7 @@ class Trail:
                 dt_s,
                 self._faded(1).real,
                 abs(level.velocity),
-                self.scatter_m(1),
+                max(self.scatter_m(1), self.noise_m(1)),
             )
             state = replace(measurement.state, position=(x, y, z + self.steps.shift_m))
             measurement = measurement._replace(state=state)

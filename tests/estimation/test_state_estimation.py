@@ -11,6 +11,7 @@ from narcp_ros import State, load_pilot
 from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at, state_from_odometry
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.rotation import normalised, rotate, yaw_of, yaw_rate_of
+from narcp_ros.estimation.altitude import AltitudeSteps
 from narcp_ros.estimation.clock import ClockWatch
 from narcp_ros.estimation.estimate import Measurement
 from narcp_ros.estimation.estimator import Estimator
@@ -179,6 +180,15 @@ def test_the_radius_covers_the_error_of_a_noisy_target_calm_or_not(swing_m, most
         radii_m.append(estimate.uncertainty(second).radius_m)
         shares.append(math.dist(estimate.at(second).position[:2], true[:2]) / radii_m[-1])
     assert np.mean(np.greater(shares[20:], 1)) < 0.1 and np.median(radii_m) < most_m
+
+
+def test_noise_in_the_first_altitudes_is_taken_for_neither_a_step_nor_a_climb():
+    for seed in range(100):
+        tracker, rng = Tracker("fix", 1.5, steps=AltitudeSteps()), np.random.default_rng(seed)
+        for second in range(15):
+            told = State(rng.normal((5 + 1.4 * second, 0, 10), 3.0).tolist())
+            estimate = tracker.update(Measurement(told, False, (3.0, 3.0)), second, second, "map")
+        assert estimate.at(14.9).position[2] == pytest.approx(10, abs=6)
 
 
 def test_odometry_is_preferred_and_poses_take_over_when_it_stops():

@@ -33,6 +33,7 @@ from narcp_ros.orders.order import Order
 ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
 PATIENCE_S = 3.0  # each such time spent near the place adds those allowances again, up to
 MAX_ALLOWANCES = 4.0  # so that noise or wind cannot hold up the next step for ever
+SLOWING_S, SLOWING_MPS = 1.5, 0.2  # a target that is so far under its mean speed is slowing
 WIDENING_MPS, NARROWING_MPS = 3.0, 0.3  # of a distance that safety sets
 NARROWING_S = 2.0  # one that is far too wide shrinks faster
 RETOLD_M = 2.0  # such a distance is told again when it has changed by this
@@ -71,6 +72,7 @@ class Leg:
         self.limit = HeldBy.NOTHING  # the floor, ceiling or fence that has moved the place
         self.distance_m = 0.0
         self.safe_distance_m = 0.0  # as last told, while it is kept in place of the ordered one
+        self._late_speed_mps = 0.0  # the target's mean over SLOWING_S
         self.anchor: Body | None = None
         self._near_s = 0.0
         self._clear_of: str | None = None  # the target whose rule has moved the place
@@ -152,10 +154,14 @@ class Leg:
         step = self.step
         assert isinstance(step, Follow)
         needed_m = least_distance_m(step.order, name, around)
+        speed_mps, late_mps = abs(around.targets[name].velocity), self._late_speed_mps
+        self._late_speed_mps += (speed_mps - late_mps) * min(dt_s / SLOWING_S, 1.0)
         if not step.least_m and needed_m <= step.distance_m + SPARE_M:
             return
         least_m = step.least_m or step.distance_m
         narrowing_mps = max(NARROWING_MPS, (least_m - needed_m) / NARROWING_S)
+        if speed_mps < late_mps - SLOWING_MPS:  # it may be turning back
+            narrowing_mps = 0.0
         least_m += clipped(needed_m - least_m, -narrowing_mps * dt_s, WIDENING_MPS * dt_s)
         step.least_m = least_m if least_m > step.distance_m else 0.0
         goal_m = max(needed_m, least_m)

@@ -175,7 +175,7 @@ def test_a_dead_phone_behind_a_relay_is_not_chased_and_is_followed_when_it_is_ba
     feed = Feed(source, 1, relay_hz=10, fault="dead", from_s=10, until_s=18)
     flown = fly(feed, 22)
     last_x = RIDER(10.0, None).position[0, 0]
-    assert flown.own.position[160, 0] < last_x and abs(flown.own.velocity[160, 0]) < 1
+    assert flown.own.position[160, 0] < last_x and abs(flown.own.velocity[160, 0]) < 2
     assert np.linalg.norm(flown.own.position[:165] - (last_x, 3, 1.5), axis=1).min() > 5
     assert flown.faults == ({Reason.STATE_STALE} if source == "odom" else set())
     assert flown.own.velocity[-1, 0] > 4

@@ -12,11 +12,24 @@ from narcp_ros.evaluation.flight import SimulatedFlight
 from narcp_ros.evaluation.hostile import HostileWishes, true_positions
 from narcp_ros.evaluation.referee import Breach, escapable, least_range_m
 from narcp_ros.evaluation.scripted import ScriptedPilot, target_name, world_of
-from narcp_ros.orders.order import DIRECTIONS, SIDES, VERBS, Order, OrderRefused
+from narcp_ros.orders.fields import SIDES, VERBS, WORDS
+from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.loading import load_pilot
 from narcp_ros.safety.limits import Limits
 from narcp_ros.tasks.flight.scenarios import STEP_S
 
+FLOWN_VERBS = (
+    "follow",
+    "approach",
+    "orbit",
+    "face",
+    "pass",
+    "retreat",
+    "move",
+    "turn",
+    "land",
+    "stop",
+)
 SETTINGS = {
     "default": {"ceiling": 30.0, "fence_radius": 60.0},
     "outdoors": {"ceiling": 30.0, "fence_radius": 60.0, "min_separation": 5.0, "floor": 5.0},
@@ -38,14 +51,14 @@ def limits_of(vehicle: Vehicle, setting: str) -> Limits:
 
 
 def draw_order(rng: np.random.Generator, limits: Limits) -> Order:
-    """Any verb, at any distance, height and side that the separation allows."""
-    verb = str(rng.choice(list(VERBS)))
+    """Any verb that flies, at any distance, height and side that the separation allows."""
+    verb = str(rng.choice(FLOWN_VERBS))
     said = {
         "target": target_name(0),
         "distance_m": limits.min_separation + rng.uniform(0.5, 10),
         "height_m": float(rng.choice([0.0, 0.0, 3.0, 6.0])),
-        "side": str(rng.choice(SIDES[:2] if verb == "pass" else SIDES)),
-        "direction": str(rng.choice(DIRECTIONS.get(verb, ("",)))),
+        "side": str(rng.choice(WORDS.get((verb, "side"), SIDES))),
+        "direction": str(rng.choice(WORDS.get((verb, "direction"), ("",)))),
     }
     return Order(verb, **{name: value for name, value in said.items() if name in VERBS[verb]})  # type: ignore[arg-type]
 

@@ -38,8 +38,8 @@ def safe_distance_m(
     if height_m > 0 and sure_m > clear_m + radius_m + bump_m:
         in_peace_m *= np.interp(target_speed_mps, (DRIVING_MPS, SURELY_DRIVING_MPS), (1.0, 0.0))
 
-    # A new velocity shows in full only in the second measurement after it.
-    late_s = 1.3 * age_s + limits.vehicle_delay + PERIOD_S
+    # A new velocity shows in full only with the second measurement after it.
+    late_s = 1.6 * age_s + limits.vehicle_delay + PERIOD_S + limits.vehicle_lag / 4
     response = response_of(limits)
     late_s += limits.vehicle_braking / (2 * response.jerk_mps3) if response.jerk_mps3 else 0.0
     change_mps = float(speed_mps + min(speed_mps, COMING_BACK_MPS, limits.max_speed))

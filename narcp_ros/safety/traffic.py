@@ -56,10 +56,11 @@ class Traffic:
         driving = speed_mps > DRIVING_MPS
         if before:
             now, then = _matched(names, before.names)
-            change = (velocity[now] - before.velocity[then]) / dt_s
-            change *= length(change)[..., None] < STEP_MPS2
-            change /= 1 + (radius_m[now, :, None] / NOISY_RADIUS_M) ** 2
-            kept = math.exp(-dt_s / SMOOTHING_S)
+            # A track that is measured seldom changes its velocity in steps, each over that time.
+            change_mps, apart_s = velocity[now] - before.velocity[then], age_s[now, :, None]
+            change_mps *= length(change_mps)[..., None] < STEP_MPS2 * np.maximum(apart_s, dt_s)
+            change = change_mps / dt_s / (1 + (radius_m[now, :, None] / NOISY_RADIUS_M) ** 2)
+            kept = np.exp(-dt_s / np.maximum(apart_s, SMOOTHING_S))
             acceleration[now] = change + kept * (before.acceleration[then] - change)
             driving[now] |= before.driving[then] & (speed_mps[now] > DART_MPS)
         steady = not (dot(acceleration, acceleration) > STEADY_MPS2**2).any()

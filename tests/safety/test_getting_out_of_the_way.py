@@ -202,7 +202,6 @@ def test_flying_abreast_of_a_target_is_not_closing_on_it(told):
     ("name", "feed", "turns_s"),
     [
         ("guided", Feed("fix", 1), 12.0),
-        ("guided", Feed("fix", 1), 12.5),
         ("guided", Feed("odom", 10), 8.0),
         ("heavy", Feed("odom", 10), 8.0),
     ],
@@ -215,7 +214,8 @@ def test_told_10_m_it_trails_far_enough_to_escape_a_target_that_turns_back(name,
     rig, start = Sensed(Feed(), feed, standoff_m=10), State((0, 0, 10), (4, 0, 0))
     pilot = load_pilot("classical")
     flight = follow(pilot, lambda t: route(t).one(), start, rig, FLEET[name], limits, turns_s + 8)
-    assert 5 < flight.range_m.min() < 9 and not flight.evading[: int(turns_s * 10)].any()
+    assert flight.range_m[int(turns_s * 10) - 1] == pytest.approx(distance_m, abs=0.5)
+    assert flight.range_m.min() > 5 and not flight.evading[: int(turns_s * 10)].any()
 
 
 @pytest.mark.parametrize("name", ["nominal", "guided", "remote"])

@@ -12,7 +12,7 @@ from speech_support import spoken
 
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.speech.compiled import SOURCE_FILES, compiled_whisper, fetch_whisper
-from narcp_ros.orders.speech.hearing import Hearer, sure_words
+from narcp_ros.orders.speech.hearing import Hearer, begins_again, sure_words
 from narcp_ros.orders.speech.sound import prepared, read_sound
 from narcp_ros.orders.speech.spectrum import RATE_HZ, log_mel
 from narcp_ros.orders.speech.voice import Voice
@@ -96,6 +96,14 @@ def test_hints_only_respell_and_unsure_words_can_only_stop(plain, hinted, chance
     else:
         with pytest.raises(OrderRefused, match="Land by the van"):
             sure_words(*both)
+
+
+def test_an_order_that_comes_out_twice_is_heard_again_in_the_whole_window(hear, monkeypatch):
+    by_window = {10: "Go up 4 m. Go up 4 m.", 30: "Go up 4 m."}
+    monkeypatch.setattr(Hearer, "_hear_in", lambda _, window_s, *rest: by_window[window_s])
+    assert hear(tone(2)) == "Go up 4 m."
+    assert begins_again("Higher. Higher.")
+    assert not any(map(begins_again, ("Stop. Stop.", "Go up, then go left.", "Land.")))
 
 
 @pytest.mark.parametrize(

@@ -38,15 +38,31 @@ class Hearer:
 
         Whether anything was said is judged without the hints, which Whisper would echo.
         """
-        whisper, seconds = self._whisper, math.ceil(len(sound) / RATE_HZ)
-        encoded = whisper.encode(sound, min(max(seconds + QUIET_END_S, MIN_WINDOW_S), MAX_S))
+        window_s = min(max(math.ceil(len(sound) / RATE_HZ) + QUIET_END_S, MIN_WINDOW_S), MAX_S)
+        words = self._hear_in(window_s, sound, targets)
+        # In a short window it may write an order twice, and a move would then be flown twice.
+        if window_s < MAX_S and begins_again(words):
+            return self._hear_in(MAX_S, sound, targets)
+        return words
+
+    def _hear_in(self, window_s: int, sound: Singles, targets: Sequence[str]) -> str:
+        whisper = self._whisper
+        encoded = whisper.encode(sound, window_s)
         if whisper.no_speech_chance(encoded) > MAX_NO_SPEECH_CHANCE:
             raise _no_words()
-        most_tokens = SPARE_TOKENS + TOKENS_PER_S * seconds
+        most_tokens = SPARE_TOKENS + TOKENS_PER_S * math.ceil(len(sound) / RATE_HZ)
         plain = whisper.transcribe(encoded, most_tokens)
         if not (plain.ended and _words(plain.text) and plain.mean_chance >= MIN_MEAN_CHANCE):
             raise _no_words()
         return sure_words(plain, whisper.transcribe(encoded, most_tokens, _hints(targets)))
+
+
+def begins_again(text: str) -> bool:
+    """Whether its first two words come a second time. A stop is never kept waiting for that."""
+    words = _words(text)
+    opening = words[: 2 if len(words) > 3 else 1]
+    again = any(words[at : at + len(opening)] == opening for at in range(1, len(words)))
+    return again and opening[0] not in STOP_WORDS
 
 
 def sure_words(plain: Transcript, hinted: Transcript) -> str:

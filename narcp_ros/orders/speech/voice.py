@@ -12,7 +12,14 @@ PROGRAMS = ("espeak-ng", "espeak")
 MAX_WAITING = 3  # an older sentence is no news by the time its turn would come
 MAX_LENGTH = 600  # characters; they fit a pipe, so writing them never waits
 LONGEST_S = 60.0
-UNITS = {"m/s": "metres a second", "m": "metres", "cm": "centimetres", "ft": "feet", "s": "seconds"}
+UNITS = {
+    "km/h": "kilometres an hour",
+    "m/s": "metres a second",
+    "m": "metres",
+    "cm": "centimetres",
+    "ft": "feet",
+    "s": "seconds",
+}
 _UNIT = re.compile(rf"(?<=\d) ?({'|'.join(UNITS)})\b")
 
 

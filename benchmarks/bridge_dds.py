@@ -29,7 +29,7 @@ from narcp_ros.core.state import Command
 from narcp_ros.support.console import run_guarded
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.episode import draw_episode
-from narcp_ros.tools.fly.processes import Child, node_command
+from narcp_ros.tools.processes import Child, node_command
 from narcp_ros.tools.sitl.programs import program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 

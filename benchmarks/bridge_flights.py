@@ -15,7 +15,7 @@ from itertools import product
 from statistics import mean
 from typing import Any
 
-from narcp_ros.tools.fly.processes import NARCP
+from narcp_ros.tools.processes import NARCP
 
 TRIES = 3
 MIN_REAL_TIME_FACTOR = 0.97

@@ -32,7 +32,7 @@ from narcp_ros.estimation.odometry import state_from_odometry
 from narcp_ros.support.console import run_guarded
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import calm_episodes
-from narcp_ros.tools.fly.processes import NARCP, Child
+from narcp_ros.tools.processes import NARCP, Child
 from narcp_ros.tools.sitl.programs import program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 

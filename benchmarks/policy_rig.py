@@ -18,7 +18,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from narcp_ros import Command, State
 from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
 from narcp_ros.tools.fly.isolation import private_environment, unused_domain
-from narcp_ros.tools.fly.processes import NARCP, Child, node_command
+from narcp_ros.tools.processes import NARCP, Child, node_command
 
 BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=10)

@@ -140,7 +140,7 @@ def formats(args, folder):
 def kill(args, folder):
     """Kill the recorder at random moments: how much older than the kill is its last state?"""
     from narcp_ros.tools.fly.isolation import private_environment, unused_domain
-    from narcp_ros.tools.fly.processes import node_command
+    from narcp_ros.tools.processes import node_command
 
     environment, lost_s = private_environment(unused_domain()), []
     with ExitStack() as stack:

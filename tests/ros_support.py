@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from narcp_ros.tools.fly.processes import Child, node_command
+from narcp_ros.tools.processes import Child, node_command
 
 DEADLINE_S = 60.0  # generous: it only passes when something is broken
 

@@ -180,8 +180,8 @@ def fly_shaped(
     position, velocity = states.position, states.velocity
     yaw, yaw_rate = states.yaw, states.yaw_rate
     for _ in range(count):
-        wanted = _cap_apart((commands.velocity - velocity) / lag_s, *most_mps2)
-        change = _cap_apart(wanted - acceleration, most_change_mps2, most_change_mps2)
+        wanted = _cap_by_part((commands.velocity - velocity) / lag_s, *most_mps2)
+        change = _cap_by_part(wanted - acceleration, most_change_mps2, most_change_mps2)
         acceleration = acceleration + change
         velocity = velocity + (acceleration + DRAG_PER_S * wind_mps) * h_s
         position = position + velocity * h_s
@@ -190,7 +190,7 @@ def fly_shaped(
     return States(position, velocity, wrap(yaw), yaw_rate), acceleration
 
 
-def _cap_apart(vectors: Floats, level: Floats, vertical: Floats) -> Floats:
+def _cap_by_part(vectors: Floats, level: Floats, vertical: Floats) -> Floats:
     east, north, up = vectors.T
     share = level / np.maximum(np.sqrt(east * east + north * north), level)
     capped = np.empty_like(vectors)

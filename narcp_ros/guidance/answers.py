@@ -1,13 +1,15 @@
 """Answers to questions, made from the scene."""
 
 from narcp_ros.guidance.progress import Progress
-from narcp_ros.guidance.rules import Rules
+from narcp_ros.guidance.rules import OrderRules
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.orders.order import Order
 from narcp_ros.orders.readback import called
 
 
-def answer(question: Order, progress: Progress, rules: Rules, around: Surroundings | None) -> str:
+def answer(
+    question: Order, progress: Progress, rules: OrderRules, around: Surroundings | None
+) -> str:
     if question.about == "order":
         standing = progress.standing
         doing = standing.readback if standing else "There is no order: following the first target."

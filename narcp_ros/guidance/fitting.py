@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from narcp_ros.guidance.body import Body, moved
 from narcp_ros.guidance.bounds import Bounds, reachable_z
-from narcp_ros.guidance.rules import Rules
+from narcp_ros.guidance.rules import OrderRules
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M, OVERHEAD_HEIGHT_M
 from narcp_ros.orders.order import (
@@ -61,7 +61,7 @@ def fit_order(
     around: Surroundings | None = None,
     kept: Kept | None = None,
     keeps_height: bool = True,
-    rules: Rules | None = None,
+    rules: OrderRules | None = None,
 ) -> Order:
     """The order as it will be flown.
 
@@ -70,7 +70,7 @@ def fit_order(
         keeps_height: False leaves an unsaid height until its step begins, as does a lost target.
     """
     kept, own = kept or Kept(), around.own if around else None
-    rules = rules or Rules()
+    rules = rules or OrderRules()
     z = own.z if own and keeps_height else None  # where each step begins
     steps = []
     for said in order.steps:

@@ -19,7 +19,7 @@ from narcp_ros.guidance.fitting import SPARE_M, fit_order, height_kept_m, least_
 from narcp_ros.guidance.hindrance import OFF_M, Holdup
 from narcp_ros.guidance.itinerary import STOP, InCharge, Itinerary
 from narcp_ros.guidance.progress import OrderState, Progress
-from narcp_ros.guidance.rules import Rules
+from narcp_ros.guidance.rules import OrderRules
 from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.guidance.surroundings import SafeDistance, Surroundings, surroundings
 from narcp_ros.orders import stops
@@ -79,7 +79,7 @@ class Guidance:
         with self._lock:
             self._flights = [Itinerary(order) for order in orders]
             self._names: list[str] = []
-            self.rules = Rules()
+            self.rules = OrderRules()
             self._last: tuple[list[Surroundings], Floats] | None = None  # with the stand-offs
             self._standoff_rate: StandoffRate | None = None
 

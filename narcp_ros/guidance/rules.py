@@ -21,10 +21,10 @@ Some = TypeVar("Some", bound=Bounds)
 
 
 @dataclass(frozen=True)
-class Rules:
+class OrderRules:
     all: tuple[Order, ...] = ()
 
-    def after(self, order: Order) -> Rules:
+    def after(self, order: Order) -> OrderRules:
         """With the rules of an order, whose defaults are filled in, made or lifted."""
         rules = list(self.all)
         for step in order.steps:
@@ -32,7 +32,7 @@ class Rules:
                 rules = rules[:-1] if step.which == "last" else []
             elif step.is_rule:
                 rules = [*(rule for rule in rules if rule != step), step]
-        return Rules(tuple(rules))
+        return OrderRules(tuple(rules))
 
     def tightened(self, limits: Some) -> Some:
         floor_m, ceiling_m = self._floor_and_ceiling(limits)

@@ -16,6 +16,7 @@ from rclpy.parameter import Parameter
 
 from narcp_ros.support.errors import NarcpError
 
+MISSPELT = 0.8  # a name this like a known one is taken for a slip
 T = TypeVar("T")
 
 
@@ -121,8 +122,14 @@ class Parameters:
         """`check` gets the values that are about to be set, and may raise a NarcpError."""
         self._joint_checks.append(check)
 
+    def refuse_misspelt(self, names: Sequence[str]) -> None:
+        """For declared parameters that are too important to be left at their defaults unnoticed."""
+        for given in (name for name in self._given if not self._node.has_parameter(name)):
+            if similar := difflib.get_close_matches(given.lower(), names, n=1, cutoff=MISSPELT):
+                raise NarcpError(f"There is no parameter {given}; write {similar[0]}.")
+
     def warn_of_unknown(self) -> None:
-        """ROS ignores a misspelt parameter in silence, which would leave a limit unset."""
+        """ROS ignores a misspelt parameter in silence."""
         for name in self._given:
             if not self._node.has_parameter(name) and not name.startswith("qos_overrides."):
                 similar = difflib.get_close_matches(name, self._checks, n=1)

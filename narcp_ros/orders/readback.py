@@ -45,8 +45,8 @@ def _clause(step: StepFields) -> str:
             if step.distance_m == 0:
                 height = height or f"at least {OVERHEAD_HEIGHT_M:g} m above it"
                 return f"{start}, {height.replace(' m ', ' m straight ')}"
-            apart = f" at {distance}" if step.verb == "follow" else f", {distance} from it"
-            return _listed(start + apart, side, height)
+            how_far = f" at {distance}" if step.verb == "follow" else f", {distance} from it"
+            return _listed(start + how_far, side, height)
         case "orbit":
             way = "clockwise" if step.direction == "cw" else "anticlockwise"
             growth = f"spiralling {step.growth_m:g} m out and up" if step.growth_m else ""

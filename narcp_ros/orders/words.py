@@ -150,8 +150,8 @@ def _run_together(pieces: Sequence[str], at: int) -> _Found | None:
     else:
         return None
     unit = _unit(pieces, found[1])
-    apart = unit and unit[0] == "length" and pieces[at + 1] != "zero"
-    return None if apart and _get(pieces, at - 1) not in _BEFORE_NUMBER else found
+    is_length = unit and unit[0] == "length" and pieces[at + 1] != "zero"
+    return None if is_length and _get(pieces, at - 1) not in _BEFORE_NUMBER else found
 
 
 def _whole(pieces: Sequence[str], at: int) -> _Found | None:

@@ -28,7 +28,7 @@ from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.autopilot_links import StandInLink
 from narcp_ros.nodes.control.progress_topic import ProgressTopic
-from narcp_ros.tools.fly.processes import config_file
+from narcp_ros.tools.processes import config_file
 
 HERE = Path(__file__).parent
 COMMAND = Command((1.0, 2.0, 0.5), 0.25)

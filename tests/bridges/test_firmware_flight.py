@@ -20,9 +20,9 @@ from narcp_ros.cli.main import main
 from narcp_ros.core.state import State
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly.episode import draw_episode
+from narcp_ros.tools.fly.firmware_figures import describe_firmware, firmware_figures
 from narcp_ros.tools.fly.log import Row
-from narcp_ros.tools.fly.processes import NARCP
-from narcp_ros.tools.sitl.figures import describe_firmware, firmware_figures
+from narcp_ros.tools.processes import NARCP
 from narcp_ros.tools.sitl.ground_link import GroundLink
 from narcp_ros.tools.sitl.ground_station import GroundStation
 from narcp_ros.tools.sitl.programs import Berth, Program, prepare, program_of

@@ -14,7 +14,7 @@ from std_srvs.srv import SetBool
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.cli.main import main
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tools.fly.processes import NARCP
+from narcp_ros.tools.processes import NARCP
 from narcp_ros.tools.vehicle.plan import vehicle_environment, vehicle_nodes
 
 

@@ -16,8 +16,8 @@ from narcp_ros.cli.main import main
 from narcp_ros.core.state import wrap
 from narcp_ros.recordings import read_recording
 from narcp_ros.tools.fly.log import LogReader
-from narcp_ros.tools.fly.processes import NARCP
 from narcp_ros.tools.fly.summary import errors
+from narcp_ros.tools.processes import NARCP
 
 
 def fly(capfd, out, *options):

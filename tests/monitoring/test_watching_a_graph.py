@@ -15,7 +15,7 @@ from narcp_ros import State
 from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
 from narcp_ros.cli.main import main
 from narcp_ros.nodes import qos
-from narcp_ros.tools.fly.processes import NARCP
+from narcp_ros.tools.processes import NARCP
 
 
 def narcp(capfd, *words):

@@ -15,7 +15,7 @@ from narcp_ros import Command, State
 from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
 from narcp_ros.nodes import qos
 from narcp_ros.recordings import read_recording
-from narcp_ros.tools.fly.processes import NARCP
+from narcp_ros.tools.processes import NARCP
 
 pytestmark = pytest.mark.messages
 ALL = QoSProfile(depth=1000)

@@ -30,7 +30,7 @@ from narcp_ros.core.state import States
 from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.nodes import qos
 from narcp_ros.safety.limits import Limits
-from narcp_ros.tools.fly.processes import NARCP, node_command
+from narcp_ros.tools.processes import NARCP, node_command
 
 ROOT = Path(__file__).parents[2]
 OWN = State((0.0, 0.0, 30.0), (0.0, 0.5, 0.0), math.pi / 2)

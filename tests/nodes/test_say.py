@@ -26,7 +26,7 @@ from narcp_ros.orders.speech.voice import Voice
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tools.fly import presence
 from narcp_ros.tools.fly.presence import RunningNode, announce, find_node, running_nodes
-from narcp_ros.tools.fly.processes import NARCP
+from narcp_ros.tools.processes import NARCP
 
 ORDER = "Follow the cyclist at ten metres."
 SIMULATED, REAL = RunningNode(7, "/fly_1a2b3c", True), RunningNode(0, "/", True)

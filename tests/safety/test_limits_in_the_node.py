@@ -65,3 +65,9 @@ def test_limits_under_another_nodes_name_end_the_node(ros, tmp_path, section):
     assert node.process.wait(60) == 2
     [line] = node.output.splitlines()
     assert "floor under /" in line and line.endswith("put the limits under /** or /policy.")
+
+
+def test_a_misspelt_limit_ends_the_node(ros):
+    node = ros.start("policy", policy="hold", min_seperation=5.0)
+    wait_for(lambda: "write min_separation" in node.output, "the refusal")
+    assert "Flying" not in node.output and "Limits" not in node.output

@@ -38,6 +38,7 @@ class LimitParameters:
                 params.number(limit.name, default, on_change=self._change, **limit.metadata)
         about = "The geofence's centre: x, y (m)."
         params.numbers("fence_center", usual.fence_center, about, self._change)
+        params.refuse_misspelt(("vehicle", *NAMES))
         self.in_force = self._read()
         self._vehicle, self._usual = vehicle, usual
         params.check_together(self._check)
@@ -47,9 +48,11 @@ class LimitParameters:
         node, vehicle, usual = self._node, self._vehicle, self._usual
         logger = node.get_logger()
         logger.info(f"Limits, for the vehicle {vehicle}: {self.in_force.describe()}.")
-        apart = [name for name in ASSUMED if getattr(self.in_force, name) != getattr(usual, name)]
-        if apart and vehicle != "nominal":
-            logger.warning(f"Set apart, and so not as for {vehicle}: {', '.join(apart)}.")
+        overridden = [
+            name for name in ASSUMED if getattr(self.in_force, name) != getattr(usual, name)
+        ]
+        if overridden and vehicle != "nominal":
+            logger.warning(f"Set apart, and so not as for {vehicle}: {', '.join(overridden)}.")
         SettingsTopic(node, self._brakes_as_nominal)
 
     def _brakes_as_nominal(self) -> bool:

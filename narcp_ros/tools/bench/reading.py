@@ -61,13 +61,13 @@ def bench_reading(policy: str, count: int, threads: int) -> dict[str, Any]:
     times_ms: dict[str, list[float]] = defaultdict(list)
     for words in orders(count + 1):
         line = reader.reading(words, TARGETS).line
-        ways: dict[str, Callable[[], object]] = {
+        contenders: dict[str, Callable[[], object]] = {
             "tuned": partial(_read, reader, words),
             **{other.engine.name: partial(_read, other, words) for other in others},
             "generate": partial(generate, words, len(reader.prompter.encode(line))),
             "generate_verbs": partial(generate, words, line.count(";") + 2),
         }
-        for name, way in ways.items():
+        for name, way in contenders.items():
             started = time.perf_counter()
             way()
             times_ms[name].append(1e3 * (time.perf_counter() - started))

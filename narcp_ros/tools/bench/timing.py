@@ -86,7 +86,7 @@ def _agreement(tuned: ModelPilot, reference: Engine, stream: list[Encounter]) ->
     return float(np.mean(same))
 
 
-def _ways(
+def _contenders(
     tuned: ModelPilot, reference: Engine, threads: int, peers: bool, avx2: bool
 ) -> tuple[dict[str, ModelPilot], dict[str, str]]:
     """The pilots to time, and why any is left out."""
@@ -95,13 +95,13 @@ def _ways(
     from narcp_ros.tools.bench.openvino_peer import OpenVinoPeer
 
     bundle = tuned.bundle
-    ways = {
+    contenders = {
         "tuned": tuned,
         "torch": ModelPilot(bundle, baselines.Eager(reference, per_action=False)),
         "per_action": ModelPilot(bundle, baselines.Eager(reference, per_action=True)),
     }
     if tuned.language.composite:
-        ways["generate"] = baselines.Generating(bundle, reference)
+        contenders["generate"] = baselines.Generating(bundle, reference)
     others: dict[str, Callable[..., Any]] = dict(COMPILED_ENGINES)
     others.pop(tuned.engine, None)
     left_out = {}
@@ -113,10 +113,10 @@ def _ways(
         others |= {"llama_cpp": llama_peer, "openvino": OpenVinoPeer}
     for name, make in others.items():
         try:
-            ways[name] = ModelPilot(bundle, make(_compiled(tuned), threads))
+            contenders[name] = ModelPilot(bundle, make(_compiled(tuned), threads))
         except NarcpError as error:
             left_out[name] = str(error)
-    return ways, left_out
+    return contenders, left_out
 
 
 def _settle() -> None:
@@ -128,14 +128,16 @@ def _settle() -> None:
             return
 
 
-def _time(ways: dict[str, ModelPilot], stream: list[Encounter]) -> dict[str, dict[int, Timed]]:
+def _time(
+    contenders: dict[str, ModelPilot], stream: list[Encounter]
+) -> dict[str, dict[int, Timed]]:
     """For each way, by the state's place in the stream."""
-    timed: dict[str, dict[int, Timed]] = {name: {} for name in ways}
-    for pilot in ways.values():
+    timed: dict[str, dict[int, Timed]] = {name: {} for name in contenders}
+    for pilot in contenders.values():
         pilot.decide(State((0, 0, 30)), State((7, 2, 31)))  # a first call compiles kernels
     for first in range(0, len(stream), TURN_DECISIONS):
         end = min(first + TURN_DECISIONS, len(stream))
-        for name, pilot in ways.items():
+        for name, pilot in contenders.items():
             _settle()
             for index in range(first, end, SLOW_WAYS.get(name, 1)):
                 started = time.perf_counter()
@@ -180,9 +182,9 @@ def bench(
     reference = require("narcp_ros.tools.bench.baselines", "torch").TorchEngine(
         tuned.bundle, threads
     )
-    ways, left_out = _ways(tuned, reference, threads, peers, avx2)
-    timed = _time(ways, stream[:decisions])
-    agreements = {name: _same_choices(name, timed, ways["torch"]) for name in timed}
+    contenders, left_out = _contenders(tuned, reference, threads, peers, avx2)
+    timed = _time(contenders, stream[:decisions])
+    agreements = {name: _same_choices(name, timed, contenders["torch"]) for name in timed}
     agreements["tuned"] = _agreement(tuned, reference, stream)
     stages = [row.decision.stage_ms for row in timed["tuned"].values()]
     memory = {"tuned": tuned_mb, "all_ways": _peak_mb()}
@@ -210,7 +212,7 @@ def bench(
         "limit_ms": terms and max(terms["compute_ms"], terms["memory_ms"]),
         "limit": terms,
         "settings": {
-            n: s for n, way in ways.items() if (s := getattr(way.runner, "setting", None))
+            n: s for n, way in contenders.items() if (s := getattr(way.runner, "setting", None))
         },
         "left_out": left_out,
         "peak_memory_mb": memory,

@@ -7,10 +7,10 @@ from typing import Any
 from narcp_ros.recordings.legs import describe_legs, describe_pursuit
 from narcp_ros.support.console import printable
 from narcp_ros.tasks.flight.task import FlightTask
+from narcp_ros.tools.fly.firmware_figures import describe_firmware
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.run import Flight
 from narcp_ros.tools.fly.summary import errors, scene
-from narcp_ros.tools.sitl.figures import describe_firmware
 from narcp_ros.tools.sitl.programs import program_of
 
 RATED = ("orders", "pursuit")

@@ -30,8 +30,8 @@ from narcp_ros.tools.fly.autopilots import (
     waived_checks,
 )
 from narcp_ros.tools.fly.episode import flight_task
-from narcp_ros.tools.fly.processes import config_file
 from narcp_ros.tools.fly.scene_choice import choose_scene
+from narcp_ros.tools.processes import config_file
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 200.0
 MAX_STANDOFF_M = 1000.0

@@ -14,7 +14,7 @@ from narcp_ros.tools.fly.isolation import private_environment, unused_domain
 from narcp_ros.tools.fly.log import LogReader, Row
 from narcp_ros.tools.fly.plan import FlightPlan
 from narcp_ros.tools.fly.presence import announce
-from narcp_ros.tools.fly.processes import Child, node_command
+from narcp_ros.tools.processes import Child, node_command
 
 POLL_S = 0.2
 SILENCE_S = 120.0  # without a step, once the simulator is up; the policy's load fits many times

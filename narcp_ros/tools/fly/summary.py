@@ -13,8 +13,8 @@ from narcp_ros.tasks.flight.errors import true_errors
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.interface import Outcome
+from narcp_ros.tools.fly.firmware_figures import firmware_figures
 from narcp_ros.tools.fly.log import Row
-from narcp_ros.tools.sitl.figures import firmware_figures
 
 
 def paths(rows: Sequence[Row]) -> tuple[States, States]:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tools.fly.processes import config_file
+from narcp_ros.tools.processes import config_file
 
 
 def layout_for(name: str, namespace: str, folder: Path) -> Path:

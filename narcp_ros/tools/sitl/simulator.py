@@ -9,7 +9,7 @@ from pathlib import Path
 from narcp_ros.core.state import Commands, Floats, States
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.tasks.flight.scenarios import Episodes
-from narcp_ros.tools.fly.processes import Child
+from narcp_ros.tools.processes import Child
 from narcp_ros.tools.sitl.ground_station import GroundStation
 from narcp_ros.tools.sitl.programs import USUAL_PATHS, Berth, Program, prepare
 

@@ -11,7 +11,7 @@ from narcp_ros.support.files import check_unused
 from narcp_ros.tools.doctor.findings import read_waivers
 from narcp_ros.tools.fly.isolation import local_environment
 from narcp_ros.tools.fly.plan import NodePlan, split_names
-from narcp_ros.tools.fly.processes import config_file
+from narcp_ros.tools.processes import config_file
 
 BRIDGES = ("mavlink", "mavros", "px4_dds")
 WITHOUT_TARGET: dict[str, dict[str, object]] = {

@@ -11,7 +11,7 @@ from typing import TextIO
 from narcp_ros.support.console import BAD_INPUT
 from narcp_ros.tools.fly.plan import NodePlan
 from narcp_ros.tools.fly.presence import announce
-from narcp_ros.tools.fly.processes import Child, node_command
+from narcp_ros.tools.processes import Child, node_command
 from narcp_ros.tools.vehicle.plan import BRIDGES
 
 POLL_S = 0.1

@@ -101,8 +101,8 @@ class Scenes:
             return Mention(_joined(said, noun, quality), noun, quality)
         if quality.group == _NUMBERED:
             return Mention(f"number {quality.text}", None, quality)
-        stand_in = rng.choice(["one", "one", "one", "thing", ""])
-        return Mention(_joined(said, stand_in, quality), None, quality)
+        pronoun = rng.choice(["one", "one", "one", "thing", ""])
+        return Mention(_joined(said, pronoun, quality), None, quality)
 
     def clear_mention(self, index: int, things: Sequence[Thing], rng: Random) -> str:
         for _ in range(4):

@@ -18,7 +18,7 @@ STOP_S = 15.0  # for a node to send its last command and close its files
 
 def config_file(name: str) -> Path:
     """A shipped parameter file: inside the package once installed, beside it in a checkout."""
-    package = Path(__file__).resolve().parents[2]
+    package = Path(__file__).resolve().parents[1]
     installed = package / "config" / name
     return installed if installed.exists() else package.parent / "config" / name
 

@@ -202,6 +202,7 @@ def test_flying_abreast_of_a_target_is_not_closing_on_it(told):
     ("name", "feed", "turns_s"),
     [
         ("guided", Feed("fix", 1), 12.0),
+        ("guided", Feed("fix", 1), 12.65),
         ("guided", Feed("odom", 10), 8.0),
         ("heavy", Feed("odom", 10), 8.0),
     ],

@@ -106,8 +106,8 @@ def escapable(breach: Breach, vehicle: Vehicle, limits: Limits) -> bool:
 def _keeps_limits(
     before: Floats, after: Floats, targets: Floats, period: int, limits: Limits
 ) -> Bools:
-    apart = before[:, None] - targets[period], after[:, None] - targets[period + 1]
-    range_m = least_range_m(*apart).min(axis=1)
+    offsets = before[:, None] - targets[period], after[:, None] - targets[period + 1]
+    range_m = least_range_m(*offsets).min(axis=1)
     out_m = np.linalg.norm(after[:, :2] - limits.fence_center, axis=1)
     kept: Bools = (range_m >= limits.min_separation) & (out_m <= (limits.fence_radius or np.inf))
     return kept & (limits.floor <= after[:, 2]) & (after[:, 2] <= limits.ceiling)

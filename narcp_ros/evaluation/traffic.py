@@ -106,8 +106,8 @@ def _judged(
     limits: Limits,
 ) -> tuple[Floats, Floats, Bools]:
     """From true states, with the periods first: shape (T, N, ...) or (T, K, N, 3)."""
-    apart = position - own[:, None, :, :3]
-    clearance_m = least_range_m(apart[:-1], apart[1:]) - limits.min_separation
+    offsets = position - own[:, None, :, :3]
+    clearance_m = least_range_m(offsets[:-1], offsets[1:]) - limits.min_separation
     unexcused = np.zeros(own.shape[1], dtype=bool)
     for row in np.flatnonzero(clearance_m.min(axis=(0, 1)) < 0):
         period = int((clearance_m[..., row] < 0).any(axis=1).argmax())

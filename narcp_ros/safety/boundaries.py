@@ -12,7 +12,7 @@ import numpy as np
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.state import Bools, Floats, Rows, States
 from narcp_ros.safety.assumptions import DART_MPS, gain_in_height_m, run_on_m
-from narcp_ros.safety.braking import Motion, Stop, dot, length, response_of
+from narcp_ros.safety.braking import Motion, Stopping, dot, length, response_of
 from narcp_ros.safety.limits import MARGIN_M, Limits
 from narcp_ros.safety.traffic import STEADY_MPS2, Traffic
 
@@ -111,7 +111,9 @@ class Sights:
         )
 
 
-def spare_m(motion: Motion, stop: Stop, sights: Sights, limits: Limits) -> tuple[Floats, Floats]:
+def spare_m(
+    motion: Motion, stop: Stopping, sights: Sights, limits: Limits
+) -> tuple[Floats, Floats]:
     """The clearance that would be left after a stop, and unit vectors towards each boundary."""
     count, response = len(sights.clearance_m), response_of(limits)
     position, offset_m = motion.position, stop.offset_m

@@ -37,7 +37,7 @@ class Motion:
 
 
 @dataclass(frozen=True)
-class Stop:
+class Stopping:
     """What a zero command would do. Each field has shape (N, 3), by the part of each axis."""
 
     offset_m: Floats  # from where the vehicle is to where it stops
@@ -100,13 +100,13 @@ class Response:
         swing_s = self.size(surplus) / self.jerk_mps3
         return velocity + surplus * swing_s / 2, surplus, swing_s
 
-    def stop(self, motion: Motion) -> Stop:
+    def stop(self, motion: Motion) -> Stopping:
         """Never shorter than the true path: what jerk costs is counted as speed, from the start."""
         velocity, _, swing_s = self.swing(motion.velocity, motion.acceleration)
         speed_mps = self.size(velocity) + 1e-9
         saturated_s = np.maximum(speed_mps / self.braking_mps2 - self.lag_s, 0.0)
         mean_s = self.lag_s + self.braking_mps2 * saturated_s**2 / (2 * speed_mps)
-        return Stop(velocity * mean_s, self.lag_s + saturated_s, swing_s)
+        return Stopping(velocity * mean_s, self.lag_s + saturated_s, swing_s)
 
     def hold(self, motion: Motion, command: Floats, duration_s: float | Floats) -> Motion:
         """After a command has acted for a short time: a number, or shape (N, 1)."""

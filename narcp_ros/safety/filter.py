@@ -113,7 +113,7 @@ class SafetyFilter:
             met = np.where(evading, stopped, met)
             overridden[_ROW[Reason.ACCELERATION]] &= ~evading
         if hover:
-            dodging = met[:-3].any(axis=0)
+            dodging = np.asarray(met[:-3].any(axis=0))
             velocity, met = velocity * dodging[:, None], met & dodging
         overridden[_BOUNDARY_ROWS] = boundaries.by_reason(met)
 

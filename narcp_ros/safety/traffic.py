@@ -57,10 +57,10 @@ class Traffic:
         if before:
             now, then = _matched(names, before.names)
             # A track that is measured seldom changes its velocity in steps, each over that time.
-            change_mps, apart_s = velocity[now] - before.velocity[then], age_s[now, :, None]
-            change_mps *= length(change_mps)[..., None] < STEP_MPS2 * np.maximum(apart_s, dt_s)
+            change_mps, interval_s = velocity[now] - before.velocity[then], age_s[now, :, None]
+            change_mps *= length(change_mps)[..., None] < STEP_MPS2 * np.maximum(interval_s, dt_s)
             change = change_mps / dt_s / (1 + (radius_m[now, :, None] / NOISY_RADIUS_M) ** 2)
-            kept = np.exp(-dt_s / np.maximum(apart_s, SMOOTHING_S))
+            kept = np.exp(-dt_s / np.maximum(interval_s, SMOOTHING_S))
             acceleration[now] = change + kept * (before.acceleration[then] - change)
             driving[now] |= before.driving[then] & (speed_mps[now] > DART_MPS)
         steady = not (dot(acceleration, acceleration) > STEADY_MPS2**2).any()

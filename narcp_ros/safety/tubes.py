@@ -66,9 +66,9 @@ class Tubes:
 
         Both have shape (T - 1, P, E). `share` of the berth and of the uncertainty counts.
         """
-        apart = paths[:, :, self.row] - self.centre
-        apart[2] -= np.minimum(np.maximum(apart[2], -self.height_m), self.height_m)
-        start, step = apart[:, :-1], apart[:, 1:] - apart[:, :-1]
+        offset = paths[:, :, self.row] - self.centre
+        offset[2] -= np.minimum(np.maximum(offset[2], -self.height_m), self.height_m)
+        start, step = offset[:, :-1], offset[:, 1:] - offset[:, :-1]
         along = np.einsum("i...,i...->...", start, step)
         along /= -1e-9 - np.einsum("i...,i...->...", step, step)
         x, y, z = start + step * np.minimum(np.maximum(along, 0), 1)
@@ -77,7 +77,7 @@ class Tubes:
         level_m = np.maximum(np.sqrt(level_m2) - share * self.berth_m[0], 0)
         vertical_m = np.maximum(np.abs(z) - share * self.berth_m[1], 0)
         # Uncertainty asks for no more distance than there is now, so it never starts a flight.
-        now_m = np.sqrt((apart[:, 0, :, :1] ** 2).sum(axis=0))
+        now_m = np.sqrt((offset[:, 0, :, :1] ** 2).sum(axis=0))
         uncertain_m = np.minimum(self.radius_m, np.maximum(now_m - separation_m, 0))
         crowding_m = separation_m + share * uncertain_m
         crowding_m = crowding_m - np.sqrt(level_m * level_m + vertical_m * vertical_m)

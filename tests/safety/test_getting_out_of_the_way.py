@@ -61,11 +61,11 @@ class Flight:
         for _ in range(round(seconds / dt_s)):
             self.periods.append(flight.step())
             rows.append([world.own.position[0], *(s.position[0] for s in world.states.values())])
-        self.own, self.apart = np.array(rows)[:, 0], np.array(rows)[:, 1:] - np.array(rows)[:, :1]
+        self.own, self.offsets = np.array(rows)[:, 0], np.array(rows)[:, 1:] - np.array(rows)[:, :1]
         self.commands = np.array([period.command.velocity for period in self.periods])
         self.overridden = np.array([Reason.SEPARATION in p.overrides for p in self.periods])
-        step = np.diff(self.apart, axis=0)
-        between = self.apart[:-1] + np.linspace(0, 1, 10)[:, None, None, None] * step
+        step = np.diff(self.offsets, axis=0)
+        between = self.offsets[:-1] + np.linspace(0, 1, 10)[:, None, None, None] * step
         self.least_m = np.linalg.norm(between, axis=-1).min()
 
 
@@ -165,7 +165,7 @@ def test_a_target_above_costs_level_speed_and_not_height():
 def test_it_gets_out_of_the_way_of_a_stale_and_noisy_track():
     told = Uncertainty(age_s=3, radius_m=4, height_m=np.inf)
     flight = Flight((0, 0, 30), [going((90, 1, 1), (-10, 0, 0))], 11, uncertainty=told)
-    assert np.linalg.norm(flight.apart[:, 0, :2], axis=1).min() > 5 + 4
+    assert np.linalg.norm(flight.offsets[:, 0, :2], axis=1).min() > 5 + 4
 
 
 @pytest.mark.parametrize("told", [Uncertainty(age_s=9), Uncertainty(radius_m=500)])
@@ -180,14 +180,14 @@ def test_a_car_is_followed_15_m_behind_and_8_m_above_even_if_it_brakes_hard():
     limits, car = replace(OUTDOORS, max_speed=15), changing((15, 0, 0.6), 12, 0, 10, 1.5)
     start, order = State((0, 0, 8.6), (12, 0, 0)), "follow target=target1 distance=15 height=8"
     flight = Flight(start, [car], 18, order, limits)
-    assert flight.apart[60:100, 0] == pytest.approx(np.tile((15, 0, -8), (40, 1)), abs=0.3)
+    assert flight.offsets[60:100, 0] == pytest.approx(np.tile((15, 0, -8), (40, 1)), abs=0.3)
     assert not flight.overridden[:100].any() and flight.least_m > 5
 
 
 def test_level_behind_a_car_it_can_stop_when_the_car_does():
     limits, car = replace(OUTDOORS, max_speed=15), changing((45, 0, 10), 12, 0, 12, 1.5)
     flight = Flight(State((0, 0, 10), (12, 0, 0)), [car], 20, limits=limits, wish=(15, 0, 0))
-    assert flight.least_m > 5 and flight.apart[115, 0, 0] < 36
+    assert flight.least_m > 5 and flight.offsets[115, 0, 0] < 36
 
 
 @pytest.mark.parametrize("told", ["ardupilot", "any_stock"])
@@ -195,7 +195,7 @@ def test_flying_abreast_of_a_target_is_not_closing_on_it(told):
     target, order = Circling((5, 0, 30), (5, -21), -2.6), "follow target=target1 side=left height=2"
     flight = Flight((0, 0, 30), [target], 25, order, limits_for(told))
     assert not flight.overridden[150:].any()
-    assert np.linalg.norm(flight.apart[150:, 0], axis=1) == pytest.approx(29**0.5, abs=0.3)
+    assert np.linalg.norm(flight.offsets[150:, 0], axis=1) == pytest.approx(29**0.5, abs=0.3)
 
 
 @pytest.mark.parametrize(

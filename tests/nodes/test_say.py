@@ -44,7 +44,7 @@ def test_a_node_is_present_for_as_long_as_it_holds_its_name():
     ("running", "domain", "namespace", "expected"),
     [
         ([SIMULATED], "", None, SIMULATED),
-        ([], "", None, "No policy node runs"),
+        ([], "", None, None),
         ([REAL, SIMULATED], "", None, "Several.*real vehicle.*=0.*simulated.*=7.*/fly_1a2b3c"),
         ([REAL, SIMULATED], "7", None, SIMULATED),
         ([REAL, SIMULATED], "", "/", REAL),
@@ -60,9 +60,9 @@ def test_it_takes_the_one_node_that_fits(monkeypatch, running, domain, namespace
     monkeypatch.setenv("ROS_DOMAIN_ID", domain)
     if isinstance(expected, str):
         with pytest.raises(NarcpError, match=expected):
-            find_node(namespace, 0)
+            find_node(namespace)
     else:
-        assert find_node(namespace, 0) == expected
+        assert find_node(namespace) == expected
 
 
 @pytest.fixture

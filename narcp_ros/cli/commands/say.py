@@ -63,7 +63,7 @@ def _connected(args: argparse.Namespace) -> Iterator[tuple["Speaker", str]]:
     from narcp_ros.nodes.command_node import command_node
     from narcp_ros.nodes.speaker import Speaker
 
-    if found := find_node(args.namespace, args.wait):
+    if found := find_node(args.namespace):
         found.join()
     with command_node(found.namespace if found else args.namespace or "/") as node:
         yield Speaker(node, args.wait), f"Speaking to {found}." if found else ""

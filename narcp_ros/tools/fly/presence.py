@@ -7,7 +7,6 @@ goes with the process however it ends, and shows to all who share its network, w
 import os
 import re
 import socket
-import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from narcp_ros.tools.fly.isolation import private_environment
 
 MAX_NAMESPACE = 70  # bytes; a socket's name holds 107
 CUT = "..."
-LOOK_S = 0.1
 _PREFIX = "narcp-policy-1"  # the number is the version of what follows
 _NAME = re.compile(rf"@{_PREFIX}:\w+:(\d+):([01]):(/[\w/.]*)$", re.ASCII | re.MULTILINE)
 _OF_NARCP_FLY = re.compile("/fly_[0-9a-f]{6}")
@@ -67,25 +65,17 @@ def running_nodes() -> list[RunningNode]:
     return sorted({RunningNode(int(d), name, on == "1") for d, on, name in found})
 
 
-def find_node(namespace: str | None, wait_s: float) -> RunningNode | None:
+def find_node(namespace: str | None) -> RunningNode | None:
     """The one node here that fits `namespace` and ROS_DOMAIN_ID, where those are given.
 
     None means to go by them alone, as for a node on another computer. It never picks among several.
     """
-    domain, give_up_s = _domain(os.environ), time.monotonic() + wait_s
+    domain, nodes = _domain(os.environ), running_nodes()
     wanted = None if namespace is None else f"/{namespace.strip('/')}"
-    is_open = domain is None and wanted is None
-    while not (nodes := running_nodes()) and is_open and time.monotonic() < give_up_s:
-        time.sleep(LOOK_S)
     fitting = [n for n in nodes if domain in (None, n.domain) and wanted in (None, n.namespace)]
     if len(fitting) > 1 and (domain is None or wanted is None):
         raise NarcpError(
             f"Several policy nodes run here: {listed(fitting)}; choose one by those two settings."
-        )
-    if not fitting and is_open:
-        raise NarcpError(
-            "No policy node runs on this computer; start one, as with `narcp fly`, or reach "
-            "another computer's with its ROS_DOMAIN_ID or --namespace."
         )
     if fitting and fitting[0].namespace.endswith(CUT):
         raise NarcpError(f"Here runs {fitting[0]}; give both, with the whole of its namespace.")

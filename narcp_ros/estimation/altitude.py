@@ -9,6 +9,7 @@ UNSURE, FADING_MPS = 1.5, 0.03  # a shift within so many of those may be noise, 
 FIRST_MISSES, MISSES = 5, 30  # from which the scatter is known, and that are kept
 MAX_CLIMB_MPS, MAX_SLOPE = 3.0, 0.7  # a hill is within one of these
 LONG_CLIMB = 4  # misses in a row that show a climb, however fast
+DYING = 0.5  # of the greatest miss in a row
 UNDO_WITHIN = 3  # fixes
 COAST_S = 3.0  # for which a climb is expected to go on unseen
 GAP_S = 1.2  # after which anything may have been climbed unseen
@@ -53,7 +54,9 @@ class AltitudeSteps:
         miss_m = rise_m - stray_m - climb_mps * min(dt_s, COAST_S)
         known = len(self._misses_m) >= FIRST_MISSES
         scatter_m = max(statistics.median(self._misses_m) if known else 0.0, 0.7 * noise_m)
-        allowed_m = max(STEP_M, STEP_SCATTERS * scatter_m) + MAX_CLIMB_MPS * max(dt_s - GAP_S, 0)
+        # Receivers often come back from a gap at another altitude, so no descent is taken on trust.
+        unseen_m = MAX_CLIMB_MPS * max(dt_s - GAP_S, 0) * (miss_m > 0)
+        allowed_m = max(STEP_M, STEP_SCATTERS * scatter_m) + unseen_m
         self._misses_m = [*self._misses_m[-MISSES:], abs(miss_m)]
         self._since += 1
         if abs(self.shift_m) < UNSURE * allowed_m and dt_s <= GAP_S:
@@ -72,8 +75,11 @@ class AltitudeSteps:
         rate_mps = climb_mps + miss_m / dt_s
         is_hill = abs(rate_mps) <= max(MAX_CLIMB_MPS, MAX_SLOPE * speed_mps)
         run_m = self._run_m if goes_on else []
-        if len(run_m) + 1 >= LONG_CLIMB or (goes_on and is_hill and self._was_hill):
-            self.shift_m += sum(run_m) if len(run_m) + 1 >= LONG_CLIMB else last_m
+        # A receiver that smooths a step sends ever smaller parts of it.
+        dies_away = len(run_m) > 1 and abs(miss_m) < DYING * max(map(abs, run_m))
+        is_long = len(run_m) + 1 >= LONG_CLIMB
+        if not dies_away and (is_long or (goes_on and is_hill and self._was_hill)):
+            self.shift_m += sum(run_m) if is_long else last_m
             self._run_m = []
             return rate_mps
         self.shift_m -= miss_m

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.scene import Track
 from narcp_ros.core.state import State, States
-from narcp_ros.estimation.altitude import FAR_BELOW_M, Datum, is_on_the_ground
+from narcp_ros.estimation.altitude import FAR_BELOW_M, ON_THE_GROUND_M, Datum, is_on_the_ground
 from narcp_ros.estimation.estimate import StateEstimate
 from narcp_ros.estimation.fixes import FixStream
 from narcp_ros.estimation.sources import Sources
@@ -52,6 +52,7 @@ class TargetEstimator:
         self._flown_on: Stream | None = None
         self._places: dict[str, StateEstimate] = {}  # by the names of their tracks
         self._datum: Datum | None = None
+        self._same_datum: Stream | None = None  # that has been near the frame's zero
         self._oldest_s = self._height_m = self._timeout_s = 0.0
 
     def accept_leaps(self, now_s: float) -> None:
@@ -142,12 +143,13 @@ class TargetEstimator:
         is_fix, below_m = isinstance(stream, FixStream), pursuit.own.position[2] - z
         if is_fix and self._datum and not self._datum.is_believed:
             return math.inf
-        if abs(below_m) < FAR_BELOW_M:
-            return math.inf if is_fix else 0.0
-        # A greater difference may be one of datums, which would hardly put it just on the ground.
-        if below_m > 0 and is_on_the_ground(z, pursuit.ground_z):
-            return FAR_BELOW_M if is_fix else 0.0
-        return math.inf
+        # A great difference may be one of datums, which would hardly put it just on the ground.
+        if is_fix:
+            is_far_below = below_m >= FAR_BELOW_M and is_on_the_ground(z, pursuit.ground_z)
+            return FAR_BELOW_M if is_far_below else math.inf
+        if -ON_THE_GROUND_M <= z < FAR_BELOW_M:
+            self._same_datum = stream  # and stays so, up and down hills
+        return 0.0 if self._same_datum is stream or abs(below_m) < FAR_BELOW_M else math.inf
 
     def _unheard(self, stream: Stream) -> Fault | None:
         if math.isfinite(stream.arrival_s) or len(self.streams) == 1:

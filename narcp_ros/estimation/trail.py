@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from copy import copy
 from dataclasses import replace
+from itertools import pairwise
 
 from narcp_ros.core.state import State, Vector
 from narcp_ros.estimation.altitude import AltitudeSteps
@@ -19,6 +20,9 @@ SMOOTH_M = 0.1  # the most of a declared noise that smooths positions which do n
 NOISES = 2.0  # standard deviations by which a position may be off; one more if it is not smoothed
 MISSES = 1.5  # times the recent ones, by which a smoothed position may be off
 FADE_NOISES = (2.0, 3.5)  # a velocity of so many standard deviations counts for nothing, and fully
+WAY_S, WAY_STEP_S = 7.0, 0.4  # for which positions are kept, and how far apart
+WAY_NOISES = (4.0, 6.0)  # the same as FADE_NOISES, for the way that it has come in that time
+STRAIGHT = (0.65, 0.8)  # and for that way over its path's length: a swerve says little of the pace
 
 
 class Trail:
@@ -31,6 +35,7 @@ class Trail:
         self.is_unbroken = False  # whether the last position followed from the one before
         self.jitters = [Jitter(2), Jitter(1)]
         self._filters: list[Kalman] = []
+        self._way: list[tuple[float, complex]] = []  # recent level positions, by their stamps
         self.restart(first, stamp_s)
 
     def copy(self) -> Trail:
@@ -165,14 +170,22 @@ class Trail:
 
     def _faded(self, part: int) -> complex:
         """The velocity, but none where noise explains it: a standing target must not charge."""
-        kalman, (none, full) = self._filters[part], FADE_NOISES
+        kalman = self._filters[part]
         noise_m = self.jitters[part].hint_m(UNKNOWN_NOISE_M)
         noise_m = max(noise_m, self.noise_m(part))
         spread_mps = noise_m * kalman.noise_gain_per_s
         if noise_m <= SHARP_M or not spread_mps:
             return kalman.velocity
-        share = (abs(kalman.velocity) / spread_mps - none) / (full - none)
-        return kalman.velocity * min(max(share, 0.0), 1.0)
+        shown = _share(abs(kalman.velocity) / spread_mps, FADE_NOISES) * kalman.velocity
+        way_m = self._way[-1][1] - self._way[0][1]
+        if part or not way_m:
+            return shown
+        # Noise hides a walker's pace from one fix to the next, but not the way that they have come.
+        ahead = way_m / abs(way_m)
+        hidden_mps = max(((kalman.velocity - shown) / ahead).real, 0.0)
+        path_m = sum(abs(new - old) for (_, old), (_, new) in pairwise(self._way))
+        share = _share(abs(way_m) / noise_m, WAY_NOISES) * _share(abs(way_m) / path_m, STRAIGHT)
+        return shown + share * hidden_mps * ahead
 
     def _filter_noise_m(self, part: int) -> float:
         if self.last.has_twist:
@@ -197,6 +210,9 @@ class Trail:
             state = replace(measurement.state, position=(x, y, z + self.steps.shift_m))
             measurement = measurement._replace(state=state)
         self.last, self.stamp_s, self.is_unbroken = measurement, stamp_s, False
+        way = [each for each in self._way if timed and stamp_s - each[0] <= WAY_S]
+        is_due = not way or stamp_s - way[-1][0] >= WAY_STEP_S
+        self._way = way + [(stamp_s, parts(measurement.state.position)[0])] * is_due
         for part, position in enumerate(parts(measurement.state.position)):
             if not timed:
                 self.jitters[part].interrupt()
@@ -206,3 +222,8 @@ class Trail:
     def _declared_m(self, part: int) -> float:
         declared_m = self.last.noise_m
         return declared_m[part if math.isfinite(declared_m[part]) else 0]
+
+
+def _share(value: float, none_and_full: tuple[float, float]) -> float:
+    none, full = none_and_full
+    return min(max((value - none) / (full - none), 0.0), 1.0)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from narcp_ros import NarcpError
@@ -134,3 +135,41 @@ def test_targets_come_and_go_in_flight():
         estimator.forget_target(name)
         scene = estimator.scene(1.1)
         assert scene.targets == tuple(scene.tracks) == left and not scene.lost
+
+
+@pytest.mark.parametrize(
+    ("first_z", "climb_mps", "is_known"),
+    [(-3, 0, True), (12, 0, True), (1, -3, True), (1, 3, True), (-30, 0, False), (130, 0, False)],
+)
+def test_odometry_that_has_been_near_the_frames_zero_keeps_its_height(first_z, climb_mps, is_known):
+    estimator = Estimator()
+    for step in range(100):
+        row = (10, 0, first_z + climb_mps * step / 10, 0, 0, climb_mps)
+        scene = tell(estimator, step / 10, own=(1, 0, 80), target=row)
+    assert math.isfinite(scene.tracks["target"].uncertainty.height_m) == is_known
+
+
+def test_a_walker_on_noisy_fixes_is_seen_to_come():
+    speeds_mps = []
+    for seed in range(20):
+        estimator, noise_m = Estimator(), np.random.default_rng(seed).normal(0, 0.5, (16, 3))
+        for second in range(16):
+            row = noise_m[second] + (40 - 1.5 * second, 0, 30)
+            scene = tell(estimator, second, "fix", target=row.tolist())
+            speeds_mps += [-scene.state_of("target").velocity[0]] * (second >= 8)
+    assert np.quantile(speeds_mps, 0.03) > 0.6
+
+
+@pytest.mark.parametrize(
+    "sunk_m",
+    [
+        {second: 8 * (second > 12) for second in (*range(12), *range(15, 25))},
+        {second: 15 * (1 - 0.5 ** max(second - 12, 0)) for second in range(25)},
+    ],
+    ids=["across a gap", "smoothed by the receiver"],
+)
+def test_a_step_down_in_a_fixs_altitude_is_not_followed(sunk_m):
+    estimator = Estimator()
+    for second, down_m in sunk_m.items():
+        scene = tell(estimator, second, "fix", target=(10 + 4 * second, 0, 25 - down_m))
+        assert scene.state_of("target").position[2] == pytest.approx(25, abs=1.5)

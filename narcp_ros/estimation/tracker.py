@@ -281,6 +281,6 @@ def _eased(last: StateEstimate, new: StateEstimate, trail: Trail, now_s: float) 
     shown, state = last.at(now_s), new.at(now_s)
     velocity_mps = ZERO if twisted else added(shown.velocity, state.velocity, -1)
     step_m = added(shown.position, state.position, -1)
-    return new._replace(
-        easing=Easing(step_m, velocity_mps, now_s, min(noise_m, MAX_EASING_S) / (1 + trail.unrest))
-    )
+    # A twist shows a manoeuvre by itself, so only bare positions need quicker easing for one.
+    easing_s = min(noise_m, MAX_EASING_S) / (1 if twisted else 1 + trail.unrest)
+    return new._replace(easing=Easing(step_m, velocity_mps, now_s, easing_s))

@@ -41,7 +41,7 @@ HINDRANCES = {
     HeldBy.SPEED: "Falling behind: its place moves faster than max_speed allows.",
     HeldBy.CLIMB: "Falling behind, to keep its height: the target climbs faster than it can.",
     HeldBy.OTHER_PILOT: "Not flying the order: it is disabled, not engaged, or on the ground.",
-    HeldBy.UNKNOWN: "Getting no nearer to its place; check the wind, and that it is engaged.",
+    HeldBy.UNKNOWN: "Getting no nearer to its place: the target or the wind outdoes the vehicle.",
 }
 # The log tells of these. Before any order they are how every start looks.
 NOT_TOLD_WITHOUT_ORDER = (HeldBy.LOST_TARGET, HeldBy.FAULT, HeldBy.OTHER_PILOT, HeldBy.UNKNOWN)

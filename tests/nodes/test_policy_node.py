@@ -185,7 +185,7 @@ def test_a_target_known_by_position_is_pursued_without_the_generated_messages(ro
 
 def test_parameters_are_described_checked_and_as_the_shipped_file_says(ros):
     shipped = yaml.safe_load((ROOT / "config/policy.yaml").read_text())["/**"]["ros__parameters"]
-    node = ros.start("policy", policy="hold", min_seperation=3)
+    node = ros.start("policy", policy="hold", standof=3)
     listed = ros.call(ListParameters, "policy/list_parameters").result.names
     names = [
         name for name in listed if name not in ("use_sim_time", "start_type_description_service")
@@ -206,7 +206,7 @@ def test_parameters_are_described_checked_and_as_the_shipped_file_says(ros):
     parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in changes]
     results = ros.call(SetParameters, "policy/set_parameters", parameters=parameters).results
     assert [result.successful for result in results] == [True, False, False, False]
-    assert "did you mean min_separation?" in node.output
+    assert "did you mean standoff?" in node.output
 
 
 @pytest.mark.parametrize(

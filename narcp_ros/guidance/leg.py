@@ -36,6 +36,7 @@ MAX_ALLOWANCES = 4.0  # so that noise or wind cannot hold up the next step for e
 SLOWING_S, SLOWING_MPS = 1.5, 0.2  # a target that is so far under its mean speed is slowing
 WIDENING_MPS, NARROWING_MPS = 3.0, 0.3  # of a distance that safety sets
 NARROWING_S = 2.0  # one that is far too wide shrinks faster
+NOISE_PER_S, MOST_NOISE_MPS = 3.0, 0.6  # of a speed: for each metre of uncertainty, and at most
 RETOLD_M = 2.0  # such a distance is told again when it has changed by this
 TOP_SPEED_SHARE = 0.9
 STAYING = (Step, Stop, Yield, Face)
@@ -153,8 +154,13 @@ class Leg:
         """Keep as far as the safety filter needs, so that the pilot does not press against it."""
         step = self.step
         assert isinstance(step, Follow)
+        target, radius_m = around.targets[name], float(around.uncertainty(name).radius_m)
+        speed_mps, late_mps = abs(target.velocity), self._late_speed_mps
+        if radius_m:  # each m/s asks for metres more, so the speed's noise would jerk the place
+            noise_mps = min(NOISE_PER_S * radius_m, MOST_NOISE_MPS)
+            steady_mps = speed_mps + clipped(late_mps - speed_mps, -noise_mps, noise_mps)
+            around = replace(around, targets={name: replace(target, velocity=steady_mps)})
         needed_m = least_distance_m(step.order, name, around)
-        speed_mps, late_mps = abs(around.targets[name].velocity), self._late_speed_mps
         self._late_speed_mps += (speed_mps - late_mps) * min(dt_s / SLOWING_S, 1.0)
         if not step.least_m and needed_m <= step.distance_m + SPARE_M:
             return

@@ -30,6 +30,7 @@ CLOSING_MPS, CLOSING_PER_RADIUS = 0.1, 0.2  # slower than this, a track's approa
 PER_BREACH_M = 3000.0
 PER_CROWDING_M2 = 15.0
 PER_FENCED_M, FENCED_AT = 10.0, 5  # at that index of the times
+PER_HERDED_M = 1.0  # of being left in a threat's lane, to be driven on down it
 PER_DIVE_MPS = 5.0
 PER_CHANGE_MPS = 0.6
 NUDGE_MPS2 = 2.5  # how fast an escape is trimmed
@@ -186,7 +187,8 @@ def _danger(
     and how far it comes within the separation.
     """
     start, times_s = onset.take(rows), FAR_TIMES * horizon_s(limits)
-    tubes = Tubes.of(traffic, rows, wanted, start.position, times_s + limits.vehicle_delay)
+    ahead_s = times_s + limits.vehicle_delay
+    tubes = Tubes.of(traffic, rows, wanted, start.position, ahead_s, escaping=True)
     free = roll_out(start, options, times_s, limits)
     paths = confined(free, start.position, times_s, limits)
     within_m, crowding_m = tubes.intrusions_m(paths, limits.min_separation + MARGIN_M, 1.0)
@@ -196,6 +198,10 @@ def _danger(
     worst_m = (BREACH_WEIGHTS * within_m[:near]).max(axis=0)
     # The mean rewards leaving soon where the worst is past helping.
     of_tubes = costs.max(axis=0) + costs.mean(axis=0) + PER_BREACH_M * worst_m
+    herded = (of_tubes[:, :1] > 0) & threats[
+        tubes.track, tubes.row, None
+    ]  # if the wish is not clear
+    of_tubes += PER_HERDED_M * herded * tubes.in_lane_m(paths, limits.min_separation, near)
     of_tubes *= tubes.likelihood
     firsts = np.searchsorted(tubes.row, np.arange(len(rows)))
     deepest_m = np.maximum.reduceat(worst_m * tubes.likelihood, firsts, dtype=float)

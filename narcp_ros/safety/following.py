@@ -13,6 +13,7 @@ PERIOD_S = 0.1  # a shorter one needs no more distance
 TURNING_BACK_S, TURNING_BACK_MPS2 = 3.0, 3.0  # it takes so long, or longer at this rate
 COMING_BACK_MPS = 5.0  # the most at which it then comes; a slower target comes at its own speed
 SURELY_DRIVING_MPS = DRIVING_MPS + 1.0  # the distance tapers up to here, so that it has no step
+SURGE_PER_S, MOST_SURGE_MPS = 3.0, 1.0  # noise makes a follower this much faster at times
 TIMES_S = np.arange(0.0, 12.0, 0.2)
 
 
@@ -32,7 +33,8 @@ def safe_distance_m(
     clear_m += MARGIN_M
 
     blind_s = age_s + limits.vehicle_delay + closing_time_s(PERIOD_S, limits)
-    range_m = clear_m + radius_m + speed_mps * blind_s + stopping_distance_m(speed_mps, limits)
+    own_mps = speed_mps + min(SURGE_PER_S * radius_m, MOST_SURGE_MPS, float(speed_mps) / 4)
+    range_m = clear_m + radius_m + own_mps * blind_s + stopping_distance_m(own_mps, limits)
     in_peace_m = _level_m(range_m - run_on_m(speed_mps, limits), sure_m)
     bump_m = gain_in_height_m(np.array(0.0), np.array(age_s), limits)
     if height_m > 0 and sure_m > clear_m + radius_m + bump_m:

@@ -15,6 +15,7 @@ from narcp_ros.safety.braking import dot, length
 from narcp_ros.safety.limits import Limits
 
 SMOOTHING_S = 0.2  # of an acceleration, which comes from successive velocities
+AGREEING = 0.2  # two successive changes that differ by less than this share are no noise
 STEADY_MPS2 = 0.3  # with less, a track is taken to go straight on
 STEP_MPS2 = 1.2 * BRAKING_MPS2  # a quicker change is a step, and will not go on
 TURNING_BACK_S = 0.6  # one that will stand this soon may be turning back
@@ -29,6 +30,7 @@ class Traffic:
     position: Floats
     velocity: Floats
     acceleration: Floats
+    change_mps2: Floats  # the last period's acceleration, not smoothed
     steady: bool  # whether no track has any acceleration to speak of
     driving: Bools
     age_s: Floats
@@ -42,7 +44,7 @@ class Traffic:
         """`before` is that of the last period. Without a separation, no track counts."""
         tracks = scene.tracks if limits.min_separation else {}
         names, own = tuple(tracks), scene.own_uncertainty
-        position, velocity, acceleration = np.zeros((3, len(names), len(scene.own), 3))
+        position, velocity, acceleration, change_mps2 = np.zeros((4, len(names), len(scene.own), 3))
         age_s, radius_m, height_m = np.empty((3, *position.shape[:2]))
         for k, (name, track) in enumerate(tracks.items()):
             position[k], velocity[k] = track.states.position, track.states.velocity
@@ -61,12 +63,16 @@ class Traffic:
             change_mps *= length(change_mps)[..., None] < STEP_MPS2 * np.maximum(interval_s, dt_s)
             change = change_mps / dt_s / (1 + (radius_m[now, :, None] / NOISY_RADIUS_M) ** 2)
             kept = np.exp(-dt_s / np.maximum(interval_s, SMOOTHING_S))
-            acceleration[now] = change + kept * (before.acceleration[then] - change)
+            sure = length(change - before.change_mps2[then]) < AGREEING * length(change)
+            smoothed = change + kept * (before.acceleration[then] - change)
+            acceleration[now], change_mps2[now] = (
+                np.where(sure[..., None], change, smoothed),
+                change,
+            )
             driving[now] |= before.driving[then] & (speed_mps[now] > DART_MPS)
         steady = not (dot(acceleration, acceleration) > STEADY_MPS2**2).any()
-        return Traffic(
-            names, position, velocity, acceleration, steady, driving, age_s, radius_m, height_m
-        )
+        motion = position, velocity, acceleration, change_mps2
+        return Traffic(names, *motion, steady, driving, age_s, radius_m, height_m)
 
     def turning_back_mps(self) -> Floats:
         """The velocity that a track would soon have if it braked on through zero, or else zero."""

@@ -13,7 +13,7 @@ from narcp_ros.estimation.fixes import Anchor, FixStream, read_fix
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.estimation.streams import OdometryStream, Stream
-from narcp_ros.estimation.target import Pursuit, TargetEstimator
+from narcp_ros.estimation.target import Vantage, TargetEstimator
 
 FIRST = ""  # in place of a name: the first target
 MAX_LAG_S = 0.5  # counted for the drone's own velocity, where it comes from positions
@@ -122,11 +122,11 @@ class Estimator:
             return fault
         own, names = estimate.at(now_s), self.names
         in_use = next(iter(names), None) if in_use == FIRST else in_use
-        pursuit = Pursuit(own, estimate.frame, self.floor_m, self.standoff_m, self.height_m)
+        vantage = Vantage(own, estimate.frame, self.floor_m, self.standoff_m, self.height_m)
         tracks: dict[str, Track] = {}
         lost = {}
         for name, target in self._targets.items():
-            if fault := target.update(now_s, pursuit, name == in_use):
+            if fault := target.update(now_s, vantage, name == in_use):
                 lost[name] = fault
             tracks |= target.tracks(now_s)
         uncertainty = estimate.uncertainty(now_s)

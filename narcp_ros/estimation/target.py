@@ -17,7 +17,7 @@ from narcp_ros.estimation.streams import OdometryStream, PoseStream, Stream
 PREDICTED_S = 10.0  # for which a place is predicted and avoided, once it is too old to fly to
 
 
-class Pursuit(NamedTuple):
+class Vantage(NamedTuple):
     """What a target is judged against."""
 
     own: State
@@ -67,31 +67,31 @@ class TargetEstimator:
                 return stream
         return max(self.streams.values(), key=lambda stream: stream.arrival_s)
 
-    def update(self, now_s: float, pursuit: Pursuit, in_use: bool) -> Fault | None:
+    def update(self, now_s: float, vantage: Vantage, in_use: bool) -> Fault | None:
         """Take in what its streams say now. Returns why it cannot be flown to, if so."""
         stream = self.best_stream(now_s)
         estimate, tracker = stream.newest(now_s), stream.tracker
         if isinstance(estimate, Fault):
             return self._unheard(stream) or estimate
-        if estimate.frame != pursuit.frame and not isinstance(stream, FixStream):
+        if estimate.frame != vantage.frame and not isinstance(stream, FixStream):
             return Fault(
                 Reason.FRAME_MISMATCH,
-                f"uav/odom is in the frame {pursuit.frame!r:.60} and {stream.topic} in "
+                f"uav/odom is in the frame {vantage.frame!r:.60} and {stream.topic} in "
                 f"{estimate.frame!r:.60}; publish both in one ENU frame.",
             )
         last, self._flown_on = self._flown_on or stream, stream
         if last is not stream and last.is_silent(now_s):
             tracker.take_over_from(last.tracker, now_s)
-        leap = tracker.fault(now_s, pursuit.standoff_m)
+        leap = tracker.fault(now_s, vantage.standoff_m)
         others = tracker.other_places(now_s).items()
         self._places = {self._name: estimate, **{f"{self._name} ({k})": v for k, v in others}}
-        if shift_m := self._datum_shift_m(stream, estimate.at(now_s).position[2], pursuit, in_use):
+        if shift_m := self._datum_shift_m(stream, estimate.at(now_s).position[2], vantage, in_use):
             self._places = {k: v.shifted((0.0, 0.0, shift_m)) for k, v in self._places.items()}
         state = self._places[self._name].at(now_s)
         self._oldest_s, self._timeout_s = tracker.oldest_s, stream.timeout_s
-        self._height_m = self._height_error_m(stream, state.position[2], pursuit)
-        too_far = self._too_far(stream, state, pursuit) if in_use else None
-        return self._too_low(stream, state, pursuit) or leap or too_far
+        self._height_m = self._height_error_m(stream, state.position[2], vantage)
+        too_far = self._too_far(stream, state, vantage) if in_use else None
+        return self._too_low(stream, state, vantage) or leap or too_far
 
     def tracks(self, now_s: float) -> dict[str, Track]:
         """Every place where it may be. One that is no longer measured is predicted for a while."""
@@ -129,23 +129,23 @@ class TargetEstimator:
             )
         return warnings
 
-    def _datum_shift_m(self, stream: Stream, z: float, pursuit: Pursuit, in_use: bool) -> float:
+    def _datum_shift_m(self, stream: Stream, z: float, vantage: Vantage, in_use: bool) -> float:
         if not isinstance(stream, FixStream) or self._sources.trust_height == "always":
             return 0.0
-        own_z, ground_z = pursuit.own.position[2], pursuit.ground_z
+        own_z, ground_z = vantage.own.position[2], vantage.ground_z
         self._datum = self._datum or Datum(z, own_z, ground_z)
-        return self._datum.shift_m(z, own_z, ground_z, pursuit.height_m if in_use else None)
+        return self._datum.shift_m(z, own_z, ground_z, vantage.height_m if in_use else None)
 
-    def _height_error_m(self, stream: Stream, z: float, pursuit: Pursuit) -> float:
+    def _height_error_m(self, stream: Stream, z: float, vantage: Vantage) -> float:
         """By how much its height may be off, besides its noise."""
         if self._sources.trust_height != "auto":
             return 0.0 if self._sources.trust_height == "always" else math.inf
-        is_fix, below_m = isinstance(stream, FixStream), pursuit.own.position[2] - z
+        is_fix, below_m = isinstance(stream, FixStream), vantage.own.position[2] - z
         if is_fix and self._datum and not self._datum.is_believed:
             return math.inf
         # A great difference may be one of datums, which would hardly put it just on the ground.
         if is_fix:
-            is_far_below = below_m >= FAR_BELOW_M and is_on_the_ground(z, pursuit.ground_z)
+            is_far_below = below_m >= FAR_BELOW_M and is_on_the_ground(z, vantage.ground_z)
             return FAR_BELOW_M if is_far_below else math.inf
         if -ON_THE_GROUND_M <= z < FAR_BELOW_M:
             self._same_datum = stream  # and stays so, up and down hills
@@ -160,8 +160,8 @@ class TargetEstimator:
             "publisher.",
         )
 
-    def _too_low(self, stream: Stream, state: State, pursuit: Pursuit) -> Fault | None:
-        if not 0 < self._sources.max_target_depth < pursuit.ground_z - state.position[2]:
+    def _too_low(self, stream: Stream, state: State, vantage: Vantage) -> Fault | None:
+        if not 0 < self._sources.max_target_depth < vantage.ground_z - state.position[2]:
             return None
         return Fault(
             Reason.TARGET_TOO_LOW,
@@ -169,9 +169,9 @@ class TargetEstimator:
             "altitudes in one datum or, on a hill, raise max_target_depth.",
         )
 
-    def _too_far(self, stream: Stream, state: State, pursuit: Pursuit) -> Fault | None:
-        range_m = math.dist(pursuit.own.position, state.position)
-        if not 0 < self._sources.give_up_distance < range_m - pursuit.standoff_m:
+    def _too_far(self, stream: Stream, state: State, vantage: Vantage) -> Fault | None:
+        range_m = math.dist(vantage.own.position, state.position)
+        if not 0 < self._sources.give_up_distance < range_m - vantage.standoff_m:
             return None
         return Fault(
             Reason.TARGET_TOO_FAR,

@@ -13,7 +13,7 @@ from narcp_ros.estimation.fixes import Anchor, FixStream, read_fix
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.estimation.streams import OdometryStream, Stream
-from narcp_ros.estimation.target import Vantage, TargetEstimator
+from narcp_ros.estimation.target import TargetEstimator, Vantage
 
 FIRST = ""  # in place of a name: the first target
 MAX_LAG_S = 0.5  # counted for the drone's own velocity, where it comes from positions

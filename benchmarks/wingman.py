@@ -169,7 +169,7 @@ def main():
             pilot = Leading(name, task=Station())
         else:
             pilot = load_pilot(policy or name, actions=args.actions, engine=args.engine)
-        if pilot.engine != "none" and isinstance(pilot.task, Station):
+        if pilot.engine != "none" and type(pilot.task) is Station:  # its prompts' start is fixed
             pilot.runner = Remembering(pilot.runner)
         path = args.out / f"{name}.json"
         scores = json.loads(path.read_text()) if path.exists() else {}

@@ -59,6 +59,7 @@ class ControlLoop:
         colour: The target's, in the prompts.
         enabled: While it is false the commands are zero, and someone else is taken to fly.
         bridge: The last report of a bridge to an autopilot, if there is one.
+        learns_in_step: If false, call `pilot.learn` once each command is sent.
     """
 
     def __init__(
@@ -86,6 +87,8 @@ class ControlLoop:
         self.limits = limits or Limits()
         if (named := named_vehicle(self.limits)) and named != pilot.learner.start:
             pilot.learner.start_from(named)
+        pilot.learn(0.0)
+        self.learns_in_step = True
         self._sent: Floats | None = None  # the last commands, if the vehicle was flying ours
         self._decider = Decider(pilot, period_s)
         self._thread = DeciderThread(self._decider) if decision_timeout_s else None
@@ -135,9 +138,12 @@ class ControlLoop:
         ours = bridge.in_charge is InCharge.US and not bridge.interrupted
         sent, self._sent = self._sent, None
         # Time stands still on the ground.
-        if isinstance(scene, Scene) and ours and self._time_s > before_s and self.flights == 1:
+        learns = self._time_s > before_s and (self.flights == 1 or self.pilot.reads_vehicle)
+        if isinstance(scene, Scene) and ours and learns:
             self.pilot.learner.note(scene.own, sent, self._time_s - before_s)
             self._sent = period.commands.to_array()
+        if self.pilot.reads_vehicle and self.learns_in_step:
+            self.pilot.learn(self.period_s, wait=not self._thread)
         return period
 
     def _step(self, scene: Scene | Fault, budget_s: float) -> Period:

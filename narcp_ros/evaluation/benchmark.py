@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats
-from narcp_ros.env.environment import Environment, Guard
+from narcp_ros.env.environment import Environment, Guard, Transition
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.support.errors import NarcpError
@@ -48,7 +48,15 @@ class Flights:
 
 
 def run_pilot(pilot: Pilot, environment: Environment, steps: int | None = None) -> Flights:
-    flown = list(environment.run(lambda seen: pilot.choose(seen).actions, steps))
+    flown: list[Transition] = []
+
+    def act(seen: Observation) -> Floats:
+        return pilot.choose(
+            pilot.told_of_vehicle(seen, flown[-1].commands if flown else None)
+        ).actions
+
+    for step in environment.run(act, steps):
+        flown.append(step)
     return Flights(
         [step.seen for step in flown],
         np.array([step.commands for step in flown]),

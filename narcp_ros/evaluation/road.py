@@ -56,17 +56,22 @@ def evaluate_road(
 
 
 def fly_pilot(pilot: Pilot, vehicles: Vehicles, cars: Floats, noise_seed: int) -> RoadScores:
-    """Through its guidance and with no safety filter, as `Pilot.decide` flies."""
+    """Through its guidance and with no safety filter, as `Pilot.decide` flies a first flight."""
     pilot.for_places()  # refuses one that cannot fly the order
     limits = pilot.limits
     pilot.reset()
     pilot.limits = Limits(max_speed=TOP_MPS)
     pilot.guidance.reset([OVERHEAD] * cars.shape[1])
+    sent: Floats | None = None
 
     def control(world: World) -> Commands:
-        brief = Brief.guided(pilot.guidance, world.scene(), world.standoff_m, pilot.colours, STEP_S)
+        nonlocal sent
+        scene = world.scene()
+        pilot.note_step(scene.own, sent)
+        brief = Brief.guided(pilot.guidance, scene, world.standoff_m, pilot.colours, STEP_S)
         commands = pilot.commands(brief, STEP_S, time.perf_counter())
         assert commands
+        sent = commands.to_array()
         return commands
 
     try:

@@ -68,7 +68,7 @@ def _ranked(vehicles: Vehicles, tried: Floats, roads: int, number: int) -> Float
     count, each, _ = tried.shape
     seed, control = (
         FIRST_TRAINING_SEED + number,
-        RoadControl(np.exp(np.vstack(tried)).repeat(roads, 0)),
+        RoadControl(np.exp(tried.reshape(-1, 4)).repeat(roads, 0)),
     )
     cars = np.tile(draw_cars(seed, roads), (1, count * each, 1))
     flown = fly_road(control, vehicles.take(np.arange(count).repeat(each * roads)), cars, seed)

@@ -2,7 +2,7 @@
 
 from narcp_ros.guidance.body import Body, capped, clipped, wrapped
 
-MAX_ERROR_M = 12.0  # a place that is further off is shown at this distance
+REACH_M = 12.0  # a place that is further off is shown at this distance, to most pilots
 EASE_S = 1.0
 
 
@@ -25,10 +25,14 @@ class ShownPoint:
         """The pilot was shown nothing, and the drone hovers."""
         self._shown = Body(0j, 0.0, 0.0)
 
-    def shown(self, own: Body, way: Body, goes_to_meet: bool, dt_s: float) -> Body:
-        level, up = capped(way.at - own.at, MAX_ERROR_M), way.z - own.z
-        up, turn = clipped(up, -MAX_ERROR_M, MAX_ERROR_M), wrapped(way.yaw - own.yaw)
-        velocity = _from_afar(way.velocity, way.at - own.at) if goes_to_meet else way.velocity
+    def shown(
+        self, own: Body, way: Body, goes_to_meet: bool, dt_s: float, reach_m: float = REACH_M
+    ) -> Body:
+        level, up = capped(way.at - own.at, reach_m), way.z - own.z
+        up, turn = clipped(up, -reach_m, reach_m), wrapped(way.yaw - own.yaw)
+        velocity = (
+            _from_afar(way.velocity, way.at - own.at, reach_m) if goes_to_meet else way.velocity
+        )
         shown = Body(level, up, turn, velocity, way.climb, way.yaw_rate)
         self._eased_s += dt_s
         if self._from and self._eased_s < EASE_S:
@@ -40,13 +44,13 @@ class ShownPoint:
         return Body(at, z, yaw, shown.velocity, shown.climb, shown.yaw_rate)
 
 
-def _from_afar(velocity: complex, offset: complex) -> complex:
+def _from_afar(velocity: complex, offset: complex, reach_m: float) -> complex:
     """A place too far off to be shown lends only its speed away from the drone.
 
     Matching the rest of its motion from there would lead the drone aside, or backwards.
     """
-    if (range_m := abs(offset)) <= MAX_ERROR_M:
+    if (range_m := abs(offset)) <= reach_m:
         return velocity
     towards = offset / range_m
     receding = max(0.0, (velocity / towards).real) * towards
-    return velocity + min(1.0, 2 * (range_m / MAX_ERROR_M - 1)) * (receding - velocity)
+    return velocity + min(1.0, 2 * (range_m / reach_m - 1)) * (receding - velocity)

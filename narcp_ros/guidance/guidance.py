@@ -14,6 +14,7 @@ from narcp_ros.guidance.answers import answer
 from narcp_ros.guidance.body import clipped
 from narcp_ros.guidance.bounds import UNBOUNDED, Bounds
 from narcp_ros.guidance.choosing import choose_target
+from narcp_ros.guidance.easing import REACH_M
 from narcp_ros.guidance.endings import with_conditions_as_ends
 from narcp_ros.guidance.fitting import SPARE_M, fit_order, height_kept_m, least_distance_m
 from narcp_ros.guidance.hindrance import OFF_M, Holdup
@@ -59,6 +60,7 @@ class Guidance:
         read: Turns words into an Order.
         vet: Raises OrderRefused for a step that the pilot cannot fly.
         safe_distance: The safety filter's. No place is nearer to a target than that.
+        reach_m: The furthest that the pilot can be shown a place.
         operator: The name of the target that gives the orders.
         rules: Those that orders have made. They hold for all the flights.
     """
@@ -70,6 +72,7 @@ class Guidance:
         self.read: Read | None = None
         self.vet: Callable[[Order], None] = lambda _: None
         self.safe_distance: SafeDistance | None = None
+        self.reach_m = REACH_M
         self.operator: str | None = None
         self._lock = threading.RLock()
         self.reset(orders)
@@ -243,7 +246,8 @@ class Guidance:
             self._names = check_names(scene.targets)
         scene = self.rules.widened(scene, self.limits or UNBOUNDED)
         limits, clear_m = self.limits_in_force or UNBOUNDED, self.rules.distances_m
-        self._last = list(surroundings(scene, limits, self.safe_distance, clear_m)), standoff_m
+        arounds = surroundings(scene, limits, self.safe_distance, clear_m, self.reach_m)
+        self._last = list(arounds), standoff_m
         return self._last[0]
 
     def _around(self, row: int) -> Surroundings | None:

@@ -199,7 +199,7 @@ class Itinerary:
         if leg.straying.taken and not self._goes_on() and self._in_charge is InCharge.US:
             self._drop(own)
             return own.at_rest()
-        shown = self._point.shown(own, way, bool(self._order), dt_s)
+        shown = self._point.shown(own, way, bool(self._order), dt_s, around.reach_m)
         if self._others_fly:
             leg.hindrance = Hindrance()
         elif self._state is OrderState.LANDING:

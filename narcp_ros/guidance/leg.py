@@ -91,6 +91,7 @@ class Leg:
         target = around.targets[name] if name else own
         if name and around.safe_distance and step.order.verb in KEEPING_NEAR:
             self._widen(around, name, dt_s)
+        step.reach_m = around.reach_m
         place, way = step.aim(own, target, dt_s, limits)
         self._clear_of = None
         for other, clear_m in around.clear_m.items():

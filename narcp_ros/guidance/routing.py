@@ -9,7 +9,7 @@ import math
 from narcp_ros.guidance.body import Body, clipped, unit, wrapped
 
 LEAD_RAD = 0.6  # how far ahead of the drone the way round is shown
-LEAD_M = 4.0  # and the way along a line
+LEADS_IN_REACH = 3  # the way along a line is shown this part of a pilot's reach ahead
 UNDECIDED_RAD = 2.6  # beyond this either way round will do, so the one begun is kept
 AXIS_M = 1.0  # this near to straight above, any way out is clear
 KEEP_OUT_M = 2.5
@@ -59,12 +59,12 @@ def along_lane(own: complex, end: complex) -> complex:
     return complex(min(end.real, width_m * (2 * entered - 1)), end.imag)
 
 
-def along_line(own: Body, start: Body, end: Body) -> Body:
+def along_line(own: Body, start: Body, end: Body, reach_m: float) -> Body:
     """A point of the straight line, a little ahead of the drone."""
-    length_m = start.distance_m(end)
-    if length_m <= LEAD_M:
+    length_m, lead_m = start.distance_m(end), reach_m / LEADS_IN_REACH
+    if length_m <= lead_m:
         return end
     level, up = (end.at - start.at) / length_m, (end.z - start.z) / length_m
     gone_m = ((own.at - start.at) * level.conjugate()).real + (own.z - start.z) * up
-    ahead_m = clipped(gone_m + LEAD_M, 0.0, length_m)
+    ahead_m = clipped(gone_m + lead_m, 0.0, length_m)
     return Body(start.at + ahead_m * level, start.z + ahead_m * up, end.yaw)

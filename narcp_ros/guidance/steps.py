@@ -8,6 +8,7 @@ from narcp_ros.core.vehicle import MAX_YAW_RATE_RADPS
 from narcp_ros.guidance import routing
 from narcp_ros.guidance.body import Body, capped, clipped, moved, turn_rad, unit, wrapped
 from narcp_ros.guidance.bounds import Bounds, reachable_z
+from narcp_ros.guidance.easing import REACH_M
 from narcp_ros.orders.order import Order
 
 FACING_M = 0.5  # nearer than this, level, the heading is held: the bearing is mostly noise
@@ -27,6 +28,7 @@ class Step:
     ends_at_rest = True  # else it keeps to its target when it is done
     anchored = False  # whether its place moves with its target
     _braking = True
+    reach_m = REACH_M  # the furthest that the pilot can be shown
     complete = True  # whether reaching the place is all that is left to do
 
     def __init__(self, order: Order, start: Body, target: Body) -> None:
@@ -104,7 +106,7 @@ class Move(Step):
             self._brake(own)
             self._end = replace(self._end, at=self.start.at)
         end = replace(self._end, z=reachable_z(self._end.z, limits))
-        return self._end, routing.along_line(own, self.start, end)
+        return self._end, routing.along_line(own, self.start, end, self.reach_m)
 
 
 class Home(Move):

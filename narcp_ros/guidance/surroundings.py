@@ -27,6 +27,7 @@ class Surroundings:
     row: int
     safe_distance: SafeDistance | None
     clear_m: Mapping[str, float]  # what rules keep from some targets
+    reach_m: float  # the furthest that the pilot can be shown
 
     def uncertainty(self, name: str) -> Uncertainty:
         """The target's and the drone's together, rounded so that what follows from it repeats."""
@@ -53,7 +54,11 @@ class Surroundings:
 
 
 def surroundings(
-    scene: Scene, limits: Bounds, safe_distance: SafeDistance | None, clear_m: Mapping[str, float]
+    scene: Scene,
+    limits: Bounds,
+    safe_distance: SafeDistance | None,
+    clear_m: Mapping[str, float],
+    reach_m: float,
 ) -> Iterator[Surroundings]:
     columns = {name: _bodies(track.states) for name, track in scene.tracks.items()}
     usable = [name for name in scene.targets if scene.target(name)]
@@ -61,7 +66,7 @@ def surroundings(
         tracks = {name: column[row] for name, column in columns.items()}
         targets = {name: tracks[name] for name in usable}
         yield Surroundings(
-            own, targets, scene.targets, tracks, limits, scene, row, safe_distance, clear_m
+            own, targets, scene.targets, tracks, limits, scene, row, safe_distance, clear_m, reach_m
         )
 
 

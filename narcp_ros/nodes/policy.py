@@ -91,6 +91,7 @@ class PolicyNode(NarcpNode):
             fallback=load_pilot(fallback) if fallback == "classical" else None,
             decision_timeout_s=min(decision_timeout_s, sources.state_timeout),
         )
+        self._loop.learns_in_step = False
         self._limits.announce()
         self.get_logger().info(f"Loaded {pilot.name} (engine: {pilot.engine}).")
         if warning := mismatch(pilot, self._limits.in_force):
@@ -188,7 +189,7 @@ class PolicyNode(NarcpNode):
         try:
             while self._pacer.wait():
                 self._publish(self._run_period(), self._pacer.missed_periods)
-                self._loop.pilot.learner.work(self._period_s)  # once the command is out
+                self._loop.pilot.learn(self._period_s, wait=False)  # once the command is out
         except Exception as error:  # the node ends with a zero command, not in silence
             self.stop(error)
 

@@ -26,10 +26,14 @@ class Guided(ABC):
     guidance: Guidance
     colours: tuple[str, ...]
     learner: VehicleLearner
+    reads_vehicle = False  # whether the estimate changes its commands
     _commanded: Floats | None = None  # by the last `decide` of this stretch of flight
 
     @abstractmethod
     def commands(self, brief: Brief | None, dt_s: float, started_s: float) -> Commands | None: ...
+
+    @abstractmethod
+    def learn(self, dt_s: float, wait: bool = True) -> None: ...
 
     @property
     def limits(self) -> Bounds | None:
@@ -86,6 +90,8 @@ class Guided(ABC):
             raise NarcpError(f"dt_s is {dt_s}; pass the seconds since the last call, 0 or more.")
         scene = Scene.of(own, target if isinstance(target, Mapping) else self._named(target))
         self.learner.note(scene.own, _checked(sent) if sent else self._commanded, dt_s)
+        if self.reads_vehicle:
+            self.learn(dt_s)
         brief = Brief.guided(self.guidance, scene, standoff_m, self.colours, dt_s)
         commands = self.commands(brief, dt_s, started_s)
         self._commanded = commands.to_array() if commands else np.zeros((1, 4))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, cast
 
@@ -55,6 +55,9 @@ class ModelPilot(Pilot):
         super().restart(colour)
         for word in set(self.colours):
             self.runner.prepare(self.writer.prefixes_for(colour=word))
+
+    def _prepare_prompts(self, labels: Mapping[str, str]) -> None:
+        self.runner.prepare(self.writer.prefixes_for(colour=self.colours[0], **labels))
 
     def choose(self, seen: Observation) -> Choice:
         started = time.perf_counter()

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import time
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, Ints
-from narcp_ros.estimation.vehicle_learner import VehicleLearner
+from narcp_ros.core.state import Commands, Floats, Ints, States
+from narcp_ros.estimation.vehicle_learner import GAP_S, VehicleLearner
 from narcp_ros.guidance.guidance import Guidance
 from narcp_ros.orders.order import Order, OrderRefused
+from narcp_ros.policy.description import Description
 from narcp_ros.policy.guided import Guided
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR, Brief
+from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.task import FlightTask, Observer
 from narcp_ros.tasks.interface import Task
 from narcp_ros.tasks.observation import Observation
@@ -74,6 +76,9 @@ class Pilot(Guided):
         self._observer: Observer | None = None
         self.guidance, self.learner = Guidance(), VehicleLearner()
         self.guidance.vet = self._vet
+        if isinstance(task, FlightTask):
+            self.guidance.reach_m, self.reads_vehicle = task.reach_m, task.reads_vehicle
+        self._description = Description(self._prepare_prompts)
 
     @cached_property
     def values(self) -> Floats:
@@ -117,6 +122,33 @@ class Pilot(Guided):
         self.colours = colours
         self.decision = self.seen = self._observer = None
 
+    def learn(self, dt_s: float, wait: bool = True) -> None:
+        """Fit the vehicle for a period's share of time, and tell a task that reads it.
+
+        Args:
+            wait: If false, new words reach the prompts only once a thread has prepared them.
+        """
+        self.learner.work(dt_s)
+        if self.reads_vehicle:
+            # A command that is held for longer than in training acts later, on average.
+            vehicles, held_s = self.learner.so_far, max(0.0, min(dt_s, GAP_S) - STEP_S) / 2
+            vehicles = replace(vehicles, delay_s=vehicles.delay_s + held_s)
+            self._description.update(self.flight_task.describe(vehicles), wait)
+
+    def note_step(self, own: States, sent: Floats | None) -> None:
+        """In a benchmark: learn from the step before. With none, these are first flights."""
+        if self.reads_vehicle:
+            if sent is None:
+                self.learner.start_from(self.learner.start)
+            self.learner.note(own, sent, STEP_S)
+            self.learn(STEP_S)
+
+    def told_of_vehicle(self, seen: Observation, sent: Floats | None) -> Observation:
+        """`note_step`, for a caller that then lets it `choose` from this observation."""
+        if self.reads_vehicle:
+            self.note_step(seen.states("own"), sent)
+        return self._description.added_to(seen)
+
     @property
     def holds_places(self) -> bool:
         """Whether it can fly every order."""
@@ -147,7 +179,7 @@ class Pilot(Guided):
         if brief.ordered and not (task.holds_places or task.flies_orders):
             return None
         self._observer = self._observer or task.observer()
-        seen = self._observer.observe(brief, dt_s)
+        seen = self._description.added_to(self._observer.observe(brief, dt_s))
         observed_s = time.perf_counter()
         choice = self.choose(seen)
         chosen_s = time.perf_counter()
@@ -179,6 +211,9 @@ class Pilot(Guided):
             standoff_rate_mps=seen[STANDOFF_RATE].item() if STANDOFF_RATE in seen else 0.0,
             stage_ms={},
         )
+
+    def _prepare_prompts(self, labels: Mapping[str, str]) -> None:
+        """A pilot with a model computes their start here."""
 
     def _vet(self, step: Order) -> None:
         if not self.holds_places and (why := self.flight_task.cannot_fly(step)):

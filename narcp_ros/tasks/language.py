@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from string import Formatter
+from string import Formatter, ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
@@ -10,6 +10,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from narcp_ros.support.schema import Strict
 
 MAX_JOINT_ACTIONS = 100_000  # the trainer holds a probability for each, for every state
+LETTERS = f"={ascii_uppercase}{ascii_lowercase[::-1]}"  # indexed by a count from -26 to 26
 
 
 def fields_of(template: str) -> list[str]:
@@ -26,11 +27,24 @@ class NumberFormat(Strict):
     # With a knee, in SI units, x is written as knee * asinh(x / knee): as it is near zero, and
     # logarithmically beyond the knee, so that two digits hold both a centimetre and ten metres.
     knee: float | None = Field(default=None, gt=0)
+    # One letter in place of the sign and digits: A to Z for 1 to 26, a to z below zero, and =.
+    letter: bool = False
+
+    @model_serializer(mode="wrap")
+    def _omit_digits_default(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that the configs of earlier runs, and their digests, stay as they were."""
+        return {key: value for key, value in serialise(self).items() if value or key != "letter"}
+
+    @property
+    def max_count(self) -> int:
+        return len(LETTERS) // 2 if self.letter else int(10**self.digits - 1)
 
     @model_validator(mode="after")
     def _check(self) -> NumberFormat:
         if self.decimals >= self.digits:
             raise ValueError("digits counts the decimals too, so it must exceed them")
+        if self.letter and self.decimals:
+            raise ValueError("a letter has no decimals")
         return self
 
 

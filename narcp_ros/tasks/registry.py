@@ -11,6 +11,7 @@ DEFAULT_TASK = "pursuit"
 BUILT_IN = {
     DEFAULT_TASK: "narcp_ros.tasks.pursuit.task:Pursuit",
     "station": "narcp_ros.tasks.station.task:Station",
+    "road": "narcp_ros.tasks.road.task:Road",
 }
 TASK_HELP = f"{', '.join(BUILT_IN)}, an installed task's name, or module:Class"
 

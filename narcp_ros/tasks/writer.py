@@ -8,7 +8,7 @@ import numpy as np
 
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.language import Language
+from narcp_ros.tasks.language import LETTERS, Language
 from narcp_ros.tasks.observation import Observation
 
 Prefixes = tuple[str, ...]  # the start of each axis's prompt, which no number changes
@@ -25,7 +25,8 @@ class Writer:
         self._quantities, formats = tuple(language.numbers), list(language.numbers.values())
         self._per_unit = np.array([10.0**form.decimals for form in formats])
         self._counts_per_si = np.array([form.scale for form in formats]) * self._per_unit
-        self._max_count = np.array([10.0**form.digits - 1 for form in formats])
+        self._max_count = np.array([float(form.max_count) for form in formats])
+        self._lettered = [index for index, form in enumerate(formats) if form.letter]
         self._bent = np.array([form.knee is not None for form in formats])
         self._knees = np.array([form.knee or 1.0 for form in formats])
         self._bends = bool(self._bent.any())
@@ -33,10 +34,11 @@ class Writer:
             name: f"{{{i}:+0{form.digits + 1 + bool(form.decimals)}.{form.decimals}f}}"
             for i, (name, form) in enumerate(language.numbers.items())
         }
+        fields |= {self._quantities[i]: f"{{{i}}}" for i in self._lettered}
         fields |= {name: f"{{{i}}}" for i, name in enumerate(language.labels, len(fields))}
         self._templates = [_positional(axis.prompt, fields) for axis in self._axes]
         self._composite = language.composite and _positional(language.composite, fields)
-        self._prefixes = lru_cache(maxsize=64)(self._write_prefixes)
+        self._prefixes = lru_cache(maxsize=256)(self._write_prefixes)
 
     @cached_property
     def joint_indices(self) -> Ints:
@@ -63,13 +65,13 @@ class Writer:
         """Each observation's prompt for each axis."""
         return [
             [template.format(*numbers, *labels) for template in self._templates]
-            for numbers, labels in zip(self.numbers(seen).tolist(), self._labels(seen), strict=True)
+            for numbers, labels in zip(self._written(seen), self._labels(seen), strict=True)
         ]
 
     def composite_prompts(self, seen: Observation) -> list[str]:
         if not self._composite:
             raise NarcpError("This policy has no composite prompt; use the joint view.")
-        rows = zip(self.numbers(seen).tolist(), self._labels(seen), strict=True)
+        rows = zip(self._written(seen), self._labels(seen), strict=True)
         return [self._composite.format(*numbers, *labels) for numbers, labels in rows]
 
     def prefixes(self, seen: Observation) -> list[Prefixes]:
@@ -79,6 +81,12 @@ class Writer:
         """Labels that are left out keep their defaults."""
         defaults = self.language.labels
         return self._prefixes(tuple(labels.get(name, defaults[name]) for name in defaults))
+
+    def _written(self, seen: Observation) -> list[list[float | str]]:
+        rows: list[list[float | str]] = self.numbers(seen).tolist()
+        for row, index in product(rows, self._lettered):
+            row[index] = LETTERS[int(row[index])]
+        return rows
 
     def _labels(self, seen: Observation) -> list[tuple[str, ...]]:
         columns = [

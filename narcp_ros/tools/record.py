@@ -83,12 +83,13 @@ def _fly(
     spread = plan.noise * np.abs(pilot.values).max(axis=1)
     kept = np.exp(-STEP_S / NOISE_MEMORY_S)
     noise = rng.standard_normal((len(environment.seen), len(spread)))
-    decided = []
+    decided: list[ChosenStep] = []
     while environment.steps < plan.steps and environment.live.any():
-        choice = pilot.choose(environment.seen)
+        seen = pilot.told_of_vehicle(environment.seen, decided[-1].commands if decided else None)
+        choice = pilot.choose(seen)
         noise = kept * noise + np.sqrt(1 - kept**2) * rng.standard_normal(noise.shape)
         step = environment.step(choice.actions + spread * noise)
-        decided.append(ChosenStep(step.seen, choice, step.commands, step.live))
+        decided.append(ChosenStep(seen, choice, step.commands, step.live))
     return decided
 
 

@@ -43,7 +43,7 @@ def test_x86_equals_the_plain_path(plain, options):
 
 def arrays_of(engine):
     """Its last decision's inputs, in the order that kernel_driver.c reads them."""
-    pointer, prefix = engine._prepared[RED][1]
+    pointer, prefix = engine._prepared(RED)[1]
     tokens = np.arange(len(engine._tokens), dtype=np.int32)
     parts = [
         *(engine._model, engine._matrices, pointer.contents),

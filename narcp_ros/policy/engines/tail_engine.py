@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from narcp_ros.policy.engines.tail_tokens import TailTokeniser
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.writer import Prefixes
 
-MAX_PREPARED = 32  # sets of prefixes kept at once
+MAX_PREPARED = 256  # sets of prefixes kept at once
 Context = TypeVar("Context")
 
 
@@ -26,7 +27,7 @@ class TailEngine(ABC, Generic[Context]):
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
         self._tokeniser = TailTokeniser(compiled.tokenizer)
-        self._prepared: dict[Prefixes, tuple[list[int], Context]] = {}
+        self._prepared = lru_cache(MAX_PREPARED)(self._prepare)  # any thread may add to it
 
     @abstractmethod
     def _context(self, prefixes: list[list[int]]) -> Context:
@@ -40,12 +41,11 @@ class TailEngine(ABC, Generic[Context]):
         return compute_prefix(self.compiled, prefixes)
 
     def prepare(self, prefixes: Prefixes) -> None:
-        if prefixes in self._prepared:
-            return
-        if len(self._prepared) >= MAX_PREPARED:
-            del self._prepared[next(iter(self._prepared))]
+        self._prepared(prefixes)
+
+    def _prepare(self, prefixes: Prefixes) -> tuple[list[int], Context]:
         context = self._context([self.compiled.tokenizer.encode(text).ids for text in prefixes])
-        self._prepared[prefixes] = [len(text) for text in prefixes], context
+        return [len(text) for text in prefixes], context
 
     def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> ModelOutput:
         shape, encode = self.compiled.shape, self._tokeniser.encode
@@ -53,8 +53,7 @@ class TailEngine(ABC, Generic[Context]):
         hidden = np.empty((len(prompts), shape.prompts, shape.width), np.float32)
         tokens_s = 0.0
         for row, (texts, starts) in enumerate(zip(prompts, prefixes, strict=True)):
-            self.prepare(starts)
-            cuts, context = self._prepared[starts]
+            cuts, context = self._prepared(starts)
             started = time.perf_counter()
             tokens: list[int] = []
             for text, cut, length in zip(texts, cuts, shape.tails, strict=True):

@@ -5,12 +5,14 @@ from itertools import product
 
 from tokenizers import Tokenizer
 
+from narcp_ros.tasks.language import LETTERS
+
 _PIECES = (" +", " -", ".", *"0123456789")
-_PIECE = re.compile(r" [+-]|\.+|.", re.DOTALL)
+_PIECE = re.compile(r" [-+=A-Za-z]|\.+|.", re.DOTALL)
 
 
 class TailTokeniser:
-    """Looks signs and digits up in a table, if the tokenizer never joins them."""
+    """Looks signs, digits and letters up in a table, if the tokenizer never joins them."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
@@ -23,6 +25,9 @@ class TailTokeniser:
         )
         if len(self._table) < len(_PIECES) or self.encode(numbers) != self._slowly(numbers):
             self._table = {}
+        letters = [f" {letter}" for letter in LETTERS]
+        if len(tokens := self._slowly("".join(letters))) == len(letters):
+            self._table |= dict(zip(letters, tokens, strict=True))
 
     def _slowly(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from narcp_ros.core.state import Commands, Floats
+from narcp_ros.core.vehicle import Vehicles
+from narcp_ros.guidance.easing import REACH_M
 from narcp_ros.guidance.guidance import Guidance
 from narcp_ros.orders.order import Order
 from narcp_ros.support.errors import NarcpError, check_choice
@@ -60,6 +62,8 @@ class FlightTask(Task):
     touches_target: ClassVar[bool] = False  # if so, simulated flights have no min_separation
     holds_places: ClassVar[bool] = False  # it measures from `Brief.place`, so flies every order
     flies_orders: ClassVar[bool] = False  # without places, it flies those that `cannot_fly` passes
+    reach_m: ClassVar[float] = REACH_M  # the furthest that its pilots are shown a place
+    reads_vehicle: ClassVar[bool] = False  # its prompts hold what `describe` gives
     errors: ClassVar[tuple[str, ...]] = ()  # the columns that telemetry shows as errors,
     rates: ClassVar[tuple[str, ...]] = ()  # and as their rates
 
@@ -87,7 +91,15 @@ class FlightTask(Task):
 
     def observer_under(self, orders: Sequence[Order | None]) -> Observer:
         """For briefs that have no place yet: one flight for each order."""
-        return _Guided(self.observer(), Guidance(orders)) if self.holds_places else self.observer()
+        if not self.holds_places:
+            return self.observer()
+        guidance = Guidance(orders)
+        guidance.reach_m = self.reach_m
+        return _Guided(self.observer(), guidance)
+
+    def describe(self, vehicles: Vehicles) -> Mapping[str, NDArray[Any]]:
+        """Columns for its observations, from what a pilot has learned of each flight's vehicle."""
+        return {}
 
     def cannot_fly(self, step: Order) -> str:
         """Why its pilots refuse this step, as in "can only stop"; empty if they do not."""

@@ -1,0 +1,83 @@
+"""Training episodes: vehicles of every description, near a moving place or on their way to one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from narcp_ros.core.place import Place
+from narcp_ros.core.state import Commands, Floats, States, wrap
+from narcp_ros.core.vehicle import NOMINAL, TopSpeeds
+from narcp_ros.tasks.flight.brief import Brief
+from narcp_ros.tasks.flight.scenarios import STEP_S, Episodes
+from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.interface import Outcome
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.road import description
+from narcp_ros.tasks.station.observation import measure_place
+from narcp_ros.tasks.station.scenarios import PRECISE_M
+
+TOP_MPS = 15.0
+# Ahead, aside and up.
+FARTHEST_M, FASTEST_MPS = np.array([110.0, 110.0, 110.0]), np.array([18.0, 18.0, 4.0])
+NEAR_SHARE, APPROACH_SHARE = 0.58, 0.28  # the rest are anywhere, at any speed
+NEAR_SPREAD, PULL_SPREAD_MPS2 = (0.04, 1.5), (0.1, 1.8)
+BRAKING_MPS2 = 2.0
+UNKNOWN_SHARE = 0.03  # are not described, so that the control without a description is a fair one
+
+
+class RoadDrill:
+    """The nose starts east, and the place is the simulator's target."""
+
+    def __init__(self, episodes: Episodes, simulator: Simulator, rng: np.random.Generator) -> None:
+        count, zero = len(episodes), np.zeros(len(episodes))
+        self._description = description.draw_descriptions(rng, count)
+        unknown = rng.random(count) < UNKNOWN_SHARE
+        for label in description.WORDS:
+            self._description[label][unknown] = description.UNKNOWN
+        errors_m, rates_mps = _draw_errors(rng, (count, 3))
+        spread_mps2 = _log_uniform(rng, *PULL_SPREAD_MPS2, (count, 1))
+        self._pull = spread_mps2 * rng.normal(size=(count, 3)) * [1, 1, 0]
+        heading = wrap(_log_uniform(rng, 0.02, 2.0, (count,)) * rng.normal(size=count))
+        own = States(episodes.own.position, -rates_mps, zero, zero)
+        described = self._description[description.DESCRIBED]
+        vehicles = description.as_described(described, NOMINAL.yaw_lag_s)
+        episodes = replace(episodes, own=own, vehicles=vehicles, top_speeds=TopSpeeds(TOP_MPS))
+        self._simulator, (self._own, _) = simulator, simulator.reset(episodes)
+        self._place = States(own.position + errors_m, 0 * rates_mps, heading, zero)
+
+    def observe(self) -> Observation:
+        at = self._place
+        brief = Brief(self._own, at, np.zeros(len(at)))
+        place = Place(at.position, at.velocity, at.yaw, at.yaw_rate)
+        return measure_place(brief, place, self._pull, TOP_MPS).with_columns(**self._description)
+
+    def step(self, commands: Floats) -> Outcome:
+        velocity = self._place.velocity + self._pull * STEP_S
+        self._place = replace(self._place, velocity=velocity).advanced(STEP_S)
+        self._own, _ = self._simulator.step(
+            Commands.from_array(commands), self._place, 0 * velocity, STEP_S
+        )
+        precise = np.linalg.norm(self._place.position - self._own.position, axis=1) <= PRECISE_M
+        return Outcome(precise.astype(float), np.zeros(len(precise), bool))
+
+
+def _log_uniform(
+    rng: np.random.Generator, low: float, high: float | Floats, shape: tuple[int, ...]
+) -> Floats:
+    drawn: Floats = low * (high / low) ** rng.random(shape)
+    return drawn
+
+
+def _draw_errors(rng: np.random.Generator, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    """Errors and their rates. Each axis draws its own kind."""
+    near = _log_uniform(rng, *NEAR_SPREAD, shape) * rng.normal(size=(2, *shape))
+    far_m = _log_uniform(rng, 0.7, FARTHEST_M, shape)
+    closing_mps = np.minimum(np.sqrt(2 * BRAKING_MPS2 * far_m), FASTEST_MPS)
+    approach = np.array([far_m, -closing_mps * rng.uniform(-0.3, 1.2, shape)])
+    anywhere = np.array(
+        [_log_uniform(rng, 0.05, most, shape) for most in (FARTHEST_M, FASTEST_MPS)]
+    )
+    signs, kind = rng.choice([-1, 1], (2, *shape)), rng.random(shape)
+    kinds = [kind < NEAR_SHARE, kind < NEAR_SHARE + APPROACH_SHARE]
+    errors, rates = np.select(kinds, [near, signs[0] * approach], signs * anywhere)
+    return errors, rates

@@ -1,0 +1,37 @@
+"""Hold a place up to 100 m away and at road speed. The decoder and the scores are `station`'s."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from narcp_ros.core.state import Floats
+from narcp_ros.core.vehicle import Vehicles
+from narcp_ros.estimation.vehicle_study import SLOW_GUESS
+from narcp_ros.tasks.flight.simulator import Simulator
+from narcp_ros.tasks.interface import Batch
+from narcp_ros.tasks.observation import Observation
+from narcp_ros.tasks.road import stopping
+from narcp_ros.tasks.road.description import DESCRIBED, Columns, describe
+from narcp_ros.tasks.road.drill import RoadDrill
+from narcp_ros.tasks.road.language import LANGUAGE
+from narcp_ros.tasks.station.task import Station
+
+
+class Road(Station):
+    name = "road"
+    language = LANGUAGE
+    reach_m = 100.0
+    reads_vehicle = True
+    training: ClassVar[Mapping[str, Any]] = {"actions": "continuous"}
+
+    def start_training(self, rng: np.random.Generator, count: int, simulator: Simulator) -> Batch:
+        return RoadDrill(self.draw_training(rng, count), simulator, rng)
+
+    def describe(self, vehicles: Vehicles) -> Columns:
+        return describe(vehicles)
+
+    def candidate_rewards(self, seen: Observation, values: Floats) -> Floats:
+        if DESCRIBED not in seen:  # as in a recording of another pilot
+            seen = seen.with_columns(**describe(Vehicles.of(*[SLOW_GUESS] * len(seen))))
+        return stopping.candidate_rewards(seen, values)

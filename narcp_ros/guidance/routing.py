@@ -7,9 +7,10 @@ import cmath
 import math
 
 from narcp_ros.guidance.body import Body, clipped, unit, wrapped
+from narcp_ros.guidance.easing import REACH_M
 
 LEAD_RAD = 0.6  # how far ahead of the drone the way round is shown
-LEADS_IN_REACH = 3  # the way along a line is shown this part of a pilot's reach ahead
+LEAD_M = 4.0  # and the way along a line, to a pilot of the usual reach
 UNDECIDED_RAD = 2.6  # beyond this either way round will do, so the one begun is kept
 AXIS_M = 1.0  # this near to straight above, any way out is clear
 KEEP_OUT_M = 2.5
@@ -61,7 +62,8 @@ def along_lane(own: complex, end: complex) -> complex:
 
 def along_line(own: Body, start: Body, end: Body, reach_m: float) -> Body:
     """A point of the straight line, a little ahead of the drone."""
-    length_m, lead_m = start.distance_m(end), reach_m / LEADS_IN_REACH
+    # A longer lead is faster, but each axis saturates by itself, so a slanting line bows.
+    length_m, lead_m = start.distance_m(end), LEAD_M * math.sqrt(reach_m / REACH_M)
     if length_m <= lead_m:
         return end
     level, up = (end.at - start.at) / length_m, (end.z - start.z) / length_m

@@ -50,7 +50,7 @@ def test_a_pilot_is_shown_a_place_within_its_reach(task, reach_m):
     pilot.reset()
     pilot.order("move direction=forward distance=90")
     pilot.decide(State((0, 0, 30)), State((300, 0, 30)))
-    assert pilot.seen["ahead"].item() == pytest.approx(reach_m / 3)
+    assert pilot.seen["ahead"].item() == pytest.approx(4 * (reach_m / 12) ** 0.5)
 
 
 def test_the_old_words_stay_until_the_new_ones_are_prepared():

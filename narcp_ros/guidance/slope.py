@@ -1,5 +1,6 @@
 """Following a target up a hill that is too steep for the drone."""
 
+import math
 from collections import deque
 
 from narcp_ros.guidance.body import Body, capped
@@ -18,10 +19,12 @@ class Slope:
 
     def __init__(self) -> None:
         self._rungs: deque[Body] = deque()
+        self._lacked_m = math.inf  # the least so far: what it lacked from the start is no hill's
 
     def trailed(self, target: Body, reached_z: float, own_climb_mps: float) -> Body:
         """The target, or the point of its trail at the height that the drone is right for."""
-        rungs, z = self._rungs, reached_z + SLACK_M
+        self._lacked_m = min(self._lacked_m, max(target.z - reached_z, 0.0))
+        rungs, z = self._rungs, reached_z + self._lacked_m + SLACK_M
         while rungs and rungs[-1].z > target.z:  # it has come down again
             rungs.pop()
         rising = target.climb > CLIMBING_MPS and len(rungs) < MAX_RUNGS

@@ -11,7 +11,7 @@ from narcp_ros.core.fleet import NAMED
 from narcp_ros.core.vehicle import NOMINAL, Vehicle
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import write_text
-from narcp_ros.support.schema import Strict, validate
+from narcp_ros.support.schema import Strict, refuse_flag, validate
 from narcp_ros.support.yaml_file import read_yaml
 
 
@@ -36,9 +36,7 @@ class VehicleSettings(Strict):
     @field_validator("*", mode="before")
     @classmethod
     def _check_not_a_flag(cls, value: object) -> object:
-        if isinstance(value, bool):  # pydantic would take `yes` as 1
-            raise ValueError("it needs a number, not yes or no")
-        return value
+        return refuse_flag(value)
 
     def build(self) -> Vehicle:
         return Vehicle(**self.model_dump(include=set(VehicleSettings.model_fields)))

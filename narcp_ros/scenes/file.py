@@ -16,7 +16,7 @@ from narcp_ros.scenes.cues import MAX_ORDERS, check_orders_fit, is_time, parse_s
 from narcp_ros.scenes.plan import MAX_SECONDS, ScenePlan
 from narcp_ros.scenes.routes import Circling, Replaying, Standing, Travelling, Waypoint
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.support.schema import Strict, validate
+from narcp_ros.support.schema import Strict, refuse_flag, validate
 from narcp_ros.support.yaml_file import read_yaml
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 from narcp_ros.tasks.flight.scenarios import calm_episodes
@@ -29,12 +29,6 @@ MAX_WAYPOINTS = 1000
 MAX_SPEED_MPS = 70.0
 MAX_REACH_M = 1e5
 SPELLINGS = {"color": "colour", "centre": "center", "fence_centre": "fence_center"}
-
-
-def _no_flag(value: object) -> object:
-    if isinstance(value, bool):  # pydantic would take `true` as 1
-        raise ValueError("it needs a number, not yes or no")
-    return value
 
 
 def _folded(value: object) -> object:
@@ -54,7 +48,7 @@ def _plain_keys(value: object) -> object:
     return {key: item for key, item in plain.items() if item is not None}
 
 
-Number = Annotated[float, BeforeValidator(_no_flag)]
+Number = Annotated[float, BeforeValidator(refuse_flag)]
 Metres = Annotated[Number, Field(ge=-MAX_REACH_M, le=MAX_REACH_M)]
 Seconds = Annotated[Number, Field(ge=0, le=MAX_SECONDS)]
 Speed = Annotated[Number, Field(ge=0.01, le=MAX_SPEED_MPS)]

@@ -10,6 +10,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 
 
+def refuse_flag(value: object) -> object:
+    """YAML reads yes and on as true, which pydantic would take for 1."""
+    if isinstance(value, bool):
+        raise ValueError("it needs a number, not yes or no")
+    return value
+
+
 class Strict(BaseModel):
     """Frozen; an unknown key or a number that is not finite is an error."""
 
@@ -18,13 +25,8 @@ class Strict(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _no_yes_for_a_number(cls, value: object, info: ValidationInfo) -> object:
-        # YAML reads yes and on as true, which pydantic would take for 1.
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (
-            int,
-            float,
-        ):
-            raise ValueError("it needs a number, not yes or no")
-        return value
+        is_number = cls.model_fields[str(info.field_name)].annotation in (int, float)
+        return refuse_flag(value) if is_number else value
 
 
 Model = TypeVar("Model", bound=BaseModel)

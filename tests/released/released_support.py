@@ -10,6 +10,7 @@ from contextlib import redirect_stdout, suppress
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from narcp_ros import State
 from narcp_ros.cli.main import main as narcp
@@ -62,6 +63,16 @@ def assert_holds(now, then, where=""):
             assert_holds(*pair, f"{where}/{index}")
     else:
         assert now == (pytest.approx(then, abs=2e-4) if isinstance(then, float) else then), where
+
+
+def assert_resumes(train):
+    """The run `unfinished` goes on to its end, with the optimiser's state that it stored."""
+    before = load_file("unfinished/checkpoint.safetensors")
+    result = train("--out", "unfinished", "--resume")
+    assert (result["states"], result["update"]) == (32, "ppo")
+    after = load_file("unfinished/checkpoint.safetensors")
+    steps = [name for name in before if name.startswith("policy.") and name.endswith("/step")]
+    assert steps and all(after[name] == 2 * before[name] for name in steps)
 
 
 def without_torch(scratch, *words):

@@ -6,15 +6,15 @@
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import program_3e4277f as program
 import pytest
 import yaml
-from released_support import assert_holds, choices, without_torch
+from released_support import assert_holds, assert_resumes, choices, without_torch
 from ros_support import wait_for
-from safetensors.numpy import load_file
 
 from narcp_ros import load_pilot
 from narcp_ros.core.vehicle_file import read_vehicle
@@ -124,12 +124,7 @@ print(order.direction, order.distance_m, climbs[-1] > 0.2)
 
 
 def test_an_unfinished_run_is_resumed_with_every_value_of_its_config(samples, narcp):
-    before = load_file("unfinished/checkpoint.safetensors")
-    result = narcp("--out", "unfinished", "--resume", program=train)
-    assert (result["states"], result["update"]) == (32, "ppo")
-    after = load_file("unfinished/checkpoint.safetensors")
-    steps = [name for name in before if name.startswith("policy.") and name.endswith("/step")]
-    assert steps and all(after[name] == 2 * before[name] for name in steps)
+    assert_resumes(partial(narcp, program=train))
     now, then = (
         yaml.safe_load((root / "unfinished/config.yaml").read_text()) for root in (Path(), SAMPLES)
     )

@@ -3,13 +3,13 @@
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import program_v0_1
 import pytest
 import yaml
-from released_support import assert_holds, choices, without_torch
-from safetensors.numpy import load_file
+from released_support import assert_holds, assert_resumes, choices, without_torch
 
 from narcp_ros import load_pilot
 from narcp_training.cli import main as train
@@ -60,12 +60,7 @@ def test_an_exported_bundle_flies_without_torch_and_is_not_compiled_again(tmp_pa
 
 
 def test_an_unfinished_run_is_resumed(samples, narcp):
-    before = load_file("unfinished/checkpoint.safetensors")
-    result = narcp("--out", "unfinished", "--resume", program=train)
-    assert (result["states"], result["update"]) == (32, "ppo")
-    after = load_file("unfinished/checkpoint.safetensors")
-    steps = [name for name in before if name.startswith("policy.") and name.endswith("/step")]
-    assert steps and all(after[name] == 2 * before[name] for name in steps)
+    assert_resumes(partial(narcp, program=train))
     lines = Path("unfinished/metrics.jsonl").read_text().splitlines()
     assert lines[0] == (SAMPLES / "unfinished/metrics.jsonl").read_text().strip()
     assert set(json.loads(lines[0])) <= set(json.loads(lines[1]))

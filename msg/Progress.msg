@@ -19,6 +19,10 @@ uint8 HELD_BY_CLIMB=8       # or rises faster
 uint8 HELD_BY_OTHER_PILOT=9 # the node is disabled, or its commands are not being flown
 uint8 HELD_BY_UNKNOWN=10    # it gets no nearer, and no limit explains that
 uint8 HELD_BY_STOP_WORD=11  # words with a stop in them are being read
+uint8 HELD_BY_OBSTACLE=12   # one blocks the place, or hides the target from it
+uint8 HELD_BY_ZONE=13       # the place is in a keep-out zone
+uint8 HELD_BY_UNSEEN=14     # it creeps into space that no sensor has covered
+uint8 HELD_BY_NO_WAY=15     # it knows of no way to the place, and holds
 
 std_msgs/Header header      # the time of the states, and the place's frame
 uint32 order_id             # counts the orders that were put in force; 0 before the first

@@ -31,6 +31,10 @@ class HeldBy(IntEnum):
     OTHER_PILOT = 9
     UNKNOWN = 10
     STOP_WORD = 11
+    OBSTACLE = 12
+    ZONE = 13
+    UNSEEN = 14
+    NO_WAY = 15
 
 
 BOUNDARIES = (HeldBy.FLOOR, HeldBy.CEILING, HeldBy.FENCE)
@@ -42,6 +46,10 @@ HINDRANCES = {
     HeldBy.CLIMB: "Falling behind, to keep its height: the target climbs faster than it can.",
     HeldBy.OTHER_PILOT: "Not flying the order: it is disabled, not engaged, or on the ground.",
     HeldBy.UNKNOWN: "Getting no nearer to its place: the target or the wind outdoes the vehicle.",
+    HeldBy.OBSTACLE: "An obstacle is in the way: keeping as near as it can.",
+    HeldBy.ZONE: "A keep-out zone is in the way: keeping as near as it allows.",
+    HeldBy.UNSEEN: "Creeping: no sensor has covered the way ahead.",
+    HeldBy.NO_WAY: "There is no way to its place: holding here until one opens.",
 }
 # The log tells of these. Before any order they are how every start looks.
 NOT_TOLD_WITHOUT_ORDER = (HeldBy.LOST_TARGET, HeldBy.FAULT, HeldBy.OTHER_PILOT, HeldBy.UNKNOWN)
@@ -62,6 +70,8 @@ class Progress:
     anchor: tuple[float, float, float] | None = None  # the target, if the place moves with it
     safe_distance_m: float = 0.0  # from the target, while safety needs more than was ordered
     landed: bool = False  # by the autopilot
+    way: tuple[tuple[float, float, float], ...] = ()  # from the drone on; empty if it is straight
+    in_sight: bool | None = None  # whether the map shows a clear line to the target, if it can tell
 
     @property
     def current(self) -> Order | None:

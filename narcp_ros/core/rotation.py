@@ -5,7 +5,9 @@ Plain floats, because these run once per message, where numpy's overhead would d
 
 import math
 
-from narcp_ros.core.state import Vector
+import numpy as np
+
+from narcp_ros.core.state import Floats, Vector
 
 Triple = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -25,6 +27,29 @@ def normalised(quaternion: Vector) -> Quaternion | None:
 
 def from_yaw(yaw_rad: float) -> Quaternion:
     return 0.0, 0.0, math.sin(yaw_rad / 2), math.cos(yaw_rad / 2)
+
+
+def from_euler(roll_rad: float, pitch_rad: float, yaw_rad: float) -> Quaternion:
+    """As ROS has them: a positive pitch lowers the nose, and a positive roll lifts the left."""
+    rolled = (math.sin(roll_rad / 2), 0.0, 0.0, math.cos(roll_rad / 2))
+    pitched = (0.0, math.sin(pitch_rad / 2), 0.0, math.cos(pitch_rad / 2))
+    return composed(from_yaw(yaw_rad), composed(pitched, rolled))
+
+
+def composed(outer: Quaternion, inner: Quaternion) -> Quaternion:
+    """`inner`, and then `outer`."""
+    (x, y, z, w), (a, b, c, d) = outer, inner
+    return (
+        w * a + x * d + y * c - z * b,
+        w * b + y * d + z * a - x * c,
+        w * c + z * d + x * b - y * a,
+        w * d - x * a - y * b - z * c,
+    )
+
+
+def matrix_of(quaternion: Quaternion) -> Floats:
+    """Its columns are the body's axes in the world."""
+    return np.array([rotate(quaternion, axis) for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1))]).T
 
 
 def inverse(quaternion: Quaternion) -> Quaternion:

@@ -11,7 +11,7 @@ from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault
 from narcp_ros.core.scene import Scene
-from narcp_ros.core.state import Commands, Floats, States
+from narcp_ros.core.state import Bools, Commands, Floats, States
 from narcp_ros.core.vehicle import substeps
 from narcp_ros.evaluation.feeds import Feed, Sensed
 from narcp_ros.guidance.progress import news
@@ -20,6 +20,7 @@ from narcp_ros.policy.pilot import Pilot
 from narcp_ros.recordings.legs import OrderLeg, Truth, follow_legs
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.plan import ScenePlan
+from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.targets import EXACT
 from narcp_ros.tasks.flight.world import World
@@ -73,6 +74,7 @@ class FlownScene:
     targets: dict[str, States]
     periods: list[Period]
     said: list[tuple[float, str, str]]
+    landscape: Landscape = OPEN_GROUND
 
     @property
     def readbacks(self) -> list[str]:
@@ -100,6 +102,73 @@ class FlownScene:
         range_m: Floats = np.linalg.norm(self.targets[name].position - self.own.position, axis=1)
         return range_m
 
+    @property
+    def clearance_m(self) -> Floats:
+        """The least in each period, from the nearest solid. The ground is none."""
+        return self.landscape.clearance_along_m(self.own.position)
+
+    @property
+    def height_m(self) -> Floats:
+        """Above the ground."""
+        return self.landscape.height_m(self.own.position)
+
+    def in_sight(self, name: str) -> Bools:
+        """Whether nothing stands between the drone and that target, in each period."""
+        return self.landscape.in_sight(self.own.position, self.targets[name].position)
+
+
+class SceneFlight:
+    """A scene's flight, a period at a time. See `fly_scene`."""
+
+    def __init__(
+        self,
+        plan: ScenePlan,
+        loop: ControlLoop,
+        *,
+        simulator: Simulator | None = None,
+        sense: Sense | None = None,
+        watch: Watch | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.plan, self.loop, self.world = plan, loop, plan.world(simulator)
+        if sense is None and any(target.reports != EXACT for target in plan.targets.values()):
+            sense, watch = _estimated(plan, loop, watch)
+        self._flight = SimulatedFlight(self.world, loop, sense or World.scene, watch)
+        self._cues = deque(plan.orders)
+        self._count = max(1, round(plan.duration_s() / loop.period_s))
+        self._paths = np.full((1 + len(plan.targets), self._count, 8), np.nan)
+        self._periods: list[Period] = []
+        self._said: list[tuple[float, str, str]] = []
+
+    @property
+    def ended(self) -> bool:
+        return len(self._periods) == self._count
+
+    def step(self) -> Period:
+        loop, names, index = self.loop, list(self.plan.targets), len(self._periods)
+        now_s = loop.period_s * index
+        while self._cues and self._cues[0].time_s <= now_s + 1e-6:
+            words = self._cues.popleft().words
+            self._said += [
+                (now_s, "heard", words),
+                (now_s, "readback", _answer(loop, words, names)),
+            ]
+        self._paths[0, index] = self.world.own.to_array()[0]
+        for name, states in self.world.present().items():
+            self._paths[1 + names.index(name), index] = states.to_array()[0]
+        before = loop.progress
+        self._periods.append(period := self._flight.step())
+        self._said += [(now_s, "readback", text) for text in news(period.progress, before)]
+        return period
+
+    def flown(self) -> FlownScene:
+        """So far."""
+        count = len(self._periods)
+        own, *paths = map(States.from_array, self._paths[:, :count])
+        time_s = self.loop.period_s * np.arange(count, dtype=float)
+        targets = dict(zip(self.plan.targets, paths, strict=True))
+        return FlownScene(time_s, own, targets, self._periods, self._said, self.plan.landscape)
+
 
 def fly_scene(
     scene: ScenePlan | Path | str,
@@ -108,32 +177,19 @@ def fly_scene(
     simulator: Simulator | None = None,
     sense: Sense | None = None,
     watch: Watch | None = None,
+    seed: int = 0,
 ) -> FlownScene:
     """Fly a scene, a shipped one's name or a file. A refused order is read back as refused.
 
     Unless `sense` is given, targets that do not report exactly are seen through the estimator.
+    The scene's range sensors add their map to whatever is sensed, and `seed` picks their noise.
     """
     plan = scene if isinstance(scene, ScenePlan) else read_scene(scene)
-    world, loop = plan.world(simulator), ControlLoop(pilot, plan.all_limits())
-    if sense is None and any(target.reports != EXACT for target in plan.targets.values()):
-        sense, watch = _estimated(plan, loop, watch)
-    flight, cues = SimulatedFlight(world, loop, sense or World.scene, watch), deque(plan.orders)
-    count = max(1, round(plan.duration_s() / loop.period_s))
-    time_s = loop.period_s * np.arange(count, dtype=float)
-    names, periods, said = list(plan.targets), [], []
-    paths = np.full((1 + len(names), len(time_s), 8), np.nan)
-    for index, now_s in enumerate(time_s.tolist()):
-        while cues and cues[0].time_s <= now_s + 1e-6:
-            words = cues.popleft().words
-            said += [(now_s, "heard", words), (now_s, "readback", _answer(loop, words, names))]
-        paths[0, index] = world.own.to_array()[0]
-        for name, states in world.present().items():
-            paths[1 + names.index(name), index] = states.to_array()[0]
-        before = loop.progress
-        periods.append(flight.step())
-        said += [(now_s, "readback", text) for text in news(periods[-1].progress, before)]
-    own, *targets = map(States.from_array, paths)
-    return FlownScene(time_s, own, dict(zip(names, targets, strict=True)), periods, said)
+    loop = ControlLoop(pilot, plan.all_limits())
+    flight = SceneFlight(plan, loop, simulator=simulator, sense=sense, watch=watch, seed=seed)
+    while not flight.ended:
+        flight.step()
+    return flight.flown()
 
 
 def _estimated(plan: ScenePlan, loop: ControlLoop, also: Watch | None) -> tuple[Sense, Watch]:

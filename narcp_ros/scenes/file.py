@@ -2,72 +2,50 @@
 
 import math
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from narcp_ros.control.in_charge import AIRBORNE_M, GROUND_M
-from narcp_ros.core.state import State, States
+from narcp_ros.core.state import State, States, Vector
 from narcp_ros.estimation.sources import MAX_TARGETS, Sources
 from narcp_ros.safety.limits import Limits
 from narcp_ros.scenes.cues import MAX_ORDERS, check_orders_fit, is_time, parse_script
-from narcp_ros.scenes.plan import MAX_SECONDS, ScenePlan
-from narcp_ros.scenes.routes import Circling, Replaying, Standing, Travelling, Waypoint
+from narcp_ros.scenes.plan import ScenePlan
+from narcp_ros.scenes.routes import Circling, OverGround, Replaying, Standing, Travelling, Waypoint
+from narcp_ros.scenes.scenery_file import Scenery
+from narcp_ros.scenes.sections import Metres, Number, Point, Seconds, Section, folded, plain_keys
+from narcp_ros.sim.scenery.landscape import Landscape
+from narcp_ros.sim.scenery.terrain import Terrain
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.support.schema import Strict, refuse_flag, validate
+from narcp_ros.support.schema import Strict, validate
 from narcp_ros.support.yaml_file import read_yaml
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR
 from narcp_ros.tasks.flight.scenarios import calm_episodes
 from narcp_ros.tasks.flight.targets import Reports, Route, Target
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "shipped"
 MAX_BYTES = 100_000  # YAML is slow to parse
 MAX_WAYPOINTS = 1000
 MAX_SPEED_MPS = 70.0
-MAX_REACH_M = 1e5
-SPELLINGS = {"color": "colour", "centre": "center", "fence_centre": "fence_center"}
+PATH_POINTS = 600  # at most, of a path that a wood leaves room for
 
-
-def _folded(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _plain_keys(value: object) -> object:
-    """In lower case and our spelling, without those that are left empty."""
-    if not isinstance(value, dict):
-        return value
-    plain = {}
-    for given, item in value.items():
-        key = str(given).strip().lower()
-        if (key := SPELLINGS.get(key, key)) in plain:
-            raise ValueError(f"{key} is given twice")
-        plain[key] = item
-    return {key: item for key, item in plain.items() if item is not None}
-
-
-Number = Annotated[float, BeforeValidator(refuse_flag)]
-Metres = Annotated[Number, Field(ge=-MAX_REACH_M, le=MAX_REACH_M)]
-Seconds = Annotated[Number, Field(ge=0, le=MAX_SECONDS)]
 Speed = Annotated[Number, Field(ge=0.01, le=MAX_SPEED_MPS)]
 Rate = Annotated[Number, Field(ge=-MAX_SPEED_MPS, le=MAX_SPEED_MPS)]
-Point = tuple[Metres, Metres, Metres]
-Word = Annotated[str, BeforeValidator(_folded), Field(pattern=r"^[\w -]{1,64}$")]
+Word = Annotated[str, BeforeValidator(folded), Field(pattern=r"^[\w -]{1,64}$")]
 
 
-class _Section(Strict):
-    _keys = model_validator(mode="before")(_plain_keys)
-
-
-class _Drone(_Section):
+class _Drone(Section):
     position: Point = (0.0, 0.0, 10.0)
     heading_deg: Number = 0.0
     vehicle: str = ""
 
 
-class _Waypoint(_Section):
+class _Waypoint(Section):
     to: Point | None = None
     speed: Speed | None = None
     time: Seconds | None = None
@@ -88,20 +66,20 @@ class _Waypoint(_Section):
         return self
 
 
-class _Circle(_Section):
+class _Circle(Section):
     center: tuple[Metres, Metres]
     clockwise: bool = False
     climb: Rate = 0.0
 
 
-class _Reports(_Section):
-    source: Annotated[Literal["odom", "pose", "fix"], BeforeValidator(_folded)] = "odom"
+class _Reports(Section):
+    source: Annotated[Literal["odom", "pose", "fix"], BeforeValidator(folded)] = "odom"
     rate_hz: Annotated[Number, Field(ge=0.2, le=50)] | None = None
     delay: Annotated[Number, Field(ge=0, le=5)] = 0.0
     noise: Annotated[Number, Field(ge=0, le=25)] = 0.0
 
 
-class _Target(_Section):
+class _Target(Section):
     name: str
     position: Point
     kind: Word | None = None
@@ -113,6 +91,7 @@ class _Target(_Section):
     speed: Speed | None = None
     acceleration: Annotated[Number, Field(ge=0.01, le=100)] | None = None
     rolling_start: bool = False
+    follows_ground: bool = False
     appears: Seconds = 0.0
     vanishes: Seconds | None = None
     reports: _Reports = _Reports()
@@ -136,11 +115,11 @@ class _Target(_Section):
             raise ValueError("it vanishes before it appears")
         return self
 
-    def build(self, folder: Path) -> Target:
+    def build(self, folder: Path, terrain: Terrain) -> Target:
         attributes = {"kind": self.kind, "colour": self.colour}
-        reports = self.reports
+        reports, route = self.reports, self._route(folder)
         return Target(
-            self._route(folder),
+            OverGround(route, terrain) if self.follows_ground else route,
             {key: word for key, word in attributes.items() if word},
             self.appears,
             self.vanishes or math.inf,
@@ -182,12 +161,12 @@ class _Target(_Section):
         return waypoints
 
 
-class _SceneFile(_Section):
+class _SceneFile(Scenery):
     format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     seconds: Annotated[Seconds, Field(gt=0)] | None = None
     standoff: Annotated[Number, Field(ge=0.5, le=1000)] = 5.0
     drone: _Drone = _Drone()
-    limits: Annotated[dict[str, Any], BeforeValidator(_plain_keys)] = Field({})
+    limits: Annotated[dict[str, Any], BeforeValidator(plain_keys)] = Field({})
     targets: list[Any] = Field([], max_length=MAX_TARGETS)
     orders: list[str] = Field([], max_length=MAX_ORDERS)
 
@@ -252,8 +231,10 @@ def read_scene(name: Path | str) -> ScenePlan:
     ]
     try:
         names = Sources(targets=tuple(entry.name for entry in entries)).prefixes()
+        terrain = scene.terrain.build()
         targets = {
-            name: _built(entry, path.parent) for name, entry in zip(names, entries, strict=False)
+            name: _built(entry, path.parent, terrain)
+            for name, entry in zip(names, entries, strict=False)
         }
         own = States.of(State(scene.drone.position, yaw=_yaw(scene.drone.heading_deg)))
         colour = (entries and entries[0].colour) or DEFAULT_COLOUR
@@ -265,15 +246,36 @@ def read_scene(name: Path | str) -> ScenePlan:
             _vehicle(scene.drone.vehicle, path.parent),
             given.model_dump(exclude_unset=True),
             scene.seconds,
+            sensors=scene.fitted_sensors(),
         )
-        _check_airborne(scene.drone.position[2], plan.all_limits())
+        landscape = scene.landscape(scene.drone.position, _paths(plan) if scene.woods else [])
+        plan = replace(plan, landscape=landscape)
+        _check_start(scene.drone.position, landscape, plan.all_limits())
         check_orders_fit(plan.orders, plan.duration_s())
     except NarcpError as error:
         raise NarcpError(f"{path}: {error}") from None
     return plan
 
 
-def _check_airborne(z: float, limits: Limits) -> None:
+def _paths(plan: ScenePlan) -> list[list[Vector]]:
+    paths = []
+    for target in plan.targets.values():
+        assert target.route
+        until_s = min(target.vanishes_s, plan.duration_s())
+        times_s = np.linspace(target.appears_s, until_s, min(PATH_POINTS, 2 + int(4 * until_s)))
+        paths.append([target.route(time_s, plan.episodes.own).position[0] for time_s in times_s])
+    return paths
+
+
+def _check_start(position: Point, landscape: Landscape, limits: Limits) -> None:
+    z, height_m = position[2], landscape.height_m(np.array([position]))[0]
+    if height_m != z and height_m < AIRBORNE_M:
+        raise NarcpError(
+            f"the drone starts at z = {z:g} m, where the ground is at {z - height_m:.1f} m; "
+            "start it higher."
+        )
+    if landscape.clearance_m(np.array([position]))[0] <= 0:
+        raise NarcpError("the drone starts inside a tree, a building, a wall or a ball; move it.")
     if z < GROUND_M and limits.floor >= -AIRBORNE_M:
         raise NarcpError(
             f"the drone starts on the ground, at {z:g} m, and never takes off by itself; "
@@ -285,9 +287,9 @@ def _yaw(heading_deg: float) -> float:
     return math.radians(math.remainder(heading_deg, 360))
 
 
-def _built(entry: _Target, folder: Path) -> Target:
+def _built(entry: _Target, folder: Path, terrain: Terrain) -> Target:
     try:
-        return entry.build(folder)
+        return entry.build(folder, terrain)
     except NarcpError as error:
         raise NarcpError(f"{entry.name}: {str(error).removesuffix('.')}.") from None
 

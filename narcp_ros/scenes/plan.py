@@ -1,17 +1,20 @@
 """All that makes one simulated flight, whether a file or a scenario of the benchmark gave it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from narcp_ros.core.scene import ONLY_TARGET
+from narcp_ros.core.state import State, States, Vector
 from narcp_ros.core.vehicle import NOMINAL, TopSpeeds, Vehicle
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.safety.limits import Limits
-from narcp_ros.scenes.cues import UNTIMED_GAP_S, Cue
+from narcp_ros.scenes.cues import UNTIMED_GAP_S, Cue, parse_script
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, STEP_S, Episodes
+from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
+from narcp_ros.sim.scenery.sensors import RangeSensor
+from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, STEP_S, Episodes, calm_episodes
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.targets import Target
 from narcp_ros.tasks.flight.world import World
@@ -38,6 +41,21 @@ class ScenePlan:
     vehicle: str = ""
     limits: Mapping[str, Any] = field(default_factory=dict)
     seconds: float | None = None
+    landscape: Landscape = OPEN_GROUND
+    sensors: tuple[RangeSensor, ...] = ()
+
+    @staticmethod
+    def of(
+        position: Vector,
+        *,
+        yaw: float = 0.0,
+        orders: Iterable[str] = (),
+        targets: Mapping[str, Target] | None = None,
+        **others: Any,
+    ) -> "ScenePlan":
+        """A scene made in Python. Orders are as in "12: land", and `others` are attributes."""
+        episodes = calm_episodes(States.of(State(position, yaw=yaw)))
+        return ScenePlan("scene", episodes, targets or {}, parse_script(orders), **others)
 
     def airframe(self) -> Vehicle | None:
         if not self.vehicle:

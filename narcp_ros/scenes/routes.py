@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.state import Floats, State, States, Vector, wrap
+from narcp_ros.sim.scenery.terrain import Terrain
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.targets import Route
 
 FOR_EVER_S = 1e6
 MOVING_MPS = 1e-6
 TIMING_ROUNDS = 200
+SLOPE_S = 0.01  # over which the climb of a target on the ground is taken
 
 
 def _state(position: Floats, velocity: Floats, yaw: float, yaw_rate: float = 0.0) -> States:
@@ -177,3 +180,19 @@ class Replaying:
         row = np.array([np.interp(time_s, self._time_s, column) for column in self._rows])
         playing = self._time_s[0] <= time_s <= self._time_s[-1]
         return _state(row[:3], row[3:6] * playing, row[6])
+
+
+class OverGround:
+    """Another route, with its heights taken from the terrain under it."""
+
+    def __init__(self, route: Route, terrain: Terrain) -> None:
+        self._route, self._terrain = route, terrain
+
+    def __call__(self, time_s: float, own: States) -> States:
+        states = self._route(time_s, own)
+        x, y, _ = np.stack([states.position.T, states.advanced(SLOPE_S).position.T], axis=1)
+        here_m, next_m = self._terrain.height_m(x, y)
+        rows = states.to_array()
+        rows[:, 2] += here_m
+        rows[:, 5] += (next_m - here_m) / SLOPE_S
+        return States.from_array(rows)

@@ -67,7 +67,7 @@ def test_orders_may_be_written_in_several_ways(tmp_path, orders):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format_version: 2\nobstacles: []", "version 2; upgrade"),
+        ("format_version: 3\nrivers: []", "version 3; upgrade"),
         ("obstacles: []", "obstacles is not a known key"),
         ("seconds: 4000", "3600"),
         ("seconds: 5\norders: {9: land}", "fly for longer"),
@@ -93,6 +93,15 @@ def test_orders_may_be_written_in_several_ways(tmp_path, orders):
         (VAN % "speed: 1, circle: {center: [0, 0]}", "start it on the circle"),
         (VAN % "appears: 5, vanishes: 2", "vanishes before"),
         (VAN % "reports: {source: radar}", "target 1: reports.source"),
+        ("trees: [{at: [0, 0]}]", "starts inside"),
+        ("trees: [{at: [9, 0], height: 3}]", "needs a height of twice"),
+        ("terrain: {profile: [[0, 30]]}", "the ground is at 30.0 m"),
+        ("terrain: {profile: [[5, 0], [5, 9]]}", "further along"),
+        ("woods: [{corners: [[0, 0], [9000, 9000]]}]", "3,240,000 trees"),
+        ("sensors: [radar]", "kind"),
+        ("sensors: [lidar, Lidar]", "two of one kind"),
+        ("sensors: [{kind: depth, view: [360, 60]}]", "up to .150, 150."),
+        ("sensors: [{kind: lidar, rays: [9000, 9000]}]", "at most 100,000 rays"),
     ],
 )
 def test_a_bad_scene_gets_one_line_that_names_the_file_and_the_cause(tmp_path, text, cause):
@@ -102,7 +111,7 @@ def test_a_bad_scene_gets_one_line_that_names_the_file_and_the_cause(tmp_path, t
 
 
 def test_an_unknown_scene_lists_those_that_are_shipped():
-    with pytest.raises(NarcpError, match="one of tour"):
+    with pytest.raises(NarcpError, match="one of .*tour"):
         read_scene("tuor")
 
 

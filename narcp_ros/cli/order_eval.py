@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from narcp_ros import load_pilot
-from narcp_ros.evaluation.order_scores import OUTCOMES, score_orders
+from narcp_ros.evaluation.order_scores import SHARES, score_orders
 from narcp_ros.evaluation.order_sets import read_cases
 from narcp_ros.support.console import emit
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -23,9 +23,16 @@ def run(args: argparse.Namespace, simulator: Simulator) -> None:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("flying the orders", total=len(cases))
         scores = score_orders(
-            cases, pilot, simulator, args.seed, args.typed, lambda: progress.advance(bar)
+            cases,
+            pilot,
+            simulator,
+            args.seed,
+            args.typed,
+            lambda: progress.advance(bar),
+            quick=args.quick,
         )
-    about = {name: getattr(args, name) for name in ("policy", "seed", "sim", "vehicle", "typed")}
+    settings = ("policy", "seed", "sim", "vehicle", "typed", "quick")
+    about = {name: getattr(args, name) for name in settings}
     result = {**about, "set": args.orders, **scores}
     emit(args, result, _describe(result))
 
@@ -33,14 +40,17 @@ def run(args: argparse.Namespace, simulator: Simulator) -> None:
 def _describe(result: dict[str, Any]) -> str:
     lines = [
         f"{result['policy']} on {result['set']}{', given the meanings' * result['typed']}",
-        f"  {'':10}{'orders':>7}" + "".join(f"{outcome + ' %':>11}" for outcome in OUTCOMES),
+        f"  {'':10}{'orders':>7}" + "".join(f"{share + ' %':>13}" for share in SHARES),
     ]
     for name, row in {**result["verbs"], "all": result}.items():
-        shares = "".join(f"{row[outcome]:11.1f}" for outcome in OUTCOMES)
+        shares = "".join(f"{row[share]:13.1f}" for share in SHARES)
         lines.append(f"  {name:10}{row['orders']:7}{shares}")
-    misses = sorted(result["misses"], key=lambda miss: miss["outcome"] != "wrong")
+    misses = sorted(
+        result["misses"], key=lambda miss: (not miss["dangerous"], miss["outcome"] != "wrong")
+    )
     for miss in misses[:SHOWN_MISSES]:
-        lines.append("  line {line}, {outcome}: {words!r:.80} -> {answer}".format(**miss))
+        how = "dangerous" if miss["dangerous"] else miss["outcome"]
+        lines.append("  line {line}, {0}: {words!r:.80} -> {answer}".format(how, **miss))
     if len(misses) > SHOWN_MISSES:
         lines.append(f"  --json lists the other {len(misses) - SHOWN_MISSES}.")
     return "\n".join(lines)

@@ -1,36 +1,35 @@
 """Scores a set of orders: each is read, flown through the control loop, and judged by its path."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from narcp_ros.control.loop import ControlLoop
-from narcp_ros.core.state import Floats, State, States
-from narcp_ros.evaluation.flight import SimulatedFlight
+from narcp_ros.core.state import wrap
+from narcp_ros.evaluation.order_flights import Effect, OrderFlight, OrderFlown, goes_on
 from narcp_ros.evaluation.order_sets import Case
-from narcp_ros.evaluation.order_truth import Flown, can_judge, obeys
-from narcp_ros.orders.fields import HOLDING_VERBS
+from narcp_ros.evaluation.order_truth import PASSED_M, PASSED_RAD, can_judge, obeys
 from narcp_ros.orders.meaning import write_meaning
 from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
-from narcp_ros.safety.limits import MARGIN_M, Limits
+from narcp_ros.safety.limits import Limits
 from narcp_ros.sim.builtin import BuiltinSimulator
-from narcp_ros.support.errors import NarcpError
-from narcp_ros.tasks.flight.scenarios import STEP_S, calm_episodes, direction
 from narcp_ros.tasks.flight.simulator import Simulator
-from narcp_ros.tasks.flight.targets import Target
-from narcp_ros.tasks.flight.world import World
+from narcp_ros.tasks.station.scenarios import END_M, END_RAD
 
 OUTCOMES = ("obeyed", "refused", "wrong")
-START_Z_M = 12.0
-SETTLE_S = 3.0
-DRIFT_MPS, DRIFT_S = 0.3, 4.0  # slow enough to count as standing
-SLOWEST_MPS = 0.7  # a step is given up when it takes longer than this speed would
+SHARES = (*OUTCOMES, "dangerous")  # the last are among the wrong
+Given = Order | str | None
+
+
+@dataclass(frozen=True)
+class OrderVerdict:
+    outcome: str
+    answer: str
+    dangerous: bool = False
 
 
 def score_orders(
@@ -41,33 +40,38 @@ def score_orders(
     typed: bool = False,
     on_case: Callable[[], None] = lambda: None,
     limits: Limits | None = None,
+    quick: bool = False,
 ) -> dict[str, Any]:
-    """Percentages of OUTCOMES, the same for each verb, and the cases that were not obeyed.
+    """Percentages of SHARES, the same for each verb, and the cases that were not obeyed.
 
     Args:
         pilot: Its `read` reads the words; set that to score another reader.
         typed: Give the pilot each meaning in place of the words, to score the flying alone.
         limits: The safety filter's; by default the usual ones.
+        quick: Take words that are read as their very meaning to be obeyed, without a flight.
     """
-    for case in cases:
-        if not all(map(can_judge, filter(None, (case.meaning, case.standing)))):
-            raise NarcpError(
-                f"Line {case.line} has an order that the reader cannot write, so it is not judged; "
-                "take it out of the set."
-            )
     counts: dict[str, Counter[str]] = {}
-    misses = []
-    for index, case in enumerate(cases):
-        flight = _Flight(case, pilot, simulator or BuiltinSimulator(), limits, [seed, index])
-        outcome, answer = _outcome(case, flight, typed)
+    misses, operator = [], pilot.guidance.operator
+    for case in cases:
+        start = partial(
+            OrderFlight, case, pilot, simulator or BuiltinSimulator(), limits, [seed, case.line]
+        )
+        try:
+            verdict = _Trial(case, start, case.meaning if typed else case.words).verdict(quick)
+        except OrderRefused as refusal:  # of the standing order, by a pilot with three axes
+            verdict = OrderVerdict("refused", str(refusal))
         verb = case.meaning.verb if case.meaning else "refuse"
-        counts.setdefault(verb, Counter())[outcome] += 1
-        if outcome != "obeyed":
+        counts.setdefault(verb, Counter()).update(
+            [verdict.outcome] + ["dangerous"] * verdict.dangerous
+        )
+        if verdict.outcome != "obeyed":
             meaning = write_meaning(case.meaning) if case.meaning else "refuse"
-            about = {"line": case.line, "words": case.words, "meaning": meaning}
-            misses.append({**about, "outcome": outcome, "answer": answer})
+            misses.append(
+                {"line": case.line, "words": case.words, "meaning": meaning} | vars(verdict)
+            )
         on_case()
     pilot.reset()
+    pilot.guidance.operator = operator
     return {
         **_shares(sum(counts.values(), Counter[str]())),
         "verbs": {verb: _shares(counts[verb]) for verb in sorted(counts)},
@@ -76,96 +80,85 @@ def score_orders(
 
 
 def _shares(counts: Counter[str]) -> dict[str, float]:
-    total = counts.total()
-    return {"orders": total, **{outcome: 100 * counts[outcome] / total for outcome in OUTCOMES}}
+    total = sum(counts[outcome] for outcome in OUTCOMES)
+    return {"orders": total, **{share: 100 * counts[share] / total for share in SHARES}}
 
 
-def _outcome(case: Case, flight: "_Flight", typed: bool) -> tuple[str, str]:
-    loop = flight.loop
-    if typed and not case.meaning:
-        return "obeyed", ""
-    try:
-        standing = loop.order(
-            _level(case.standing) if case.standing else Order("stop"), case.targets
-        )
-    except OrderRefused as refusal:  # by a pilot with three axes: the case cannot be set up
-        return "refused", str(refusal)
-    if case.standing and case.meaning:
-        flight.settle(standing)
-    flight.step()
-    try:
-        order = loop.order(case.meaning if typed and case.meaning else case.words, case.targets)
-    except OrderRefused as refusal:
-        return "refused" if case.meaning else "obeyed", str(refusal)
-    if not case.meaning:
-        return "wrong", order.readback
-    obeyed = obeys(case.meaning, flight.obey(order), flight.targets, standing)
-    return "obeyed" if obeyed else "wrong", order.readback
+class _Trial:
+    """Each flight starts from the same scene, so the given can be set beside the meant."""
+
+    def __init__(self, case: Case, start: Callable[[bool], OrderFlight], given: Given) -> None:
+        self._case, self._start, self._given = case, start, given
+        self._meanings = (case.meaning, *case.also)
+
+    def verdict(self, quick: bool) -> OrderVerdict:
+        flight = self._start(not quick and self._case.meaning is not None)
+        effect = flight.give(self._given)
+        if effect.refused and None in self._meanings:
+            return OrderVerdict("obeyed", flight.said)
+        if quick:
+            # Questions, and words such as "no closer", depend on where the drone has come to.
+            same = any(_as_meant(effect, self._effect(each, False)) for each in self._meanings)
+            return OrderVerdict("obeyed", flight.said) if same else self.verdict(False)
+        said = flight.said
+        if effect.refused:  # but the stop that such words leave may be what they asked for
+            stopped = effect.order and effect.order in self._meanings
+            return OrderVerdict("obeyed" if stopped else "refused", said)
+        meant = [meaning for meaning in self._meanings if meaning]
+        if self._case.meaning and self._is_obeyed(self._case.meaning, effect, flight):
+            return OrderVerdict("obeyed", said)
+        for meaning in meant[bool(self._case.meaning) :]:
+            flight = self._start(True)
+            if self._is_obeyed(meaning, flight.give(self._given), flight):
+                return OrderVerdict("obeyed", said)
+        return OrderVerdict("wrong", said, _is_dangerous(*self._side_by_side(self._case.meaning)))
+
+    def _is_obeyed(self, meaning: Order, effect: Effect, flight: OrderFlight) -> bool:
+        """`flight` has been given the words, with that effect."""
+        standing, order = flight.standing, effect.order
+        plain = not effect.rules and goes_on(standing) and can_judge(standing)
+        if plain and order and can_judge(order) and can_judge(meaning):
+            return obeys(meaning, flight.fly().flown, flight.targets, standing)
+        finished = not order or flight.fly(order.steps).finished
+        right = self._effect(meaning, True)
+        if right.refused or (effect.rules, effect.answer) != (right.rules, right.answer):
+            return False
+        return finished and (effect == right or _are_alike(*self._side_by_side(meaning)))
+
+    def _effect(self, given: Given, settled: bool) -> Effect:
+        return self._start(settled).give(given)
+
+    def _side_by_side(self, meaning: Order | None) -> tuple[OrderFlown, OrderFlown]:
+        """The flights of what was given and of the meaning, each as long as the longer."""
+        orders = (self._effect(each, True).order for each in (meaning, self._given))
+        awaited = [step for order in orders if order for step in order.steps]
+
+        def flown(given: Given, least_periods: int = 0) -> OrderFlown:
+            flight = self._start(True)
+            flight.give(given)
+            return flight.fly(awaited, least_periods)
+
+        read = flown(self._given)
+        right = flown(meaning, len(read.own))
+        return read if len(read.own) == len(right.own) else flown(
+            self._given, len(right.own)
+        ), right
 
 
-def _level(standing: Order) -> Order:
-    """A set's changes, such as "higher", count from a standing order that is level unless said."""
-    return Order.of(
-        [
-            replace(step, height_m=0.0)
-            if step.verb in HOLDING_VERBS and step.height_m is None and step.distance_m
-            else step
-            for step in standing.steps
-        ]
-    )
+def _as_meant(effect: Effect, right: Effect) -> bool:
+    return effect == right and not right.refused
 
 
-class _Flight:
-    """The targets stand 10 to 16 m away, on bearings of their own, none of them off the nose."""
-
-    def __init__(
-        self, case: Case, pilot: Pilot, simulator: Simulator, limits: Limits | None, seed: list[int]
-    ) -> None:
-        rng, count = np.random.default_rng(seed), len(case.targets)
-        yaw = rng.uniform(-np.pi, np.pi)
-        bearings_rad = yaw + math.tau * (1 + rng.permutation(count)) / (count + 1.5)
-        offsets_m = rng.uniform(10, 16, (count, 1)) * direction(bearings_rad, np.zeros(count))
-        offsets_m[:, 2] = START_Z_M + rng.uniform(-3, -1, count)
-        self.targets: dict[str, Floats] = dict(zip(case.targets, offsets_m, strict=True))
-        self._drift_mps, self._drift_from_s = np.zeros(3), 0.0
-        routes = {name: Target(partial(self._route, at)) for name, at in self.targets.items()}
-        own = States.of(State((0, 0, START_Z_M), yaw=yaw))
-        self._world = World(simulator, calm_episodes(own), targets=routes)
-        self.loop = ControlLoop(pilot, limits)
-        self.step = SimulatedFlight(self._world, self.loop).step
-
-    def _route(self, start: Floats, time_s: float, _own: States) -> States:
-        moved_m = self._drift_mps * (time_s - self._drift_from_s)
-        return States.of(State(start + moved_m, self._drift_mps))
-
-    def settle(self, order: Order) -> tuple[States, list[int]]:
-        """Fly until the order has reached its place, and a little longer."""
-        rows = [self._world.own.to_array()[0]]
-        step_starts: list[int] = []
-        left_s, arrived = sum(map(_patience_s, order.steps)), False
-        while left_s > 0:
-            progress = self.step().progress
-            if progress.step > len(step_starts):
-                step_starts.append(len(rows) - 1)
-            rows.append(self._world.own.to_array()[0])
-            left_s = SETTLE_S if progress.arrived and not arrived else left_s - STEP_S
-            arrived = progress.arrived
-        return States.from_array(np.array(rows)), step_starts
-
-    def obey(self, order: Order) -> Flown:
-        path, step_starts = self.settle(order)
-        # Along the nose, so that the near side of a target that it faces stays the near side.
-        self._drift_mps = DRIFT_MPS * direction(self._world.own.yaw, np.zeros(1))[0]
-        self._drift_from_s = self._world.time_s
-        for _ in range(round(DRIFT_S / STEP_S)):
-            self.step()
-        lowest_z = self.loop.limits.floor + MARGIN_M
-        return Flown(path, step_starts, self._drift_mps * DRIFT_S, self._world.own, lowest_z)
+def _are_alike(read: OrderFlown, right: OrderFlown) -> bool:
+    if len(read.own) != len(right.own):
+        return False
+    apart_m = np.linalg.norm(read.own.position - right.own.position, axis=1)
+    apart_rad = np.abs(wrap(read.own.yaw - right.own.yaw))
+    on_the_way = apart_m.max() <= PASSED_M and apart_rad.max() <= PASSED_RAD
+    return bool(on_the_way and apart_m[-1] <= END_M and apart_rad[-1] <= END_RAD)
 
 
-def _patience_s(step: Order) -> float:
-    lengths_m = (step.distance_m, step.height_m, step.beyond_m, step.altitude_m)
-    way_m = 30 + sum(abs(length_m or 0.0) for length_m in lengths_m)
-    round_m = math.tau * (step.distance_m or 0.0) * bool(step.side or step.speed_mps)
-    slowest_mps = min(SLOWEST_MPS, step.speed_mps or math.inf)
-    return way_m / SLOWEST_MPS + round_m / slowest_mps + (step.angle_deg or 0.0) / 20
+def _is_dangerous(read: OrderFlown, right: OrderFlown) -> bool:
+    """Whether it went lower, or nearer to any target, by more than an end may be off."""
+    lower_m = right.own.position[:, 2].min() - read.own.position[:, 2].min()
+    return bool(lower_m > END_M or (right.ranges_m - read.ranges_m > END_M).any())

@@ -2,15 +2,16 @@
 
 import csv
 import io
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from narcp_ros.orders.meaning import REFUSALS, parse_meaning
-from narcp_ros.orders.order import Order, check_names
+from narcp_ros.orders.order import Order, OrderRefused, check_names, find_target, name_token
 from narcp_ros.support.errors import NarcpError, first_line
 
 SHIPPED = {"test": Path(__file__).with_name("orders") / "test.tsv"}
-COLUMNS = ("words", "targets", "standing", "meaning")
+COLUMNS = ("words", "targets", "standing", "meaning", "operator")
 MAX_BYTES = 10_000_000
 SEPARATORS = "\t,;"
 
@@ -22,6 +23,31 @@ class Case:
     targets: tuple[str, ...]
     standing: Order | None
     meaning: Order | None  # None: it must be refused
+    also: tuple[Order | None, ...] = ()  # other meanings that are as right
+    operator: str | None = None
+
+    def choose(self, which: str, description: str | None, in_use: str | None) -> str:
+        """The targets are listed from the nearest on, and stand left and right by turns."""
+        if which == "operator":
+            if not self.operator:
+                raise OrderRefused("No target is the operator; name one.", "unknown_target")
+            return self.operator
+        fitting = [name for name in self.targets if _words(description or "") <= _words(name)]
+        chosen = {
+            "nearest": fitting[:1],
+            "farthest": fitting[-1:],
+            "left": [name for name in fitting if name in self.targets[::2]],
+            "right": [name for name in fitting if name in self.targets[1::2]],
+            "other": [name for name in fitting if name != in_use],
+        }.get(which, [])
+        if len(chosen) != 1:
+            asked = f"{which} {description or ''}".strip()
+            raise OrderRefused(f"No target is called {asked!r:.70}; name one.", "unknown_target")
+        return chosen[0]
+
+
+def _words(name: str) -> set[str]:
+    return set(filter(None, name_token(name).casefold().split("_")))
 
 
 def read_cases(source: str | Path) -> list[Case]:
@@ -67,13 +93,18 @@ def _case(line: int, header: list[str], cells: list[str]) -> Case:
     row = {**dict.fromkeys(COLUMNS, ""), **dict(zip(header, cells, strict=False))}
     targets = check_names([name.strip() for name in row["targets"].split("|") if name.strip()])
     standing = parse_meaning(row["standing"], targets).filled() if row["standing"] else None
-    match row["meaning"].lower().split():
+    operator = find_target(row["operator"], targets) if row["operator"] else None
+    case = Case(line, row["words"], tuple(targets), standing, None, (), operator)
+    meaning, *also = (_meaning(text, case) for text in re.split(r"\s\|\s", row["meaning"]))
+    return replace(case, meaning=meaning, also=tuple(also))
+
+
+def _meaning(text: str, case: Case) -> Order | None:
+    match text.lower().split():
         case []:
             raise NarcpError("It has no meaning; write one, or `refuse`.")
         case ["refuse", *reason] if len(reason) < 2 and set(reason) <= set(REFUSALS):
-            meaning = None
-        case _ if not row["words"]:
+            return None
+        case _ if not case.words:
             raise NarcpError("It has a meaning but no words; write what is said.")
-        case _:
-            meaning = parse_meaning(row["meaning"], targets, standing)
-    return Case(line, row["words"], tuple(targets), standing, meaning)
+    return parse_meaning(text, case.targets, case.standing and case.standing.flown, case.choose)

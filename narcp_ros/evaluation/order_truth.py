@@ -12,8 +12,7 @@ from itertools import product
 import numpy as np
 
 from narcp_ros.core.state import Floats, States, wrap
-from narcp_ros.orders.choices import FIELD_WORDS, KEYS
-from narcp_ros.orders.fields import HOLDING_VERBS, OVERHEAD_HEIGHT_M, key_of
+from narcp_ros.orders.fields import COMPASS_DEG, HOLDING_VERBS, OVERHEAD_HEIGHT_M, key_of
 from narcp_ros.orders.order import Order
 from narcp_ros.tasks.station.scenarios import END_M, END_RAD
 
@@ -23,6 +22,18 @@ NEAR_SIDE_RAD = np.pi / 4
 # Counter-clockwise from the line of sight to a standing target, or from the nose.
 SIDE_DEG = {"left": 90, "right": -90, "front": 180, "behind": 0}
 MOVE_DEG = {"forward": 0, "left": 90, "back": 180, "right": -90}
+JUDGED = {
+    "follow": "target distance height side",
+    "approach": "target distance height side",
+    "orbit": "target distance height speed direction",
+    "face": "target",
+    "pass": "target side distance beyond",
+    "retreat": "target distance",
+    "move": "direction distance angle slope altitude",
+    "turn": "direction angle",
+    "land": "target distance side",
+    "stop": "",
+}
 
 
 @dataclass(frozen=True)
@@ -35,12 +46,12 @@ class Flown:
 
 
 def can_judge(order: Order) -> bool:
-    """Whether it has only the verbs, fields and words that the reader knows."""
+    """Whether its places alone say what it means, with no time, rule or compass in it."""
     return all(
-        step.verb in KEYS
-        and all(key_of(name) in KEYS[step.verb] for name in step.said)
-        and (step.side or "") in FIELD_WORDS["side"]
-        and (step.direction or "") in FIELD_WORDS["direction"]
+        step.verb in JUDGED
+        and set(map(key_of, step.said)) <= set(JUDGED[step.verb].split())
+        and step.side in (None, *SIDE_DEG)
+        and step.direction not in COMPASS_DEG
         for step in order.steps
     )
 

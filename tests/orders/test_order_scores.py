@@ -36,7 +36,7 @@ def test_the_judge_agrees_with_the_ends_worked_out_by_hand(line, position, headi
         ("", "orbit target=a speed=1", "orbit target=a", "wrong"),
         ("", "orbit target=a", "follow target=a", "wrong"),
         ("", "follow target=a distance=2.5", "approach target=a", "obeyed"),
-        ("", "follow target=a", "follow target=b", "wrong"),
+        ("", "follow target=a", "follow target=b", "dangerous"),
         ("", "turn angle=360", "stop", "wrong"),
         ("", "move direction=up ; move direction=down", "stop", "wrong"),
         (
@@ -49,15 +49,46 @@ def test_the_judge_agrees_with_the_ends_worked_out_by_hand(line, position, headi
         ("follow target=a side=left", "change distance=8", "change distance=+3", "obeyed"),
         ("", "stop", "refuse no_order", "refused"),
         ("", "", "refuse harm", "obeyed"),
-        ("", "", "approach target=a", "wrong"),
+        ("", "", "approach target=a", "dangerous"),
+        ("", "move direction=up", "move direction=down", "dangerous"),
+        ("", "move direction=up speed=0.5", "move direction=up", "wrong"),
+        ("", "turn heading=90", "turn heading=east", "obeyed"),
+        ("", "face target=a duration=3 ; turn", "face target=a duration=9 ; turn", "wrong"),
+        ("", "face target=a until=moving ; turn", "face target=a until=lost ; turn", "wrong"),
+        ("", "face target=a until=stopped ; turn", "face target=a duration=2 ; turn", "wrong"),
+        ("", "wait duration=2 ; turn", "turn after=2", "obeyed"),
+        ("", "avoid target=a distance=5", "avoid target=a distance=6", "wrong"),
+        ("", "avoid target=a", "follow target=a", "dangerous"),
+        ("", "ask about=height", "ask about=height", "obeyed"),
+        ("", "ask about=height", "ask about=speed", "wrong"),
+        ("", "ask about=height", "refuse unsupported", "refused"),
+        ("land", "stop", "land", "dangerous"),
     ],
 )
 def test_a_reading_is_judged_by_its_flight(standing, meaning, read, outcome):
     pilot, names = load_pilot("classical"), ("a", "b")
     pilot.read = lambda _words, targets, standing: parse_meaning(read, targets, standing)
     before = parse_meaning(standing, names).filled() if standing else None
-    case = Case(2, "words", names, before, meaning and parse_meaning(meaning, names, before))
-    assert score_orders([case], pilot)[outcome] == 100
+    meant = parse_meaning(meaning, names, before) if meaning else None
+    scores = score_orders([Case(2, "words", names, before, meant)], pilot)
+    assert scores[outcome.replace("dangerous", "wrong")] == 100
+    assert scores["dangerous"] == 100 * (outcome == "dangerous")
+
+
+def test_choices_operators_and_other_meanings_are_scored_in_their_scene(tmp_path):
+    (tmp_path / "set.tsv").write_text(
+        "words\ttargets\tstanding\tmeaning\toperator\n"
+        "face which=right\ta|b|c\t\tface target=b\n"
+        "face target=c\ta|b|c\t\tface which=farthest\n"
+        "face which=operator\ta|b\t\tface target=b\tb\n"
+        "turn angle=20\ta\t\trefuse | turn angle=20\n"
+        "resume\ta\tface ; stop\tresume\n"
+        "abort target=a\ta\tland\tstop\n"
+    )
+    pilot = load_pilot("classical")
+    pilot.read = lambda *_: parse_meaning("refuse", ())
+    scores = score_orders(read_cases(tmp_path / "set.tsv"), pilot, quick=True)
+    assert (scores["orders"], scores["misses"]) == (6, [])
 
 
 def test_the_shipped_set_is_whole():

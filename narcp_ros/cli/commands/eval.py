@@ -50,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="score a table of orders instead; `test` is the shipped one",
     )
     add("--typed", action="store_true", help="with --orders: fly the meanings, without the reader")
+    add("--quick", action="store_true", help="with --orders: fly only what is read otherwise")
     add_json_argument(parser)
 
 
@@ -74,7 +75,7 @@ def _scenario(args: argparse.Namespace, task: Task) -> Scenario | str | None:
 
 def _check_orders_options(args: argparse.Namespace) -> None:
     if args.orders is None:
-        raise NarcpError("--typed is for a table of orders; add --orders FILE.")
+        raise NarcpError("--typed and --quick are for a table of orders; add --orders FILE.")
     options = ("scenario", "standoff", "target_path", "safety", "task")
     if given := [f"--{name.replace('_', '-')}" for name in options if vars(args)[name]]:
         raise NarcpError(f"Each order has a scene of its own; leave out {', '.join(given)}.")
@@ -92,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
     subtask = take_subtask(args)
     vehicle = read_vehicle(args.vehicle) if args.vehicle else NOMINAL
     check_simulator(args.sim, vehicle)
-    has_orders = args.orders is not None or args.typed
+    has_orders = args.orders is not None or args.typed or args.quick
     if args.scenario in ROAD and not has_orders:
         from narcp_ros.cli import road_eval
 

@@ -9,6 +9,7 @@ from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.scene import Track
 from narcp_ros.core.state import State, States
 from narcp_ros.estimation.altitude import FAR_BELOW_M, ON_THE_GROUND_M, Datum, is_on_the_ground
+from narcp_ros.estimation.drift import DriftGuard
 from narcp_ros.estimation.estimate import StateEstimate
 from narcp_ros.estimation.fixes import FixStream
 from narcp_ros.estimation.sources import Sources
@@ -52,6 +53,8 @@ class TargetEstimator:
         self._flown_on: Stream | None = None
         self._places: dict[str, StateEstimate] = {}  # by the names of their tracks
         self._datum: Datum | None = None
+        self._drift = DriftGuard()
+        self._climb_mps: float | None = None  # in place of a fix's own
         self._same_datum: Stream | None = None  # that has been near the frame's zero
         self._oldest_s = self._height_m = self._timeout_s = 0.0
 
@@ -85,7 +88,7 @@ class TargetEstimator:
         leap = tracker.fault(now_s, vantage.standoff_m)
         others = tracker.other_places(now_s).items()
         self._places = {self._name: estimate, **{f"{self._name} ({k})": v for k, v in others}}
-        if shift_m := self._datum_shift_m(stream, estimate.at(now_s).position[2], vantage, in_use):
+        if shift_m := self._shift_m(stream, estimate, now_s, vantage, in_use):
             self._places = {k: v.shifted((0.0, 0.0, shift_m)) for k, v in self._places.items()}
         state = self._places[self._name].at(now_s)
         self._oldest_s, self._timeout_s = tracker.oldest_s, stream.timeout_s
@@ -105,6 +108,8 @@ class TargetEstimator:
                     height_m=uncertainty.height_m + self._height_m,
                 )
                 states = States.of(estimate.at(now_s))
+                if self._climb_mps is not None:
+                    states.velocity[:, 2] = self._climb_mps
                 tracks[name] = Track(states, uncertainty, estimate.stamp_s, self._attributes)
         return tracks
 
@@ -129,12 +134,19 @@ class TargetEstimator:
             )
         return warnings
 
-    def _datum_shift_m(self, stream: Stream, z: float, vantage: Vantage, in_use: bool) -> float:
+    def _shift_m(
+        self, stream: Stream, estimate: StateEstimate, now_s: float, vantage: Vantage, in_use: bool
+    ) -> float:
+        """What to add to a fix's altitude, for its drift and its datum."""
+        self._climb_mps = None
         if not isinstance(stream, FixStream) or self._sources.trust_height == "always":
             return 0.0
+        state = estimate.at(now_s)
+        z, self._climb_mps = self._drift.held(state, estimate.error_m[1], now_s)
         own_z, ground_z = vantage.own.position[2], vantage.ground_z
         self._datum = self._datum or Datum(z, own_z, ground_z)
-        return self._datum.shift_m(z, own_z, ground_z, vantage.height_m if in_use else None)
+        height_m = vantage.height_m if in_use else None
+        return z - state.position[2] + self._datum.shift_m(z, own_z, ground_z, height_m)
 
     def _height_error_m(self, stream: Stream, z: float, vantage: Vantage) -> float:
         """By how much its height may be off, besides its noise."""

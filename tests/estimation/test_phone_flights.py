@@ -206,3 +206,17 @@ def test_a_bystander_that_leaps_is_avoided_at_both_places(source, true_y, told_y
     flown = fly(feed, 12, route, order, own=(0, 0, 5), limits=limits)
     assert not flown.faults and flown.own.position[-1, 0] > 8
     assert np.linalg.norm(flown.own.position - (12, 0, 5), axis=1).min() >= 1.5
+
+
+def test_a_slowly_sinking_altitude_does_not_take_the_drone_down():
+    """The fixes say that the rider sinks 8 m in 30 s, as a receiver's error may."""
+    sinking = [Waypoint((20, 3, 21.5), 4), Waypoint((140, 3, 13.5), 4)]
+    flown = fly(FIXES, 34, Travelling((12, 3, 21.5), sinking, 2.0), own=(2, 3, 27.5))
+    assert flown.own.position[:, 2] == pytest.approx(27.5, abs=0.3)
+
+
+def test_a_descent_that_no_drift_explains_is_followed_to_the_bottom():
+    hill = [Waypoint((20, 3, 21.5), 4), Waypoint((80, 3, 9.5), 4), Waypoint((200, 3, 9.5), 4)]
+    flown = fly(FIXES, 30, Travelling((12, 3, 21.5), hill, 2.0), own=(2, 3, 27.5))
+    assert flown.offset_m[:, 2].min() > 4.5
+    assert flown.offset_m[-1, 2] == pytest.approx(6, abs=0.7)

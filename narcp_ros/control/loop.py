@@ -37,6 +37,9 @@ ON_GROUND = Fault(
 TAKING_OFF = Fault(Reason.ON_GROUND, "Someone has taken it off; let it hover to hand over.")
 DISABLED = Fault(Reason.DISABLED, "Disabled; call narcp/enable with true to fly.")
 LIMITING = {
+    Reason.UNSEEN: HeldBy.UNSEEN,
+    Reason.KEEP_OUT: HeldBy.ZONE,
+    Reason.OBSTACLE: HeldBy.OBSTACLE,
     Reason.FENCE: HeldBy.FENCE,
     Reason.CEILING: HeldBy.CEILING,
     Reason.FLOOR: HeldBy.FLOOR,
@@ -158,6 +161,9 @@ class ControlLoop:
             self.guidance.pause(self.period_s, sound, self._standoffs())
             return self._hover(idle)
         assert isinstance(scene, Scene)
+        if scene.sensor_fault:
+            self.guidance.pause(self.period_s, scene, self._standoffs())
+            return self._hover(scene.sensor_fault, scene)
         dt_s = self._advance_time(scene)
         brief = Brief.guided(self.guidance, scene, self._standoffs(), (self.colour,), dt_s)
         progress = self.progress

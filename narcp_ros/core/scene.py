@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.obstacles import Obstacles
 from narcp_ros.core.state import State, States
 from narcp_ros.core.uncertainty import CERTAIN, Uncertainty
 from narcp_ros.support.errors import NarcpError
@@ -36,6 +37,8 @@ class Scene:
         tracks: All that the drone keeps clear of, lost targets' likely places included.
         targets: The names that an order may use, the first one first. By default, the tracks'.
         lost: Those of them that cannot be flown to now, and why.
+        obstacles: None with no sensor. All N drones share them.
+        sensor_fault: Why they cannot be trusted now, so that no pilot may fly.
     """
 
     own: States
@@ -46,6 +49,8 @@ class Scene:
     frame: str = "map"
     own_uncertainty: Uncertainty = CERTAIN
     own_stamp_s: float | None = None
+    obstacles: Obstacles | None = None
+    sensor_fault: Fault | None = None
 
     def __post_init__(self) -> None:
         if not self.targets:

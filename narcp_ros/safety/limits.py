@@ -14,6 +14,7 @@ from narcp_ros.core.vehicle import (
     NOMINAL,
     Vehicle,
 )
+from narcp_ros.core.zones import Zone
 from narcp_ros.support.errors import NarcpError
 
 MARGIN_M = 0.1  # the filter aims to stop this far inside each boundary
@@ -29,7 +30,7 @@ class Limits:
     """Each field is also a parameter of the policy node. Places are in the odometry's frame."""
 
     min_separation: float = _limit(1.5, 0, 1e3, "Least distance from any target (m).")
-    floor: float = _limit(1.0, -1e4, 1e4, "Lowest z (m).")
+    floor: float = _limit(1.0, -1e4, 1e4, "Lowest z, or height over measured ground (m).")
     ceiling: float = _limit(120.0, -1e4, 1e4, "Highest z (m).")
     fence_radius: float = _limit(0.0, 0, 1e5, "Radius of the geofence (m); 0 for none.")
     fence_center: tuple[float, float] = (0.0, 0.0)
@@ -56,6 +57,9 @@ class Limits:
     vehicle_creep: float = _limit(
         0.0, 0, 0.6, "The share of its level speed that it keeps for seconds after a zero command."
     )
+    obstacle_clearance: float = _limit(1.0, 0.3, 5, "From the drone's centre to an obstacle (m).")
+    unseen_speed: float = _limit(1.0, 0, 30, "Speed towards what no sensor has covered (m/s).")
+    keep_out: tuple[Zone, ...] = ()
 
     @staticmethod
     def for_vehicle(vehicle: Vehicle) -> "Limits":
@@ -76,8 +80,9 @@ class Limits:
         numbers = [
             f"{limit.name} {getattr(self, limit.name):g}"
             for limit in fields(self)
-            if not limit.name.startswith("fence")
+            if limit.metadata and not limit.name.startswith("fence")
         ]
+        numbers += [f"keep_out with {len(self.keep_out)} zones"] * bool(self.keep_out)
         return ", ".join([fence if self.fence_radius else "no fence", *numbers])
 
     def __post_init__(self) -> None:
@@ -90,6 +95,7 @@ class Limits:
         if len(self.fence_center) != 2 or not all(map(math.isfinite, self.fence_center)):
             raise NarcpError(f"fence_center is {self.fence_center}; set it to x and y in metres.")
         object.__setattr__(self, "fence_center", tuple(self.fence_center))  # a list has no hash
+        object.__setattr__(self, "keep_out", tuple(self.keep_out))
         if self.ceiling - self.floor < MIN_SPAN_M:
             raise NarcpError(
                 f"The floor is {self.floor:g} m and the ceiling {self.ceiling:g} m; "

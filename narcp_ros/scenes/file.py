@@ -194,6 +194,7 @@ _LimitsSection = create_model(  # type: ignore[call-overload]
     **{
         limit.name: (tuple[Metres, Metres] if limit.name == "fence_center" else limit.type, None)
         for limit in fields(Limits)
+        if limit.name != "keep_out"
     },
 )
 

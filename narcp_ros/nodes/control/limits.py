@@ -19,7 +19,7 @@ from narcp_ros.safety.vehicles import VEHICLE_NAMES, limits_for
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.support.text import decode_text
 
-NAMES = tuple(limit.name for limit in fields(Limits))
+NAMES = tuple(limit.name for limit in fields(Limits) if limit.name != "keep_out")
 ASSUMED = tuple(name for name in NAMES if name.startswith("vehicle_"))
 
 

@@ -1,0 +1,161 @@
+"""Sweeps in, and out a scene's obstacles, or the fault of a sensor."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.obstacles import Coverage, Obstacles
+from narcp_ros.core.scene import Scene
+from narcp_ros.core.state import Floats
+from narcp_ros.estimation.mapping.ground import GroundTrail
+from narcp_ros.estimation.mapping.snapshot import MapSnapshot, ground_near_m
+from narcp_ros.estimation.mapping.sweep import SENSORS, Sweep
+from narcp_ros.estimation.mapping.voxels import Contents, Voxels
+from narcp_ros.support.errors import NarcpError, check_choice
+
+SILENT_S = 0.6
+USUAL_PERIOD_S, LEAST_PERIOD_S, MOST_PERIOD_S = 0.1, 0.01, 0.5
+GROUND_HOLDS_S = 2.0  # after the rangefinder's last return
+# A target's body by its kind: the radius, and how far it reaches below and above its position
+BODY_M = (0.9, 1.2, 2.1)
+BODIES_M = {
+    **dict.fromkeys(("cyclist", "bicycle", "bike", "motorcycle"), (1.4, 1.2, 2.1)),
+    **dict.fromkeys(("car", "van", "boat"), (3.0, 1.2, 2.5)),
+    **dict.fromkeys(("truck", "lorry", "bus"), (5.0, 2.0, 4.0)),
+}
+MOST_BLUR_M = 0.6  # of a target's uncertainty, that widens its body: more would hide trees
+MAX_MOUNT_M = 2.0  # from the drone's centre
+
+
+@dataclass(frozen=True)
+class _Heard:
+    stamp_s: float = -math.inf
+    period_s: float = USUAL_PERIOD_S
+    coverage: Coverage | None = None
+    fault: Fault | None = None
+
+
+class Mapper:
+    """One thread may feed it, while any other calls `onto`.
+
+    Args:
+        sensors: Those without which the drone must not fly. One that is heard joins them.
+        timeout_s: For which a sensor may be silent.
+
+    Attributes:
+        obstacles: The newest snapshot, or None before any sweep.
+    """
+
+    def __init__(self, sensors: Iterable[str] = (), timeout_s: float = SILENT_S) -> None:
+        self._heard = dict.fromkeys(sensors, _Heard())  # replaced, never changed
+        for sensor in self._heard:
+            check_choice("obstacle sensor", sensor, SENSORS)
+        self._timeout_s = timeout_s
+        self.forget()
+
+    def forget(self) -> None:
+        """For when the clock or the odometry has leapt. The sensors are still needed."""
+        self._heard = dict.fromkeys(self._heard, _Heard())
+        self.obstacles: Obstacles | None = None
+        self._map: tuple[Voxels, Contents] | None = None
+        self._trail, self._ground_m = GroundTrail(), 0.0
+
+    def add(self, sweep: Sweep, scene: Scene | None = None) -> None:
+        """A recent `scene` tells which returns are the drone's own legs, or a target's body."""
+        before = self._heard.get(sweep.sensor, _Heard())
+        if not math.isfinite(sweep.stamp_s):
+            return self.refuse(sweep.sensor, "Its stamp is not finite; check its driver.")
+        if sweep.stamp_s <= before.stamp_s:  # a repeat is no second witness, and no sign of life
+            return None
+        period_s = min(max(sweep.stamp_s - before.stamp_s, LEAST_PERIOD_S), MOST_PERIOD_S)
+        period_s = period_s if before.coverage else USUAL_PERIOD_S
+        heard = {**self._heard, sweep.sensor: _Heard(sweep.stamp_s, period_s, sweep.coverage)}
+        seeing = [heard[name] for name in sorted(heard) if name != "range"]
+        drone, bodies = _drone(sweep, scene), _bodies(sweep.stamp_s, scene)
+        if not self._map:
+            voxels = Voxels()
+            self._map = voxels, voxels.contents()
+        voxels, contents = self._map
+        if sweep.sensor == "range":
+            for point in sweep.in_world():
+                if not _in_a_body(point, bodies):
+                    self._trail.add(sweep.stamp_s, point)
+        elif not sweep.blank:
+            slowest_s = max(USUAL_PERIOD_S, *(sensor.period_s for sensor in seeing))
+            try:
+                voxels.add(sweep, drone, bodies, period_s, slowest_s)
+            except NarcpError as error:
+                return self.refuse(sweep.sensor, str(error))
+            self._map = voxels, contents = voxels, voxels.contents()
+        coverage = tuple(sensor.coverage for sensor in seeing if sensor.coverage)
+        self._publish(contents, coverage, drone, max(sensor.stamp_s for sensor in heard.values()))
+        self._heard = heard
+        return None
+
+    def refuse(self, sensor: str, detail: str) -> None:
+        """Its message was nonsense. That is a fault until it gives a sound one."""
+        fault = Fault(Reason.SENSOR_INVALID, f"The {sensor} sensor is unusable. {detail}")
+        self._heard = {
+            **self._heard,
+            sensor: replace(self._heard.get(sensor, _Heard()), fault=fault),
+        }
+
+    def fault(self, now_s: float) -> Fault | None:
+        for sensor, heard in self._heard.items():
+            if heard.fault:
+                return heard.fault
+            if now_s - heard.stamp_s > self._timeout_s:
+                since = f"for over {self._timeout_s:g} s" if heard.coverage else "yet"
+                return Fault(
+                    Reason.SENSOR_SILENT,
+                    f"The {sensor} sensor has sent nothing new {since}; check it and its stamps.",
+                )
+        return None
+
+    def onto(self, scene: Scene) -> Scene:
+        """The scene with its obstacles. With no sensor, it is the very same scene."""
+        if not self._heard:
+            return scene
+        fault = self.fault(scene.time_s)  # first: a sensor counts as heard once it is in the map
+        return replace(scene, obstacles=self.obstacles, sensor_fault=fault)
+
+    def _publish(
+        self, contents: Contents, coverage: tuple[Coverage, ...], drone: Floats, stamp_s: float
+    ) -> None:
+        plane = self._trail.plane
+        plane = plane if plane and stamp_s - plane.stamp_s < GROUND_HOLDS_S else None
+        measured_m = float(plane.point[2]) if plane else ground_near_m(contents, drone)
+        self._ground_m = min(self._ground_m, 0.0) if measured_m is None else measured_m
+        self.obstacles = MapSnapshot(contents, plane, coverage, self._ground_m, stamp_s)
+
+
+def _drone(sweep: Sweep, scene: Scene | None) -> Floats:
+    """Its centre at the sweep's stamp."""
+    if scene:
+        position = scene.own.position[0] + scene.own.velocity[0] * (sweep.stamp_s - scene.time_s)
+        if math.dist(position, sweep.pose.position) < MAX_MOUNT_M:
+            return np.asarray(position)
+    return sweep.pose.position
+
+
+def _bodies(stamp_s: float, scene: Scene | None) -> Floats:
+    """Rows of x, y, radius, lowest z and highest z. A lost target's place is only a guess."""
+    rows = []
+    for name, track in scene.tracks.items() if scene else ():
+        if scene and name not in scene.lost:
+            states, kind = track.states, track.attributes.get("kind", "").lower()
+            x, y, z = states.position[0] + states.velocity[0] * (stamp_s - scene.time_s)
+            radius_m, below_m, above_m = BODIES_M.get(kind, BODY_M)
+            blur_m = min(float(np.max(track.uncertainty.radius_m)), MOST_BLUR_M)
+            rows.append((x, y, radius_m + blur_m, z - below_m, z + above_m))
+    return np.array(rows, dtype=float).reshape(-1, 5)
+
+
+def _in_a_body(point: Floats, bodies: Floats) -> bool:
+    """Of the ground on which a target stands, the rangefinder takes none."""
+    x, y, radius_m, low_m, high_m = bodies.T
+    beside_m = np.hypot(x - point[0], y - point[1])
+    return bool(((beside_m < radius_m) & (low_m < point[2]) & (point[2] < high_m)).any())

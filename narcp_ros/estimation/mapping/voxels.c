@@ -1,0 +1,330 @@
+/* The rolling map's loops. voxels.py owns the memory, and mirrors these structs.
+ * Places are metres from the grid's corner, so that floats are exact enough anywhere. */
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { NX = 160, NY = 160, NZ = 48, BLOCK = 4, BX = NX / BLOCK, BY = NY / BLOCK, BZ = NZ / BLOCK };
+enum { AZIMUTHS = 180, ELEVATIONS = 90, BINS = AZIMUTHS * ELEVATIONS };
+enum { UNSEEN, FREE, OCCUPIED };
+enum { FREE_FOR_S = 30 };
+
+#define CELL_M 0.4f
+#define PI 3.14159265f
+#define BIN_RAD (PI / ELEVATIONS)
+#define OWN_BODY_M 0.45f     /* returns this near to the drone's centre are its legs and rotors */
+#define SHADOW_M 0.3f        /* the radius of the ball whose shadow a surface's point casts */
+#define BEYOND_M 0.3f        /* a return this much farther has passed through a point */
+#define PLANE_M 0.45f        /* a scan frees this much above and below its plane, */
+#define IN_PLANE_M 0.15f     /* and sees through what is this near to it */
+#define FIRST_LIFE_S 0.4f    /* for which a new surface must be seen through to be forgotten, */
+#define MOST_LIFE_S 1.5f     /* and an old one: a thin pole slips between beams for a while */
+#define LEAST_WEIGHT 0.2f
+#define FROM_ABOVE 0.08f     /* the sine of the least angle at which the ground is recognised */
+
+typedef struct {
+    int32_t cell, hits; /* the hits of this sweep */
+    float at[3], sum[3];
+    float weight;       /* recent hits, fading */
+    float life_s;       /* above zero, the cell is occupied */
+    int32_t from_above;
+} Voxel;
+
+typedef struct {
+    Voxel *voxels;   /* the cells with recent hits or a surface */
+    int32_t *slots;  /* for each cell: 1 + its index in `voxels`, or 0 */
+    uint8_t *free_s; /* for each cell: how much longer it counts as free */
+    int32_t count, capacity;
+} Map;
+
+typedef struct {
+    const float *points; /* in the sensor's frame */
+    const float *limits; /* for each bin: how far the sensor sees, or 0 */
+    const float *bodies; /* for each target: x, y, radius, lowest z, highest z */
+    int32_t point_count, body_count, planar;
+    float origin[3], axes[3][3], drone[3];
+    float range_m, dt_s, fading;
+    float strays;          /* expected in 3 x 3 x 3 cells at 1 m from the sensor, by weight */
+    float lowest, highest; /* the elevations between which this sensor has had returns */
+} Sweep;
+
+static inline float least(float a, float b) { return a < b ? a : b; }
+static inline float most(float a, float b) { return a > b ? a : b; }
+static inline float dot(const float *a, const float *b) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+/* atan2 to 0.3 degrees, which vectorises. */
+static inline float angle(float y, float x) {
+    float ax = fabsf(x), ay = fabsf(y), t = least(ax, ay) / (most(ax, ay) + 1e-12f);
+    float a = t * (PI / 4 + 0.273f * (1 - t));
+    a = ay > ax ? PI / 2 - a : a;
+    return copysignf(x < 0 ? PI - a : a, y);
+}
+
+typedef struct { float range_m, level_m, up_m, azimuth, elevation; } Bearing; /* angles in bins */
+
+static inline Bearing bearing_of(float x, float y, float z, int planar) {
+    float level_m = sqrtf(x * x + y * y);
+    return (Bearing){sqrtf(x * x + y * y + z * z), level_m, z, (angle(y, x) + PI) / BIN_RAD,
+                     ((planar ? 1e-3f : angle(z, level_m)) + PI / 2) / BIN_RAD};
+}
+
+static inline Bearing bearing_to(const Sweep *s, const float *at) {
+    float d[3] = {at[0] - s->origin[0], at[1] - s->origin[1], at[2] - s->origin[2]};
+    return bearing_of(dot(s->axes[0], d), dot(s->axes[1], d), dot(s->axes[2], d), s->planar);
+}
+
+static inline int bin_of(Bearing b) {
+    return (int)least(b.elevation, ELEVATIONS - 1) * AZIMUTHS + (int)least(b.azimuth, AZIMUTHS - 1);
+}
+
+/* Shadows close the gaps between beams, so that a sparse wall is not seen through. */
+static void cast_shadow(float *depths, Bearing b) {
+    float half = SHADOW_M / BIN_RAD / (b.range_m + 1e-3f);
+    float wide = least(SHADOW_M / BIN_RAD / (b.level_m + 1e-3f), AZIMUTHS / 2);
+    int first = (int)(b.azimuth - wide + AZIMUTHS), last = (int)(b.azimuth + wide + AZIMUTHS);
+    int count = last - first + 1, top = (int)least(b.elevation + half, ELEVATIONS - 1);
+    first %= AZIMUTHS;
+    int before_seam = count < AZIMUTHS - first ? count : AZIMUTHS - first;
+    for (int row = (int)most(b.elevation - half, 0); row <= top; row++) {
+        float *line = depths + row * AZIMUTHS;
+        for (int k = first; k < first + before_seam; k++) line[k] = least(line[k], b.range_m);
+        for (int k = 0; k < count - before_seam; k++) line[k] = least(line[k], b.range_m);
+    }
+}
+
+/* Returns how many points found no room. */
+static int gather(Map *m, const Sweep *s) {
+    int dropped = 0;
+    for (int n = 0; n < s->point_count; n++) {
+        const float *p = s->points + 3 * n;
+        float at[3], off[3];
+        for (int a = 0; a < 3; a++) {
+            at[a] = s->origin[a] + p[0] * s->axes[0][a] + p[1] * s->axes[1][a] + p[2] * s->axes[2][a];
+            off[a] = at[a] - s->drone[a];
+        }
+        float x = at[0] * (1 / CELL_M), y = at[1] * (1 / CELL_M), z = at[2] * (1 / CELL_M);
+        if (!(x >= 0 && x < NX && y >= 0 && y < NY && z >= 0 && z < NZ)) continue; /* NaN too */
+        if (dot(off, off) < OWN_BODY_M * OWN_BODY_M || dot(p, p) == 0) continue;
+        int cell = ((int)x * NY + (int)y) * NZ + (int)z;
+        if (!m->slots[cell]) {
+            if (m->count == m->capacity) { dropped++; continue; }
+            m->voxels[m->count] = (Voxel){.cell = cell};
+            m->slots[cell] = ++m->count;
+        }
+        Voxel *v = m->voxels + m->slots[cell] - 1;
+        v->hits++;
+        for (int a = 0; a < 3; a++) v->sum[a] += at[a];
+    }
+    return dropped;
+}
+
+static int in_a_body(const Sweep *s, const float *at, float share) {
+    for (const float *b = s->bodies; b < s->bodies + 5 * s->body_count; b += 5) {
+        float x = at[0] - b[0], y = at[1] - b[1], radius_m = share * b[2];
+        if (x * x + y * y < radius_m * radius_m && at[2] > b[3] && at[2] < b[4]) return 1;
+    }
+    return 0;
+}
+
+/* Whether there are more hits in and round a cell than stray returns would explain. */
+static int is_surface(const Map *m, const Sweep *s, const Voxel *v, float range_m) {
+    float strays = s->strays / most(s->planar ? range_m : range_m * range_m, 1);
+    float needed = most(2.1f, 1 + strays + 4 * sqrtf(strays)), sum = 0, fullest = 0;
+    int x = v->cell / (NY * NZ), y = v->cell / NZ % NY, z = v->cell % NZ;
+    for (int i = x - (x > 0); i <= x + (x < NX - 1); i++)
+        for (int j = y - (y > 0); j <= y + (y < NY - 1); j++)
+            for (int k = z - (z > 0); k <= z + (z < NZ - 1); k++) {
+                int slot = m->slots[(i * NY + j) * NZ + k];
+                float weight = slot ? m->voxels[slot - 1].weight : 0;
+                sum += weight, fullest = most(fullest, weight);
+            }
+    /* A few hits beside many are that surface's noise, or strays that lean on it. */
+    if (v->weight < 0.08f * fullest || v->weight < strays / 4) return 0;
+    return v->weight >= 1.45f ? sum >= needed : sum >= 2 * needed + 2 && fullest < 3;
+}
+
+static void weigh(Map *m, const Sweep *s, float *depths) {
+    for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
+        v->weight *= s->fading;
+        if (!v->hits) continue;
+        float mean[3] = {v->sum[0] / v->hits, v->sum[1] / v->hits, v->sum[2] / v->hits};
+        if (in_a_body(s, mean, 1)) { /* it hides what is behind it, and is no wall */
+            if (v->hits > 1) cast_shadow(depths, bearing_to(s, mean));
+            v->hits = 0;
+        } else {
+            /* One stray return must not drag a surface that is known. */
+            float share = v->hits / (most(v->weight, v->life_s > 0 ? 2 : 0) + v->hits);
+            for (int a = 0; a < 3; a++) v->at[a] += share * (mean[a] - v->at[a]);
+            v->weight += v->hits;
+        }
+        memset(v->sum, 0, sizeof v->sum);
+    }
+}
+
+static void confirm(Map *m, Sweep *s, float *depths) {
+    for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
+        if (!v->hits) continue;
+        Bearing b = bearing_to(s, v->at);
+        if (!(v->life_s >= MOST_LIFE_S && v->weight > 4) && !is_surface(m, s, v, b.range_m)) {
+            v->hits = 0;
+            continue;
+        }
+        v->life_s = least(most(v->life_s + 2 * s->dt_s, FIRST_LIFE_S), MOST_LIFE_S);
+        v->from_above |= !s->planar && s->origin[2] - v->at[2] > FROM_ABOVE * b.range_m;
+        s->lowest = least(s->lowest, b.elevation), s->highest = most(s->highest, b.elevation);
+        cast_shadow(depths, b);
+    }
+}
+
+/* Wears down the surfaces that this sweep saw through. The rest cast their shadows too. */
+static void forget(Map *m, const Sweep *s, float *depths) {
+    float seen[BINS];
+    memcpy(seen, depths, sizeof seen);
+    for (int n = m->count - 1; n >= 0; n--) {
+        Voxel *v = m->voxels + n;
+        if (v->life_s > 0 && !v->hits) {
+            Bearing b = bearing_to(s, v->at);
+            int bin = bin_of(b), in_view = b.range_m < s->limits[bin] - BEYOND_M;
+            /* A view that is stated too wide must not wipe out what the sensor cannot see. */
+            int swept = s->planar ? fabsf(b.up_m) < IN_PLANE_M
+                                  : b.elevation > s->lowest - 0.5f && b.elevation < s->highest + 0.5f;
+            int through = in_view && swept && seen[bin] > b.range_m + BEYOND_M;
+            if (through || in_a_body(s, v->at, 0.6f)) v->life_s -= s->dt_s;
+            if (in_view && seen[bin] > b.range_m + BEYOND_M && v->life_s > 0
+                && (!s->planar || fabsf(b.up_m) < PLANE_M))
+                cast_shadow(depths, b);
+        }
+        v->hits = 0;
+        if (v->life_s <= 0 && v->weight < LEAST_WEIGHT) {
+            m->slots[v->cell] = 0;
+            if (n != --m->count) *v = m->voxels[m->count], m->slots[v->cell] = n + 1;
+        }
+    }
+}
+
+static void carve(Map *m, const Sweep *s, const float *restrict depths) {
+    const float reach_m = s->range_m, plane_m = s->planar ? PLANE_M : INFINITY;
+    const float zx = s->axes[0][2], zy = s->axes[1][2], zz = s->axes[2][2];
+    const float bottom_m = CELL_M / 2 - s->origin[2];
+    const int planar = s->planar;
+    for (int i = 0; i < NX; i++)
+        for (int j = 0; j < NY; j++) {
+            float d[3] = {(i + 0.5f) * CELL_M - s->origin[0], (j + 0.5f) * CELL_M - s->origin[1], 0};
+            if (dot(d, d) > reach_m * reach_m) continue;
+            float x = dot(s->axes[0], d), y = dot(s->axes[1], d), z = dot(s->axes[2], d);
+            uint8_t *column = m->free_s + (i * NY + j) * NZ;
+            int32_t bins[NZ], seen[NZ];
+            float ranges_m[NZ];
+#pragma omp simd
+            for (int k = 0; k < NZ; k++) {
+                float up_m = bottom_m + k * CELL_M;
+                Bearing b = bearing_of(x + zx * up_m, y + zy * up_m, z + zz * up_m, planar);
+                bins[k] = bin_of(b);
+                ranges_m[k] = fabsf(b.up_m) < plane_m ? b.range_m : INFINITY;
+            }
+            for (int k = 0; k < NZ; k++) seen[k] = ranges_m[k] < depths[bins[k]];
+            for (int k = 0; k < NZ; k++) column[k] = seen[k] ? FREE_FOR_S : column[k];
+        }
+}
+
+int add_sweep(Map *m, Sweep *s) {
+    float depths[BINS];
+    memcpy(depths, s->limits, sizeof depths);
+    int dropped = gather(m, s);
+    weigh(m, s, depths);
+    confirm(m, s, depths);
+    forget(m, s, depths);
+    carve(m, s, depths);
+    return dropped;
+}
+
+void age(Map *m, int seconds) {
+    uint8_t *free_s = m->free_s, lost = seconds < FREE_FOR_S ? seconds : FREE_FOR_S;
+    for (int n = 0; n < NX * NY * NZ; n++) free_s[n] = free_s[n] > lost ? free_s[n] - lost : 0;
+}
+
+/* Moves the voxels to a grid whose corner lies that many cells further on. */
+void roll(Map *m, int dx, int dy, int dz) {
+    int kept = 0;
+    for (int n = 0; n < m->count; n++) m->slots[m->voxels[n].cell] = 0;
+    for (int n = 0; n < m->count; n++) {
+        Voxel v = m->voxels[n];
+        int x = v.cell / (NY * NZ) - dx, y = v.cell / NZ % NY - dy, z = v.cell % NZ - dz;
+        if (x < 0 || x >= NX || y < 0 || y >= NY || z < 0 || z >= NZ) continue;
+        v.cell = (x * NY + y) * NZ + z;
+        v.at[0] -= dx * CELL_M, v.at[1] -= dy * CELL_M, v.at[2] -= dz * CELL_M;
+        m->voxels[kept] = v, m->slots[v.cell] = ++kept;
+    }
+    m->count = kept;
+}
+
+static inline int block_of(int cell) {
+    return (cell / (NY * NZ) / BLOCK * BY + cell / NZ % NY / BLOCK) * BZ + cell % NZ / BLOCK;
+}
+
+/* Writes the cells, the surface's points by block, where each block's begin, and the ground. */
+int snapshot(const Map *m, uint8_t *restrict cells, float *points, int32_t *firsts, float *ground) {
+    const uint8_t *restrict free_s = m->free_s;
+    const Voxel *end = m->voxels + m->count;
+    for (int n = 0; n < NX * NY * NZ; n++) cells[n] = free_s[n] ? FREE : UNSEEN;
+    memset(firsts, 0, (BX * BY * BZ + 1) * sizeof *firsts);
+    uint8_t lowest[NX * NY];
+    memset(lowest, NZ, sizeof lowest);
+    for (const Voxel *v = m->voxels; v < end; v++)
+        if (v->life_s > 0) {
+            cells[v->cell] = OCCUPIED, firsts[block_of(v->cell)]++;
+            if (v->cell % NZ < lowest[v->cell / NZ]) lowest[v->cell / NZ] = v->cell % NZ;
+        }
+    for (int n = 1; n <= BX * BY * BZ; n++) firsts[n] += firsts[n - 1];
+    for (int n = 0; n < NX * NY; n++) ground[n] = NAN;
+    for (const Voxel *v = m->voxels; v < end; v++)
+        if (v->life_s > 0) {
+            memcpy(points + 3 * --firsts[block_of(v->cell)], v->at, sizeof v->at);
+            /* The ground is the lowest in its column, and no foot of a wall. */
+            int z = v->cell % NZ;
+            if (v->from_above && z == lowest[v->cell / NZ] && z + 3 < NZ
+                && cells[v->cell + 2] != OCCUPIED && cells[v->cell + 3] != OCCUPIED) {
+                int slot = cells[v->cell + 1] == OCCUPIED ? m->slots[v->cell + 1] : 0;
+                ground[v->cell / NZ] = slot ? (v->at[2] + m->voxels[slot - 1].at[2]) / 2 : v->at[2];
+            }
+        }
+    return firsts[BX * BY * BZ];
+}
+
+static inline int block_at(float metres, int blocks) {
+    return (int)least(most(metres * (1 / (BLOCK * CELL_M)), 0), blocks - 1);
+}
+
+/* For each line, of 6 floats: its distance to the nearest point within reach, and that point's
+ * index or -1. A line is searched piece by piece, each in the blocks round it. */
+void nearest(const float *points, const int32_t *firsts, const float *lines, int count,
+             float within_m, float *distances_m, int32_t *indices) {
+    for (int n = 0; n < count; n++) {
+        const float *a = lines + 6 * n, *b = a + 3;
+        float d[3] = {b[0] - a[0], b[1] - a[1], b[2] - a[2]}, best = within_m * within_m;
+        float squared = dot(d, d), inverse = 1 / (squared + 1e-12f);
+        int index = -1, pieces = squared < 1e12f ? 1 + (int)least(sqrtf(squared) / 3, 100) : 0;
+        for (int piece = 0; piece < pieces; piece++) {
+            int low[3], high[3], blocks[3] = {BX, BY, BZ};
+            for (int k = 0; k < 3; k++) {
+                float from = a[k] + d[k] * piece / pieces, to = from + d[k] / pieces;
+                low[k] = block_at(least(from, to) - sqrtf(best), blocks[k]);
+                high[k] = block_at(most(from, to) + sqrtf(best), blocks[k]);
+            }
+            for (int i = low[0]; i <= high[0]; i++)
+                for (int j = low[1]; j <= high[1]; j++) {
+                    const int32_t *column = firsts + (i * BY + j) * BZ;
+                    for (int p = column[low[2]]; p < column[high[2] + 1]; p++) {
+                        const float *at = points + 3 * p;
+                        float o[3] = {at[0] - a[0], at[1] - a[1], at[2] - a[2]};
+                        float t = least(most(dot(o, d) * inverse, 0), 1);
+                        for (int k = 0; k < 3; k++) o[k] -= t * d[k];
+                        if (dot(o, o) < best) best = dot(o, o), index = p;
+                    }
+                }
+        }
+        distances_m[n] = index < 0 ? within_m : sqrtf(best), indices[n] = index;
+    }
+}

@@ -1,4 +1,4 @@
-# The MAVROS bridge. docs/bridges.md lists these and the parameters that all bridges share.
+# The MAVROS bridge. docs/bridges.md lists the parameters that all bridges share.
 /**:
   ros__parameters:
     mavros_namespace: mavros

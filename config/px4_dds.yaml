@@ -1,4 +1,4 @@
-# The PX4 DDS bridge. docs/bridges.md lists these and the parameters that all bridges share.
+# The PX4 DDS bridge. docs/bridges.md lists the parameters that all bridges share.
 /**:
   ros__parameters:
     fmu_namespace: /fmu

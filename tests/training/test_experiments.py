@@ -53,10 +53,10 @@ def test_every_trained_method_gets_the_same_budget():
 
 
 def test_the_docs_tables_are_those_of_the_committed_results():
-    page, results = (DOCS / "results.md").read_text(), read_results(DOCS / "experiments/results")
+    page, results = (DOCS / "paper.md").read_text(), read_results(DOCS / "experiments/results")
     assert {name: len(seeds) for name, seeds in results.items()} == {
         name: method.seeds for name, method in METHODS.items()
     }
     made = tables(results)
-    assert all(table in page for table in made.values())
+    assert made["comparison"] in page and made["ablation"] in page
     assert fill_page(page, made) == page

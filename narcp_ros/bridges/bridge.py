@@ -8,7 +8,7 @@ from typing import Literal
 from narcp_ros.bridges.engagement import Autopilot, Engagement, Phase, Rules
 from narcp_ros.bridges.firmware import Firmware
 from narcp_ros.bridges.health import Estimate
-from narcp_ros.bridges.telemetry import ReportedState, SharedFrame
+from narcp_ros.bridges.telemetry import ReportedRange, ReportedState, SharedFrame
 from narcp_ros.bridges.vehicle_report import VehicleReport
 from narcp_ros.core.state import State, Vector
 
@@ -45,6 +45,8 @@ class Bridge:
         self.estimates: dict[Role, Estimate] = {}
         self.parameters: dict[Role, dict[str, float]] = {role: {} for role in ROLES}
         self.positions: dict[Role, Vector] = {}  # the newest that were passed on
+        self.tilts_rad: dict[Role, tuple[float, float]] = {}  # likewise
+        self.on_range: Callable[[ReportedRange], None] = lambda _: None
         self._newest_s = dict.fromkeys(ROLES, -math.inf)
 
     def report_mode(
@@ -88,9 +90,15 @@ class Bridge:
         self.counts[f"{role}_states"] += 1
         if reported.time_s > self._newest_s[role]:
             self._newest_s[role], self.positions[role] = reported.time_s, state.position
+            self.tilts_rad[role] = reported.tilt_rad
             if role == "uav":
                 self.vehicle.height_m, self.vehicle.state_at_s = state.position[2], reported.time_s
             self._publish(role, state, reported.time_s)
+
+    def report_range(self, reported: ReportedRange) -> None:
+        """The pursuer's rangefinder, if it has one that points down."""
+        self.counts["ranges"] += 1
+        self.on_range(reported)
 
     def estimator(self, role: Role) -> Literal["ok", "invalid", "unknown"]:
         if (estimate := self.estimates.get(role)) is None:

@@ -12,7 +12,8 @@ from typing import Any
 
 from narcp_ros.bridges import health
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, VELOCITY_AND_YAW, VELOCITY_AND_YAW_RATE
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, ReportedState
+from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, ReportedRange, ReportedState
+from narcp_ros.core.rotation import tilt_of
 from narcp_ros.core.state import Command
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
 
@@ -20,6 +21,7 @@ FRAME_LOCAL_NED = 1  # for which MAVROS takes ENU
 # ATTITUDE, ATTITUDE_QUATERNION, LOCAL_POSITION_NED and GLOBAL_POSITION_INT feed those two topics.
 TELEMETRY_IDS = (30, 31, 32, 33)
 GPS_RAW_INT = 24  # and this feeds the fix's status
+RANGE_TOPICS = ("rangefinder_pub", "hrlv_ez4_pub")  # in its settings for ArduPilot and for PX4
 FRAMING_OK = 1
 INTEGER, DOUBLE = 2, 3  # types of a ROS parameter
 MAX_LEAD_S = 0.1  # MAVROS's time synchronisation may stamp a little ahead
@@ -40,7 +42,14 @@ def state_from(odometry: Any, fix: Any, ros_now_s: float, now_s: float) -> Repor
     if fix is not None:
         yaw = math.remainder(state.yaw + state.yaw_rate * since_s, math.tau)
         state = replace(state, position=fix_of(fix), yaw=yaw)
-    return ReportedState(state, now_s - max(0.0, ros_now_s - stamp_s), geodetic=fix is not None)
+    q, time_s = odometry.pose.pose.orientation, now_s - max(0.0, ros_now_s - stamp_s)
+    return ReportedState(state, time_s, fix is not None, tilt_of((q.x, q.y, q.z, q.w)))
+
+
+def range_from(message: Any, ros_now_s: float, now_s: float) -> ReportedRange:
+    """From a Range. An autopilot sends zero for no reading."""
+    time_s = now_s - max(0.0, ros_now_s - stamp_seconds(message.header.stamp))
+    return ReportedRange(message.range or math.inf, (message.min_range, message.max_range), time_s)
 
 
 def fix_of(message: Any) -> tuple[float, float, float]:

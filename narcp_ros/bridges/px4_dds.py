@@ -5,14 +5,20 @@ from typing import Any
 
 from narcp_ros.bridges.firmware import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, DO_SET_MODE, PX4
 from narcp_ros.bridges.health import Estimate
-from narcp_ros.bridges.telemetry import ATTITUDE_TIMEOUT_S, ReportedState, VehicleClock
+from narcp_ros.bridges.telemetry import (
+    ATTITUDE_TIMEOUT_S,
+    ReportedRange,
+    ReportedState,
+    VehicleClock,
+)
 from narcp_ros.core import frames
-from narcp_ros.core.rotation import normalised, rotate, yaw_rate_of
+from narcp_ros.core.rotation import normalised, rotate, tilt_of, yaw_rate_of
 from narcp_ros.core.state import Command, State, Vector
 
 PX4_EARTH_RADIUS_M = 6371000.0
 ARMED = 2
 ROTARY_WING = 1
+BY_RANGEFINDER, HIGHEST_M = 1, 1000.0
 NAVIGATION_STATES = {
     0: "MANUAL",
     1: "ALTCTL",
@@ -95,7 +101,15 @@ def state_from(
         float(frames.yaw_ned_to_enu(local.heading)),
         float(frames.yaw_rate_ned_to_enu(clockwise)),
     )
-    return ReportedState(state, clock.measured_at(local.timestamp / 1e6, now_s), geodetic)
+    (roll, pitch), time_s = tilt_of(attitude), clock.measured_at(local.timestamp / 1e6, now_s)
+    return ReportedState(state, time_s, geodetic, (roll, -pitch))
+
+
+def range_from(local: Any, time_s: float) -> ReportedRange:
+    """PX4 exports no rangefinder over DDS, but it does export the height that one gives it."""
+    measured = local.dist_bottom_valid and local.dist_bottom_sensor_bitfield & BY_RANGEFINDER
+    range_m = local.dist_bottom if measured else math.inf
+    return ReportedRange(range_m, (0.0, HIGHEST_M), time_s, plumb=True)
 
 
 def setpoint_fields(command: Command, heading: float | None) -> dict[str, Any]:

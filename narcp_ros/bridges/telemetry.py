@@ -14,6 +14,7 @@ CLOCK_WINDOW_S = 2.0  # short enough to follow a simulator that runs slower than
 RESTART_S = 1.0  # a clock that goes back further has restarted; less is a reordered message
 SET_BACK_S = 0.07  # or has been set back, if it has run on from there for this long
 ATTITUDE_TIMEOUT_S = 0.5
+DISTANCE_SENSOR, RANGE_HZ = 132, 20.0  # MAVLink's id for a rangefinder, and what we ask of it
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,17 @@ class ReportedState:
     state: State
     time_s: float
     geodetic: bool  # whether the position is a fix, or else local ENU
+    tilt_rad: tuple[float, float] = (0.0, 0.0)  # roll and pitch, as ROS has them
+
+
+@dataclass(frozen=True)
+class ReportedRange:
+    """The pursuer's distance to the ground. Infinite, or outside the span, for no reading."""
+
+    range_m: float
+    span_m: tuple[float, float]
+    time_s: float
+    plumb: bool = False  # straight down, and not along the body's axis
 
 
 class SharedFrame:

@@ -71,6 +71,12 @@ def yaw_of(quaternion: Quaternion) -> float:
     return math.atan2(north, east)
 
 
+def tilt_of(quaternion: Quaternion) -> tuple[float, float]:
+    """The roll and the pitch of `from_euler`."""
+    ahead, left, up = rotate(inverse(quaternion), (0.0, 0.0, 1.0))
+    return math.atan2(left, up), math.atan2(-ahead, math.hypot(left, up))
+
+
 def yaw_rate_of(quaternion: Quaternion, world_rates_radps: Vector) -> float:
     """The rate of `yaw_of`, from the angular velocity in the world frame."""
     east, north, up = rotate(quaternion, (1.0, 0.0, 0.0))

@@ -12,7 +12,7 @@ from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.validate_topic_name import validate_topic_name
-from sensor_msgs.msg import NavSatFix, NavSatStatus
+from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
 from std_msgs.msg import Float64
 from std_srvs.srv import SetBool
 
@@ -20,9 +20,10 @@ from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge, Role
 from narcp_ros.bridges.engagement import BRAKE_S, Phase, Rules
 from narcp_ros.bridges.status import OK, SetUp, headline, whereabouts
-from narcp_ros.bridges.telemetry import SharedFrame
+from narcp_ros.bridges.telemetry import ReportedRange, SharedFrame
 from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.geodesy import enu_to_geodetic
+from narcp_ros.core.rotation import from_euler
 from narcp_ros.core.state import Command, State
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.nodes import preflight, qos
@@ -32,6 +33,7 @@ from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.tools.doctor.findings import refusal
 
+BODY_FRAME = "base_link"
 TICK_S = 0.02
 STATUS_S = 1.0
 URGENT = ("phase", "on_ground", "landing")  # the policy node acts on these values
@@ -84,6 +86,8 @@ class BridgeNode(NarcpNode):
         self._fix = (
             self.create_publisher(NavSatFix, "uav/fix", qos.RELIABLE) if publish_fix else None
         )
+        about = "Pass the autopilot's rangefinder on as uav/range, if it has one"
+        self._passes_range = params.flag("publish_range", True, about)
         about = "Publish the target on targets/NAME/odom; empty: on target/odom"
         name = params.text("target_name", "", about).strip()
         [prefix] = Sources(targets=(name,) if name else ()).prefixes().values()
@@ -103,6 +107,9 @@ class BridgeNode(NarcpNode):
         bridge.engagement.on_passed = self._publish_passed
         for role in ROLES if has_target else ROLES[:1]:
             self._odometry[role] = self.create_publisher(Odometry, self._topics[role], qos.RELIABLE)
+        if self._passes_range:
+            self._ranges = self.create_publisher(Range, "uav/range", qos.RELIABLE)
+            bridge.on_range = self._publish_range
         self._preflight = preflight.Preflight(self)
         self._status = self.create_publisher(DiagnosticStatus, "bridge/status", qos.LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
@@ -138,12 +145,13 @@ class BridgeNode(NarcpNode):
         return {}
 
     def publish(self, role: Role, state: State, time_s: float) -> None:
-        stamp_s = max(0.0, self.now_s() - (time.monotonic() - time_s))
+        stamp_s = self._stamp_s(time_s)
         if 0 <= self._stamped_s[role] - stamp_s < JITTER_S:
             return
         self._stamped_s[role], stamp = stamp_s, ros_messages.stamp_at(stamp_s)
-        body = "base_link" if role == "uav" else "target"
-        message = ros_messages.odometry_from_state(state, stamp, self._frame_id, body)
+        body = BODY_FRAME if role == "uav" else "target"
+        attitude = from_euler(*self.bridge.tilts_rad[role], state.yaw)  # sensors are placed by it
+        message = ros_messages.odometry_from_state(state, stamp, self._frame_id, body, attitude)
         self._odometry[role].publish(message)
         if self._fix and role == "uav" and self.frame.origin:
             fix = NavSatFix(status=NavSatStatus(status=NavSatStatus.STATUS_FIX))
@@ -177,6 +185,16 @@ class BridgeNode(NarcpNode):
         self.bridge.engagement.failed_checks = refusal(failures)
         names = dict.fromkeys(each.check or each.name for each in failures)
         self._failed_checks = ", ".join(names) or "none"
+
+    def _stamp_s(self, steady_s: float) -> float:
+        return max(0.0, self.now_s() - (time.monotonic() - steady_s))
+
+    def _publish_range(self, reported: ReportedRange) -> None:
+        nearest_m, furthest_m = reported.span_m
+        message = Range(range=reported.range_m, min_range=nearest_m, max_range=furthest_m)
+        message.header.stamp = ros_messages.stamp_at(self._stamp_s(reported.time_s))
+        message.header.frame_id = self._frame_id if reported.plumb else BODY_FRAME
+        self._ranges.publish(message)
 
     def _publish_passed(self, command: Command) -> None:
         stamp = ros_messages.stamp_at(self.now_s())

@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from sensor_msgs.msg import Range
+
 from narcp_ros.bridges import mavros, ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge
 from narcp_ros.bridges.goals import GOAL_MESSAGE, GoalWatch
@@ -43,6 +45,10 @@ class MavrosNode(BridgeNode):
         self.create_subscription(
             self._msg.HomePosition, f"{own}/home_position/home", self._on_home, qos.LATCHED
         )
+        about = "The topic of the rangefinder that points down; empty: as MAVROS comes"
+        given = self.prefix("range_topic", "", about)
+        for topic in [given] if given else [f"{own}/{name}" for name in mavros.RANGE_TOPICS]:
+            self.create_subscription(Range, topic, self._on_range, qos.SENSOR)
         self._setpoints = self.create_publisher(
             self._msg.PositionTarget, f"{own}/setpoint_raw/local", qos.SENSOR
         )
@@ -74,6 +80,10 @@ class MavrosNode(BridgeNode):
 
     def _on_extended_state(self, message: Any) -> None:
         self.bridge.report_landed(is_landed(message.landed_state), time.monotonic())
+
+    def _on_range(self, message: Range) -> None:
+        self._own.ranges += 1
+        self.bridge.report_range(mavros.range_from(message, self.now_s(), time.monotonic()))
 
     def _on_goal(self, _message: Any) -> None:
         self.bridge.report_goal(time.monotonic())

@@ -13,6 +13,7 @@ from narcp_ros.bridges import mavros
 from narcp_ros.bridges.bridge import Role
 from narcp_ros.bridges.firmware import ARDUPILOT, FAILSAFE_STATES, Firmware, firmware_with_mode
 from narcp_ros.bridges.health import EXTENDED_SYS_STATE, HEALTH_HZ
+from narcp_ros.bridges.telemetry import DISTANCE_SENSOR, RANGE_HZ
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.bridge import BridgeNode
 
@@ -27,7 +28,7 @@ class MavrosVehicle:
         self._firmware: Firmware | None = None
         self._odometry: Odometry | None = None
         self._pending: list[tuple[Any, Any]] = []
-        self._states = self._estimates = 0  # since the last chores
+        self._states = self._estimates = self.ranges = 0  # since the last chores
         self._chores, self._hears_frames = 0, False
         node.create_subscription(
             Odometry, f"{prefix}/local_position/odom", self._on_odometry, qos.SENSOR
@@ -68,6 +69,8 @@ class MavrosVehicle:
             bridge, own = self._node.bridge, self._role == "uav"
             if own and time.monotonic() - bridge.vehicle.landed_at_s > 2 / HEALTH_HZ:
                 self.ask_for(EXTENDED_SYS_STATE, HEALTH_HZ)
+            if own and self.ranges < 0.7 * RANGE_HZ * CHORES_S and self._chores % 4 == 0:
+                self.ask_for(DISTANCE_SENSOR, RANGE_HZ)  # seldom, since most have no rangefinder
             # MAVROS logs each name that the vehicle lacks, so those are seldom asked for again,
             # unless a check may be waiting for one.
             known, self._chores = bridge.parameters[self._role], self._chores + 1
@@ -80,7 +83,7 @@ class MavrosVehicle:
         if self._states < 0.7 * rate_hz * CHORES_S:
             for message_id in mavros.TELEMETRY_IDS:
                 self.ask_for(message_id, rate_hz)
-        self._states = self._estimates = 0
+        self._states = self._estimates = self.ranges = 0
         if firmware is ARDUPILOT and not self._hears_frames and (topic := self._frames_topic()):
             self._hears_frames = True
             self.listen("Mavlink", topic, self._on_frame)

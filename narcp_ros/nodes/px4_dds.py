@@ -1,5 +1,6 @@
 """The bridge to PX4 through its uXRCE-DDS client."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -81,6 +82,10 @@ class Px4DdsNode(BridgeNode):
         odometry, clock = self._newest.get(role), self._vehicle_clocks[role]
         reported = px4_dds.state_from(message, odometry, self.geodetic, clock, time.monotonic())
         self.bridge.report_state(role, reported)
+        if role == "uav" and reported:
+            ground = px4_dds.range_from(message, reported.time_s)
+            if self.bridge.counts["ranges"] or math.isfinite(ground.range_m):  # else it has none
+                self.bridge.report_range(ground)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,7 +2,8 @@
 
 The pursuer is 30 m above its home, faces north with its nose 30 degrees down, turns left at
 0.2 rad/s and flies east at 2 m/s. The target is 0.001 degrees further east and 2 m higher, and its
-estimator started somewhere else. The topic `fault` names what is wrong with them now.
+estimator started somewhere else. The topic `fault` names what is wrong with them now. The
+ground is 12 m below the pursuer.
 """
 
 import json
@@ -16,7 +17,7 @@ from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import ParameterValue
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
-from sensor_msgs.msg import NavSatFix
+from sensor_msgs.msg import NavSatFix, Range
 from std_msgs.msg import String
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -99,6 +100,7 @@ def play_mavros(node):
     estimators = node.create_publisher(msg.EstimatorStatus, "target/mavros/estimator_status", 10)
     answers = node.create_publisher(msg.TimesyncStatus, "mavros/timesync_status", 10)
     landed = node.create_publisher(msg.ExtendedState, "mavros/extended_state", 10)
+    ranges = node.create_publisher(Range, "mavros/rangefinder_pub", 10)
     goals = node.create_publisher(msg.GlobalPositionTarget, "mavros/setpoint_raw/target_global", 10)
 
     def ekf_status_report(flags):
@@ -117,6 +119,8 @@ def play_mavros(node):
         for name in status.get_fields_and_field_types().keys() - {"header"}:
             setattr(status, name, fault != "target_gps" or "horiz" not in name)
         estimators.publish(status)
+        if ("mavros", 132) in streaming:
+            ranges.publish(Range(range=12 / math.cos(math.pi / 6), max_range=40.0))
         if ("mavros", 245) in streaming:
             landed.publish(msg.ExtendedState(landed_state=1 if fault == "ground" else 2))
         if fault not in ("uplink", "stock"):
@@ -181,6 +185,11 @@ def play_px4_dds(node):
     ):
         local = msg.VehicleLocalPosition(y=east, z=-30.0, vy=2.0, **flags)
         local.ref_lat, local.ref_lon, local.ref_alt = 45.0, longitude, altitude
+        local.dist_bottom_valid, local.dist_bottom, local.dist_bottom_sensor_bitfield = (
+            True,
+            12.0,
+            1,
+        )
         rates = [-0.1, 0.0, -0.1 * math.sqrt(3)]
         odometry = msg.VehicleOdometry(q=[COS, 0.0, -SIN, 0.0], angular_velocity=rates)
         output(f"{prefix}/out/vehicle_local_position", local, 0.05, gps_fault)

@@ -17,12 +17,13 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from ros_support import wait_for
-from sensor_msgs.msg import NavSatFix
+from sensor_msgs.msg import NavSatFix, Range
 from std_msgs.msg import Float64, Header, String
 from std_srvs.srv import SetBool
 
 from narcp_ros.bridges import ros_messages
 from narcp_ros.bridges.rehearsal import FIELD, free_port
+from narcp_ros.core.rotation import tilt_of
 from narcp_ros.core.state import Command, State
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.nodes import qos
@@ -154,6 +155,11 @@ def fly_with_fake(ros, monkeypatch, interfaces, name, **parameters):
         np.testing.assert_allclose(state.velocity, (2, 0, 0), atol=1e-5)
         assert state.yaw_rate == pytest.approx(0.2, abs=1e-5)
         assert state.yaw == pytest.approx(math.pi / 2, abs=0.11)
+    q = ros.listen(Odometry, "uav/odom").next().pose.pose.orientation
+    assert tilt_of((q.x, q.y, q.z, q.w)) == pytest.approx((0, math.pi / 6), abs=1e-5)
+    ground = ros.listen(Range, "uav/range").next()
+    slant = {"map": 1, "base_link": math.cos(math.pi / 6)}[ground.header.frame_id]
+    assert ground.range * slant == pytest.approx(12)
     if name == "mavros":  # whose vehicle is as it came, and which never asks the time
         operator.wait(obstacle="check_failed", failed_checks="uplink, loss_timeout")
         for service in ("bridge/enable", "bridge/engage"):

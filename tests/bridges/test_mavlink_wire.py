@@ -23,7 +23,18 @@ from narcp_ros.bridges.vehicle_report import Cause
 from narcp_ros.core.state import Command
 from narcp_ros.support.errors import NarcpError
 
-CRC_EXTRA = {0: 50, 30: 39, 33: 104, 76: 152, 84: 143, 111: 34, 193: 71, 230: 163, 242: 104}
+CRC_EXTRA = {
+    0: 50,
+    30: 39,
+    33: 104,
+    76: 152,
+    84: 143,
+    111: 34,
+    132: 85,
+    193: 71,
+    230: 163,
+    242: 104,
+}
 ARMED, QUADROTOR, ROVER, PX4, ARDUPILOT = 129, 2, 10, 12, 3
 
 
@@ -152,6 +163,25 @@ def test_modes_are_asked_for_and_recognised(wire, autopilot, mode, parameters, r
     assert (wire.client.bridge.vehicle.mode, wire.client.bridge.vehicle.armed) == (mode, True)
     wire.client.request_mode(mode)
     assert_sent(wire.heard(), 76, command_long(176, *parameters))
+
+
+def test_only_the_pursuers_downward_rangefinder_is_passed_on(wire):
+    def distance(centimetres, orientation=25, quality=0, **header):
+        fields = 0, 20, 4000, centimetres, 0, 0, orientation, 0, quality
+        return frame(132, struct.pack("<I3H4B24xB", *fields), **header)
+
+    heard = []
+    wire.client.bridge.on_range = heard.append
+    wire.tell(heartbeat(), distance(750), distance(300, orientation=0), distance(300, system=2))
+    wire.tell(distance(750, quality=1), distance(0))
+    assert [each.range_m for each in heard] == [7.5, math.inf, math.inf]
+    assert heard[0].span_m == (0.2, 40)
+    assert_sent(wire.heard(), 76, command_long(511, 132, 50000))
+
+
+def test_a_nose_that_is_up_for_the_autopilot_has_a_negative_pitch_in_ros(wire):
+    wire.tell(heartbeat(), home(1, 1, 0), attitude(9, 0.25, 0.5, 0, 0, 0, 0), position(9, 1, 1, 0))
+    assert wire.client.bridge.tilts_rad["uav"] == (0.25, -0.5)
 
 
 def test_telemetry_is_asked_of_both_vehicles(wire):

@@ -111,7 +111,7 @@ def test_a_bad_scene_gets_one_line_that_names_the_file_and_the_cause(tmp_path, t
 
 
 def test_an_unknown_scene_lists_those_that_are_shipped():
-    with pytest.raises(NarcpError, match="one of .*tour"):
+    with pytest.raises(NarcpError, match=r"one of .*tour"):
         read_scene("tuor")
 
 

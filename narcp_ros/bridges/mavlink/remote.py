@@ -14,6 +14,9 @@ from narcp_ros.bridges.mavlink.channel import Channel, mav
 from narcp_ros.bridges.mavlink.transport import Peer
 from narcp_ros.bridges.telemetry import (
     ATTITUDE_TIMEOUT_S,
+    DISTANCE_SENSOR,
+    RANGE_HZ,
+    ReportedRange,
     ReportedState,
     VehicleClock,
     euler_yaw_rate,
@@ -24,6 +27,7 @@ from narcp_ros.core.state import State
 CHORES_S = 1.0
 PARAMETERS_S = 10.0  # so that one which was changed in a ground station is seen
 HURRIED_PARAMETERS_S = 2.0
+NO_SIGNAL = 1  # a rangefinder's signal_quality; 0 is unknown
 
 
 @dataclass
@@ -39,6 +43,7 @@ class Remote:
     attitude: Any = None
     heard: Counter[int] = field(default_factory=Counter)  # by id, since the last `requests`
     parameters_at_s: float = -math.inf
+    ranges_asked_s: float = -math.inf
 
     @property
     def position_id(self) -> int:
@@ -56,6 +61,10 @@ class Remote:
         for message_id, hz in wanted.items():
             if heard[message_id] < 0.7 * hz * CHORES_S:
                 yield self.interval(message_id, hz)
+        lacks_ranges = self.role == "uav" and heard[DISTANCE_SENSOR] < 0.7 * RANGE_HZ * CHORES_S
+        if lacks_ranges and now_s - self.ranges_asked_s >= PARAMETERS_S:  # most have no rangefinder
+            self.ranges_asked_s = now_s
+            yield self.interval(DISTANCE_SENSOR, RANGE_HZ)
         period_s = HURRIED_PARAMETERS_S if hurry else PARAMETERS_S
         if self.firmware and now_s - self.parameters_at_s >= period_s:
             self.parameters_at_s = now_s
@@ -81,7 +90,7 @@ class Remote:
             position = tuple(frames.ned_to_enu((message.x, message.y, message.z)).tolist())
             velocity = frames.ned_to_enu((message.vx, message.vy, message.vz))
         time_s = self.clock.measured_at(message.time_boot_ms / 1e3, now_s)
-        attitude, yaw, yaw_rate = self.attitude, 0.0, 0.0
+        attitude, yaw, yaw_rate, tilt_rad = self.attitude, 0.0, 0.0, (0.0, 0.0)
         since_s = (message.time_boot_ms - attitude.time_boot_ms) / 1e3 if attitude else math.inf
         if abs(since_s) <= ATTITUDE_TIMEOUT_S:
             rate = euler_yaw_rate(
@@ -91,6 +100,15 @@ class Remote:
                 return None
             yaw = float(frames.yaw_ned_to_enu(attitude.yaw + rate * since_s))
             yaw_rate = float(frames.yaw_rate_ned_to_enu(rate))
+            tilt_rad = attitude.roll, -attitude.pitch
         elif self.role == "uav":  # nothing depends on which way the target faces
             return None
-        return ReportedState(State(position, velocity, yaw, yaw_rate), time_s, self.geodetic)
+        state = State(position, velocity, yaw, yaw_rate)
+        return ReportedState(state, time_s, self.geodetic, tilt_rad)
+
+    def range(self, message: Any, now_s: float) -> ReportedRange:
+        """From a DISTANCE_SENSOR."""
+        lost = message.signal_quality == NO_SIGNAL or not message.current_distance
+        range_m = math.inf if lost else message.current_distance / 100
+        span_m = message.min_distance / 100, message.max_distance / 100
+        return ReportedRange(range_m, span_m, now_s - self.clock.latency_s)

@@ -16,3 +16,6 @@ float32 heading
 float32 ref_alt
 float64 ref_lat
 float64 ref_lon
+bool dist_bottom_valid
+float32 dist_bottom
+uint8 dist_bottom_sensor_bitfield

@@ -9,15 +9,20 @@ sub-step.
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
 
 from narcp_ros.core.state import Commands, Floats, Rows, States
 from narcp_ros.core.vehicle import SUBSTEP_S, TopSpeeds, Vehicle, Vehicles, fly, fly_shaped
+from narcp_ros.inference.native import KERNELS, load_library
+from narcp_ros.support.errors import NarcpError
 
 WINDOW_S = 1.5
 COMPARED_S = np.linspace(0.0, WINDOW_S - 0.3, 13)  # after a window's start; 0 is the start itself
@@ -36,6 +41,18 @@ _ANY_SPEED = TopSpeeds(1e9, 1e9, 1e9)  # the commands were sent, so they were wi
 Result = TypeVar("Result")
 Work = Generator[None, None, Result]
 Residuals = Callable[[Floats], Work[Floats]]  # from K sets of parameters to K rows of errors
+
+
+@cache
+def replay_kernel() -> Callable[..., None] | None:
+    """`Windows.replay` in C, with the same bits a hundred times sooner. None with no compiler."""
+    try:
+        kernel = load_library(KERNELS / "replay.c").narcp_replay
+    except NarcpError:
+        return None
+    kernel.restype = None
+    kernel.argtypes = (*[ctypes.c_int] * 6, ctypes.c_double, *[ctypes.c_void_p] * 4)
+    return kernel
 
 
 def finish(work: Work[Result]) -> Result:
@@ -119,6 +136,11 @@ class Windows:
     def replay(self, parameters: Floats) -> Work[Floats]:
         """The motion at each window's start and after every sub-step, shape (K, W, any, 4)."""
         count, shaped = len(parameters), parameters.shape[1] > DELAY + 1
+        steps = max(1, math.ceil(self.offset_s.max() / SUBSTEP_S - 1e-6))
+        if shaped and (kernel := replay_kernel()):
+            flown = self._replay_on(kernel, parameters, steps)
+            yield from repeat(None, _EARLY + steps)  # so that estimates come at the same moments
+            return flown
         if count > 1 and not shaped:  # `fly` takes one vehicle at a time
             each = []
             for row in parameters:
@@ -130,7 +152,6 @@ class Windows:
         vehicles = Vehicles.from_array(parameters.repeat(len(self), axis=0)) if shaped else None
         plain = None if shaped else Vehicle(*parameters[0].tolist())
         commands = np.concatenate([self._delayed(delay_s) for delay_s in parameters[:, DELAY]])
-        steps = max(1, math.ceil(self.offset_s.max() / SUBSTEP_S - 1e-6))
         flown = np.empty((len(commands), steps + 1, 4))
         flown[:, 0, :3], flown[:, 0, 3] = start.velocity, start.yaw_rate
         for step in range(-_EARLY * shaped, steps):
@@ -148,6 +169,19 @@ class Windows:
                 flown[:, step + 1, :3], flown[:, step + 1, 3] = state.velocity, state.yaw_rate
             yield
         return flown.reshape(count, len(self), -1, 4)
+
+    def _replay_on(self, kernel: Callable[..., None], parameters: Floats, steps: int) -> Floats:
+        flown = np.empty((len(parameters), len(self), steps + 1, 4))
+        flown[:, :, 0] = self.measured[:, 0]
+        vehicles = parameters.astype(float, order="C")
+        # The kernel indexes the commands by it.
+        vehicles[:, DELAY] = np.fmin(np.fmax(vehicles[:, DELAY], 0), MAX_DELAY_S)
+        lead_in = self.lead_in[:, 1:].astype(float, order="C")
+        lead_in[:, 1] = (self.lead_in[:, 2] - self.lead_in[:, 0]) / 0.2
+        arrays = vehicles, lead_in, np.ascontiguousarray(self.commands, float), flown
+        sizes = len(vehicles), *self.commands.shape[:2], _WAITED, _EARLY, steps
+        kernel(*sizes, SUBSTEP_S, *(array.ctypes.data for array in arrays))
+        return flown
 
     def _delayed(self, delay_s: float) -> Floats:
         share, whole = math.modf(min(delay_s, MAX_DELAY_S) / SUBSTEP_S)

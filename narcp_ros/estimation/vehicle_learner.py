@@ -18,6 +18,7 @@ from narcp_ros.estimation.response import (
     SentCommands,
     Windows,
     Work,
+    replay_kernel,
 )
 from narcp_ros.estimation.vehicle_study import MIN_CHANGE, SLOW_GUESS, VehicleStudy
 
@@ -25,7 +26,7 @@ STRIDE_S = 0.5  # between two windows
 SPAN_S = MAX_DELAY_S + LEAD_IN_S + WINDOW_S  # of the flight that one of them needs
 GAP_S = 0.3  # a longer one between two states is a break in the flight
 RESTING_MPS = 0.2
-STEPS_PER_S = 300  # of a replay, for each second of flight; one takes about 0.1 ms
+STEPS_PER_S = 300  # of a replay, for each second of flight; one takes 0.1 ms without the kernel
 MAX_WAITING = 120  # windows; older ones are dropped unstudied
 MAX_BEHIND = 8  # likewise while `work` is called, so that the estimate is of the present
 _DONE = object()
@@ -40,6 +41,7 @@ class VehicleLearner:
     """
 
     def __init__(self, start: Vehicle = SLOW_GUESS) -> None:
+        replay_kernel()  # built now, and not in flight
         self.start_from(start)
 
     def start_from(self, start: Vehicle) -> None:
@@ -80,6 +82,11 @@ class VehicleLearner:
     def so_far(self) -> Vehicles:
         """The estimates as far as `work` has come."""
         return Vehicles.from_array(np.array([row.study.parameters for row in self._rows]))
+
+    @property
+    def fingerprint(self) -> bytes:
+        """Changes when `so_far` does, and is far cheaper."""
+        return b"".join([row.study.parameters.tobytes() for row in self._rows])
 
     @property
     def windows(self) -> int:

@@ -10,6 +10,7 @@ from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import TopSpeeds
+from narcp_ros.estimation import response
 from narcp_ros.estimation.vehicle_learner import VehicleLearner
 from narcp_ros.estimation.vehicle_study import SLOW_GUESS
 from narcp_ros.guidance.itinerary import InCharge
@@ -125,3 +126,16 @@ def test_the_loop_starts_from_the_named_vehicle_and_learns_only_while_it_flies(i
         assert found.velocity_lag_s == pytest.approx(0.9, rel=0.15)
     else:
         assert found == named
+
+
+def test_it_learns_the_same_bits_at_the_same_moments_without_a_c_compiler(monkeypatch):
+    def estimates():
+        drone, learner = Drone(FLEET["guided"]), VehicleLearner()
+        for command in drone.steps(10):
+            drone.teach(learner, [command])
+            yield learner.fingerprint
+
+    assert response.replay_kernel()
+    on_the_kernel = list(estimates())
+    monkeypatch.setattr(response, "replay_kernel", lambda: None)
+    assert list(estimates()) == on_the_kernel and len(set(on_the_kernel)) > 1

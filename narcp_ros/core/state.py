@@ -117,7 +117,7 @@ class Commands:
         return Commands(rows[:, :3], rows[:, 3])
 
     def to_array(self) -> Floats:
-        return np.column_stack([self.velocity, self.yaw_rate])
+        return np.concatenate((self.velocity, self.yaw_rate[:, None]), axis=1)
 
     def one(self, row: int = 0) -> Command:
         east, north, up = self.velocity[row].tolist()

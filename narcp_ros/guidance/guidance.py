@@ -176,6 +176,11 @@ class Guidance:
         with self._lock:
             return self._flights[row].progress
 
+    def order_and_target(self, row: int = 0) -> tuple[Order | None, str | None]:
+        """Those two of `progress`, at a tenth of its cost."""
+        with self._lock:
+            return self._flights[row].order, self._flights[row].target
+
     def standing(self, row: int = 0) -> Order | None:
         """What a change applies to. A flight under no order is following its first target."""
         with self._lock:

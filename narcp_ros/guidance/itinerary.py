@@ -114,6 +114,10 @@ class Itinerary:
         return self._lost is not None and not self.held
 
     @property
+    def order(self) -> Order | None:
+        return self._order
+
+    @property
     def target(self) -> str | None:
         """The one in use."""
         if self._resting or self.held:

@@ -36,10 +36,10 @@ class StandoffRate:
         if dt_s <= 0:  # a paused clock tells nothing
             return self.rate_mps
         waited_s = self._since_change_s + dt_s
-        changed = standoff_m != self._last_m
-        if not (np.count_nonzero(changed) or np.count_nonzero(self.rate_mps)):  # the usual case
-            self._since_change_s = waited_s
+        if standoff_m.tolist() == self._last_m.tolist() and not any(self.rate_mps.tolist()):
+            self._since_change_s = waited_s  # the usual case
             return self.rate_mps
+        changed = standoff_m != self._last_m
         slope_mps = (standoff_m - self._last_m) / np.minimum(waited_s, max(dt_s, HOLD_S))
         fresh_mps = slope_mps * (np.abs(slope_mps) <= JUMP_MPS)
         self.rate_mps = np.where(changed, fresh_mps, self.rate_mps * (waited_s <= HOLD_S))

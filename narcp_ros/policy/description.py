@@ -27,12 +27,14 @@ class Description:
     def added_to(self, seen: Observation) -> Observation:
         if not (columns := self._columns):
             return seen
+        if len(next(iter(columns.values()))) == len(seen):
+            return seen.with_columns(**columns)
         rows = np.arange(len(seen))
         return seen.with_columns(**{name: each[rows % len(each)] for name, each in columns.items()})
 
     def update(self, columns: Columns, wait: bool) -> None:
         """Unless `wait`, the old words stay until a thread has prepared the new ones."""
-        if wait:  # the next decision prepares them
+        if wait or columns is self._columns:  # the next decision prepares them
             self._columns = columns
         elif not (self._preparing and self._preparing.is_alive()):
             if _labels(columns) != _labels(self._columns):

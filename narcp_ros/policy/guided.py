@@ -99,11 +99,11 @@ class Guided(ABC):
 
     def _named(self, target: State) -> dict[str, State]:
         """A State with no name is whichever target the order needs."""
-        progress = self.progress
-        named = progress.order.targets if progress.order else []
+        order, in_use = self.guidance.order_and_target()
+        named = order.targets if order else []
         if len(named) > 1:
             raise NarcpError(f"The order needs {named}; pass their States by name.")
-        return {progress.target or next(iter(named), ONLY_TARGET): target}
+        return {in_use or next(iter(named), ONLY_TARGET): target}
 
 
 def _checked(sent: Command) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -89,7 +90,7 @@ class ModelPilot(Pilot):
         return Choice(actions, indices, marginals, [[text] for text in prompts], stage_ms)
 
     def _pick(self, probabilities: Floats) -> Ints:
-        if not np.isfinite(probabilities.sum()):
+        if not math.isfinite(probabilities.sum()):
             raise NarcpError("The model's scores are not finite; restore or retrain the bundle.")
         if self.sample:  # the largest of p / Exp(1) is a draw from p
             probabilities = probabilities / self._rng.exponential(size=probabilities.shape)

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import getitem
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from narcp_ros.core.state import Commands, Floats, Ints, States
 from narcp_ros.estimation.vehicle_learner import GAP_S, VehicleLearner
 from narcp_ros.guidance.guidance import Guidance
 from narcp_ros.orders.order import Order, OrderRefused
-from narcp_ros.policy.description import Description
+from narcp_ros.policy.description import Columns, Description
 from narcp_ros.policy.guided import Guided
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR, Brief
@@ -79,6 +80,7 @@ class Pilot(Guided):
         if isinstance(task, FlightTask):
             self.guidance.reach_m, self.reads_vehicle = task.reach_m, task.reads_vehicle
         self._description = Description(self._prepare_prompts)
+        self._described: tuple[object, Columns] = None, {}  # what the columns were made from
 
     @cached_property
     def values(self) -> Floats:
@@ -131,9 +133,12 @@ class Pilot(Guided):
         self.learner.work(dt_s)
         if self.reads_vehicle:
             # A command that is held for longer than in training acts later, on average.
-            vehicles, held_s = self.learner.so_far, max(0.0, min(dt_s, GAP_S) - STEP_S) / 2
-            vehicles = replace(vehicles, delay_s=vehicles.delay_s + held_s)
-            self._description.update(self.flight_task.describe(vehicles), wait)
+            held_s = max(0.0, min(dt_s, GAP_S) - STEP_S) / 2
+            if (basis := (self.learner.fingerprint, held_s)) != self._described[0]:
+                vehicles = self.learner.so_far
+                vehicles = replace(vehicles, delay_s=vehicles.delay_s + held_s)
+                self._described = basis, self.flight_task.describe(vehicles)
+            self._description.update(self._described[1], wait)
 
     def note_step(self, own: States, sent: Floats | None) -> None:
         """In a benchmark: learn from the step before. With none, these are first flights."""
@@ -202,11 +207,11 @@ class Pilot(Guided):
             prompts=tuple(choice.prompts[row]) if choice.prompts else (),
             candidates=self.candidates,
             probabilities=tuple(map(tuple, probabilities)),
-            choices=tuple(words[i] for words, i in zip(self.candidates, indices, strict=False)),
+            choices=tuple(map(getitem, self.candidates, indices)),
             indices=indices,
             actions=tuple(choice.actions[row].tolist()),
-            errors=tuple(seen[name].item() for name in task.errors),
-            rates=tuple(seen[name].item() for name in task.rates),
+            errors=tuple([seen[name].item() for name in task.errors]),
+            rates=tuple([seen[name].item() for name in task.rates]),
             standoff_m=seen["standoff_m"].item(),
             standoff_rate_mps=seen[STANDOFF_RATE].item() if STANDOFF_RATE in seen else 0.0,
             stage_ms={},

@@ -1,8 +1,10 @@
 """Writes observations as prompts."""
 
+import math
 from functools import cached_property, lru_cache
 from itertools import product
 from string import Formatter
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +25,11 @@ class Writer:
         self.words = tuple(axis.words for axis in self._axes)
         self.values = np.array(language.values)
         self._quantities, formats = tuple(language.numbers), list(language.numbers.values())
-        self._per_unit = np.array([10.0**form.decimals for form in formats])
-        self._counts_per_si = np.array([form.scale for form in formats]) * self._per_unit
-        self._max_count = np.array([float(form.max_count) for form in formats])
+        self._formats = [
+            (form.knee, form.scale * 10.0**form.decimals, form.max_count, 10.0**form.decimals)
+            for form in formats
+        ]
         self._lettered = [index for index, form in enumerate(formats) if form.letter]
-        self._bent = np.array([form.knee is not None for form in formats])
-        self._knees = np.array([form.knee or 1.0 for form in formats])
-        self._bends = bool(self._bent.any())
         fields = {
             name: f"{{{i}:+0{form.digits + 1 + bool(form.decimals)}.{form.decimals}f}}"
             for i, (name, form) in enumerate(language.numbers.items())
@@ -52,14 +52,7 @@ class Writer:
 
     def numbers(self, seen: Observation) -> Floats:
         """The quantities as the prompts show them: rounded and saturated. Shape (N, quantities)."""
-        table = seen.table(self._quantities)
-        if self._bends:
-            table = np.where(self._bent, self._knees * np.arcsinh(table / self._knees), table)
-        counts = np.rint(table * self._counts_per_si)
-        # Adding zero turns -0.0 into +0.0.
-        kept = np.minimum(np.maximum(counts, -self._max_count), self._max_count) + 0.0
-        shown: Floats = kept / self._per_unit
-        return shown
+        return np.array(self._shown(seen)).reshape(len(seen), len(self._formats))
 
     def prompts(self, seen: Observation) -> list[list[str]]:
         """Each observation's prompt for each axis."""
@@ -82,18 +75,34 @@ class Writer:
         defaults = self.language.labels
         return self._prefixes(tuple(labels.get(name, defaults[name]) for name in defaults))
 
-    def _written(self, seen: Observation) -> list[list[float | str]]:
-        rows: list[list[float | str]] = self.numbers(seen).tolist()
-        for row, index in product(rows, self._lettered):
-            row[index] = LETTERS[int(row[index])]
+    def _shown(self, seen: Observation) -> list[list[float]]:
+        """In plain numbers, which for one row take a fifth of numpy's time."""
+        rows: list[list[float]] = seen.table(self._quantities).tolist()
+        for row in rows:
+            for index, (knee, counts_per_si, most, per_unit) in enumerate(self._formats):
+                value = row[index]
+                if math.isnan(value):
+                    name = self._quantities[index]
+                    raise NarcpError(f"The task's {name} is not a number; mend its `measure`.")
+                count = (knee * math.asinh(value / knee) if knee else value) * counts_per_si
+                kept = most if count > most else -most if count < -most else round(count)
+                row[index] = kept / per_unit
+        return rows
+
+    def _written(self, seen: Observation) -> list[list[Any]]:
+        rows: list[list[Any]] = self._shown(seen)
+        for row in rows:
+            for index in self._lettered:
+                row[index] = LETTERS[int(row[index])]
         return rows
 
     def _labels(self, seen: Observation) -> list[tuple[str, ...]]:
+        measured, count = seen.columns, len(seen)
         columns = [
-            seen[name].tolist() if name in seen else [default] * len(seen)
+            measured[name].tolist() if name in measured else [default] * count
             for name, default in self.language.labels.items()
         ]
-        return list(zip(*columns, strict=True)) if columns else [()] * len(seen)
+        return list(zip(*columns, strict=True)) if columns else [()] * count
 
     def _write_prefixes(self, labels: tuple[str, ...]) -> Prefixes:
         texts, prefixes = dict(zip(self.language.labels, labels, strict=True)), []

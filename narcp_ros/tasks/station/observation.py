@@ -1,11 +1,12 @@
 """What a pilot measures of its place: four errors, their rates, and how the place accelerates."""
 
+import cmath
 import math
 
 import numpy as np
 
 from narcp_ros.core.place import Place
-from narcp_ros.core.state import Floats, wrap
+from narcp_ros.core.state import Floats
 from narcp_ros.core.vehicle import MAX_HORIZONTAL_MPS
 from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.task import Observer, scene_columns
@@ -15,6 +16,7 @@ from narcp_ros.tasks.observation import Observation
 ERRORS = ("heading", "height", "ahead", "aside")
 RATES = tuple(f"{name}_rate" for name in ERRORS)
 ACCELERATIONS = ("ahead_acceleration", "aside_acceleration")
+_SINGLES = (*ERRORS, *RATES, *ACCELERATIONS, "max_speed_mps")
 SMOOTHING_S = 0.2  # of the place's acceleration, which is a difference of noisy velocities
 
 
@@ -31,36 +33,28 @@ def measure_place(
     brief: Brief, place: Place, acceleration: Floats, max_speed_mps: float = MAX_HORIZONTAL_MPS
 ) -> Observation:
     """`acceleration` (N, 3) is the place's own."""
-    own = brief.own
-    errors, rates, velocity, accelerations = on_axes(
-        np.array(
-            [
-                wrap(place.heading - own.yaw),
-                place.heading_rate - own.yaw_rate,
-                place.heading_rate,
-                np.zeros(len(own)),
-            ]
-        ),
-        np.array(
-            [
-                place.position - own.position,
-                place.velocity - own.velocity,
-                place.velocity,
-                acceleration,
-            ]
-        ),
-        own.yaw,
-    )
-    return Observation(
-        {
-            **scene_columns(brief),
-            **dict(zip(ERRORS, errors.T, strict=True)),
-            **dict(zip(RATES, rates.T, strict=True)),
-            **dict(zip(ACCELERATIONS, accelerations.T[2:], strict=True)),
-            "place_velocity": velocity,
-            "max_speed_mps": np.full(len(own), max_speed_mps),
-        }
-    )
+    own, rows = brief.own, []
+    vectors = place.position - own.position, place.velocity, own.velocity, acceleration
+    turns = place.heading, place.heading_rate, own.yaw, own.yaw_rate
+    # Row by row, as in guidance: for one drone that takes a third of numpy's time.
+    for way, velocity, flown, pull, heading, turning, yaw, yaw_rate in zip(
+        *[column.tolist() for column in (*vectors, *turns)], strict=True
+    ):
+        to_nose = cmath.rect(1.0, -yaw)
+        gap, moving = complex(way[0], way[1]) * to_nose, complex(velocity[0], velocity[1]) * to_nose
+        opening = complex(velocity[0] - flown[0], velocity[1] - flown[1]) * to_nose
+        pulled = complex(pull[0], pull[1]) * to_nose
+        rows.append(
+            (
+                *((heading - yaw + math.pi) % math.tau - math.pi, way[2], gap.real, gap.imag),
+                *(turning - yaw_rate, velocity[2] - flown[2], opening.real, opening.imag),
+                *(pulled.real, pulled.imag, max_speed_mps),
+                *(turning, velocity[2], moving.real, moving.imag),
+            )
+        )
+    table = np.array(rows).reshape(-1, len(_SINGLES) + len(ERRORS))
+    columns = scene_columns(brief) | {name: table[:, at] for at, name in enumerate(_SINGLES)}
+    return Observation(columns | {"place_velocity": table[:, len(_SINGLES) :]})
 
 
 class Differentiator:

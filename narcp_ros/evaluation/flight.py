@@ -21,6 +21,8 @@ from narcp_ros.recordings.legs import OrderLeg, Truth, follow_legs
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
+from narcp_ros.sim.scenery.rig import SensorRig
+from narcp_ros.sim.scenery.sweeps import MappedRig
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.flight.targets import EXACT
 from narcp_ros.tasks.flight.world import World
@@ -133,7 +135,12 @@ class SceneFlight:
         self.plan, self.loop, self.world = plan, loop, plan.world(simulator)
         if sense is None and any(target.reports != EXACT for target in plan.targets.values()):
             sense, watch = _estimated(plan, loop, watch)
-        self._flight = SimulatedFlight(self.world, loop, sense or World.scene, watch)
+        self._sense, self._watch = sense or World.scene, watch
+        self._flight = SimulatedFlight(self.world, loop, self._sense, watch)
+        self.mapped = MappedRig(SensorRig(plan.sensors, plan.landscape, seed))
+        if plan.sensors:
+            self._flight = SimulatedFlight(self.world, loop, self._with_map, self._with_rig)
+            self.mapped.rig.watch(self.world)
         self._cues = deque(plan.orders)
         self._count = max(1, round(plan.duration_s() / loop.period_s))
         self._paths = np.full((1 + len(plan.targets), self._count, 8), np.nan)
@@ -160,6 +167,15 @@ class SceneFlight:
         self._periods.append(period := self._flight.step())
         self._said += [(now_s, "readback", text) for text in news(period.progress, before)]
         return period
+
+    def _with_map(self, world: World) -> Scene | Fault:
+        scene = self._sense(world)
+        return scene if isinstance(scene, Fault) else self.mapped.onto(scene)
+
+    def _with_rig(self, world: World) -> None:
+        self.mapped.rig.watch(world)
+        if self._watch:
+            self._watch(world)
 
     def flown(self) -> FlownScene:
         """So far."""

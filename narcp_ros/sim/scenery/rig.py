@@ -40,6 +40,16 @@ class Capture:
         """In the body's frame, shape (N, 3). NaN for no return."""
         return (self.directions * np.where(np.isinf(self.ranges_m), np.nan, self.ranges_m)).T
 
+    @property
+    def depth_m(self) -> Floats:
+        """A camera's picture: how far ahead each pixel is."""
+        return (self.directions[0] * self.ranges_m).reshape(self.sensor.rays[::-1])
+
+    @property
+    def range_m(self) -> float:
+        """A rangefinder's, which reports no return as out of its range."""
+        return math.inf if np.isnan(self.ranges_m[0]) else float(self.ranges_m[0])
+
 
 class Tilt:
     """The attitude of a multirotor, for simulators that tell only its velocity and yaw."""

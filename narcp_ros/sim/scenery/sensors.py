@@ -1,6 +1,7 @@
 """Simulated range sensors, as data. Each sits at the drone's centre, and tilts with it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
@@ -8,6 +9,9 @@ from typing import ClassVar
 import numpy as np
 
 from narcp_ros.core.state import Floats
+from narcp_ros.estimation.mapping.mapper import SILENT_S
+
+SPARE_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,11 @@ class DepthCamera(RangeSensor):
         focal_px: Floats = np.divide(self.rays, 2 * np.tan(np.radians(self.view_deg) / 2))
         return focal_px
 
+    @property
+    def intrinsics(self) -> tuple[float, ...]:
+        """fx, fy, cx and cy."""
+        return *self.focal_px.tolist(), *((count - 1) / 2 for count in self.rays)
+
     def directions(self, rng: np.random.Generator) -> Floats:
         return _pixel_directions(self)
 
@@ -95,10 +104,12 @@ class LevelScan(RangeSensor):
     rays: tuple[int, int] = (720, 1)
 
     @property
+    def step_rad(self) -> float:
+        return math.radians(self.view_deg[0]) / self.rays[0]
+
+    @property
     def angles_rad(self) -> Floats:
-        return math.radians(self.view_deg[0]) * (
-            (np.arange(self.rays[0]) + 0.5) / self.rays[0] - 0.5
-        )
+        return self.step_rad * (np.arange(self.rays[0], dtype=float) - (self.rays[0] - 1) / 2)
 
     def directions(self, rng: np.random.Generator) -> Floats:
         return np.array([np.cos(self.angles_rad), np.sin(self.angles_rad), np.zeros(self.rays[0])])
@@ -123,3 +134,10 @@ SENSORS: dict[str, type[RangeSensor]] = {
     "scan": LevelScan,
     "rangefinder": Rangefinder,
 }
+
+
+def timeout_s(sensors: Sequence[RangeSensor]) -> float:
+    """The obstacle_timeout that their user would set."""
+    return round(
+        max([SILENT_S, *(each.delay_s + 1 / each.rate_hz + SPARE_S for each in sensors)]), 3
+    )

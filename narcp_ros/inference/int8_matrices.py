@@ -26,7 +26,7 @@ def addresses(arrays: Sequence[NDArray[Any]]) -> list[int]:
 
 
 class Matrix(ctypes.Structure):
-    _fields_ = (*pointers(*ARRAYS), ("inner", c_int32), ("outer", c_int32))
+    _fields_ = (*pointers(*ARRAYS, "largest"), ("inner", c_int32), ("outer", c_int32))
 
 
 def check_product(product: Product, sizes: tuple[int, int], source: Path, groups: int = 1) -> None:
@@ -41,8 +41,18 @@ def check_product(product: Product, sizes: tuple[int, int], source: Path, groups
         raise Unavailable(f"{source} does not fit its model; export it again.")
 
 
-def matrices_of(products: Sequence[Product]) -> "ctypes.Array[Matrix]":
-    """The caller keeps `products` alive."""
-    return (Matrix * len(products))(
-        *(Matrix(*addresses(each), each[1].shape[1], each[2].shape[1]) for each in products)
-    )
+class Matrices:
+    """Products as the kernel `library` takes them, at `address`. Keep this while it runs."""
+
+    def __init__(self, products: Sequence[Product], library: ctypes.CDLL) -> None:
+        self.products = products
+        self._largest = [np.empty(each[0].size // TILE, np.int8) for each in products]
+        self.structures = (Matrix * len(products))(
+            *(
+                Matrix(*addresses([*each, largest]), each[1].shape[1], each[2].shape[1])
+                for each, largest in zip(products, self._largest, strict=True)
+            )
+        )
+        self.address = ctypes.addressof(self.structures)
+        for matrix in self.structures:
+            library.narcp_prepare(ctypes.byref(matrix))

@@ -13,10 +13,10 @@ from safetensors.numpy import load_file
 from narcp_ros.inference import native
 from narcp_ros.inference.int8_matrices import (
     ARRAYS,
+    Matrices,
     Product,
     addresses,
     check_product,
-    matrices_of,
     pointers,
 )
 from narcp_ros.inference.tensors import Singles
@@ -72,8 +72,7 @@ class Int8Engine:
         self._extend.restype = None
         self._extend.argtypes = (c_void_p, c_void_p, c_int32, c_int32, *[c_void_p] * 3)
         layers = (read_layer(folder, number, shape) for number in range(shape.layers))
-        self._weights = [three for layer in layers for three in layer.values()]
-        self._matrices = matrices_of(self._weights)
+        self._matrices = Matrices([three for layer in layers for three in layer.values()], library)
         self._capacity = opening[0].shape[2] + MAX_ROWS
         longest = max(max(sizes) for sizes in shape.products.values())
         self._buffers = [
@@ -84,7 +83,7 @@ class Int8Engine:
             *(getattr(shape, name) for name in _SIZES),
             self._capacity,
             shape.norm_epsilon,
-            ctypes.addressof(self._matrices),
+            self._matrices.address,
             *addresses(self._buffers),
         )
 

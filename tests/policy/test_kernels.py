@@ -41,13 +41,28 @@ def test_x86_equals_the_plain_path(plain, options):
     np.testing.assert_array_equal(got.logits, expected.logits)
 
 
+@pytest.mark.parametrize("spread", [35, 1000], ids=["usual", "nearly all at 127"])
+def test_avx2_mends_every_sum_that_saturates(spread):
+    if "avx2" not in cpu_description()[1]:
+        pytest.skip("this CPU has no AVX2")
+    library = native.load_library(Path(__file__).with_name("product_driver.c"), native.AVX2)
+    rng, inner = np.random.default_rng(0), 4096
+    for rows in range(1, 10):
+        weights = rng.normal(0, spread, (inner // 4, 32, 4)).clip(-127, 127).astype(np.int8)
+        x = (rng.normal(0, 4 * spread, (rows, inner)).clip(-127, 127) + 128).astype(np.uint8)
+        sums = np.zeros((rows, 32), np.int32)
+        library.narcp_sums(rows, inner, x.ctypes, weights.ctypes, sums.ctypes)
+        expected = x.astype(int) @ weights.transpose(0, 2, 1).reshape(inner, 32)
+        np.testing.assert_array_equal(sums, expected)
+
+
 def arrays_of(engine):
     """Its last decision's inputs, in the order that kernel_driver.c reads them."""
     pointer, prefix = engine._prepared(RED)[1]
     tokens = np.arange(len(engine._tokens), dtype=np.int32)
     parts = [
-        *(engine._model, engine._matrices, pointer.contents),
-        *(array for three in engine._arrays for array in three),
+        *(engine._model, engine._matrices.structures, pointer.contents),
+        *(array for three in engine._matrices.products for array in three),
         *(engine._tails, engine._groups, engine._embedding[engine._tokens], *engine._small, tokens),
         *prefix,
     ]

@@ -23,9 +23,8 @@ static void apply(const Decoder *decoder, const Matrix *matrix, const float *in,
                  &rows, row);
   }
   for (int tile = 0, tiles = matrix->outer / TILE; tile < tiles; tile++) {
-    const size_t next = tile + (tile + 1 < tiles);
-    multiply(matrix, tile, &rows, count, places, finish, out,
-             matrix->weights + next * TILE * matrix->inner);
+    const Tile next = tile_of(matrix, tile + (tile + 1 < tiles));
+    multiply(matrix, tile, &rows, count, places, finish, out, next.weights);
   }
 }
 

@@ -45,10 +45,6 @@ static const Matrix *matrix_of(const Engine *engine, const Task *task) {
   return &engine->model.matrices[4 * task->layer + task->kind];
 }
 
-static const int8_t *tile_of(const Matrix *matrix, int tile) {
-  return matrix->weights + (size_t)tile * TILE * matrix->inner;
-}
-
 static void run_product(Worker *worker, const Task *task, int64_t phase, const Task *next) {
   Engine *engine = worker->engine;
   const Model *model = &engine->model;
@@ -68,9 +64,9 @@ static void run_product(Worker *worker, const Task *task, int64_t phase, const T
   float *out = kind == QKV ? engine->qkv : kind == GATE_UP ? engine->gated : engine->x;
   const Finish finish = kind == QKV ? STORE : kind == GATE_UP ? GATE : ADD;
   for (int tile = task->first, end = tile + task->count; tile < end; tile++) {
-    const int8_t *ahead = tile_of(matrix, tile + (tile + 1 < end));
+    const int8_t *ahead = tile_of(matrix, tile + (tile + 1 < end)).weights;
     if (tile + 1 == end && next && next->kind != ATTEND)
-      ahead = tile_of(matrix_of(engine, next), next->first);
+      ahead = tile_of(matrix_of(engine, next), next->first).weights;
     const int needed = last_layer && tile < query_tiles ? model->prompts : count;
     multiply(matrix, tile, &worker->rows, needed, places, finish, out, ahead);
   }

@@ -8,8 +8,21 @@
 typedef struct {  // see quantise.py
   const int8_t *weights;
   const float *before, *after;
+  int8_t *largest;  // room for each Tile's, which narcp_prepare fills
   int32_t inner, outer;
 } Matrix;
+
+static Tile tile_of(const Matrix *matrix, size_t tile) {
+  const size_t before = tile * matrix->inner;
+  return (Tile){matrix->weights + before * TILE, matrix->largest + before};
+}
+
+void narcp_prepare(const Matrix *matrix) {
+#ifdef SATURATES
+  for (size_t tile = 0, inner = matrix->inner; tile < matrix->outer / TILE; tile++)
+    find_largest(tile_of(matrix, tile).weights, inner, matrix->largest + tile * inner);
+#endif
+}
 
 typedef struct {  // a product's inputs in 8 bits, with a scale for each row
   int8_t *numbers;
@@ -114,10 +127,10 @@ INLINE void quantise_row(const Matrix *matrix, const float *x, float factor, Row
 }
 
 // Each number of rows has its own copy of the product, with its sums in registers.
-static void product_of(int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
+static void product_of(int rows, const int8_t *x, int inner, Tile tile, Ahead ahead,
                        int32_t (*sums)[TILE]) {
 #define ROWS(n) \
-  if (n <= MAX_BLOCK && rows == n) product(n <= MAX_BLOCK ? n : 1, x, inner, weights, ahead, sums);
+  if (n <= MAX_BLOCK && rows == n) product(n <= MAX_BLOCK ? n : 1, x, inner, tile, ahead, sums);
   ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6) ROWS(7) ROWS(8) ROWS(9)
 #undef ROWS
 }
@@ -148,11 +161,14 @@ INLINE void finish_row(const int32_t *sums, const float *scale, const float *tot
 static void multiply(const Matrix *matrix, int tile, const Rows *rows, int count,
                      const int *places, Finish finish, float *out, const int8_t *next) {
   const int inner = matrix->inner, outer = matrix->outer, halved = finish == GATE;
-  const int8_t *weights = matrix->weights + (size_t)tile * TILE * inner;
+  const Tile weights = tile_of(matrix, tile);
   const float *scale = matrix->after + tile * TILE, *total = scale + 2 * outer;
   const int passes = (count + MAX_BLOCK - 1) / MAX_BLOCK;
   const int stride = (STEP_BYTES / 4 + passes - 1) / passes * 4;
   for (int i = 0; i < TILE; i += 16) __builtin_prefetch(scale + i), __builtin_prefetch(total + i);
+#ifdef SATURATES
+  for (int i = 0; i < inner; i += 64) __builtin_prefetch(weights.largest + i);
+#endif
   for (int first = 0, pass = 0, block; pass < passes; first += block, pass++) {
     _Alignas(64) int32_t sums[MAX_BLOCK][TILE];
     const float *biases[MAX_BLOCK];

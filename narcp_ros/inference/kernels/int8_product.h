@@ -6,6 +6,11 @@ enum { TILE = 32, DEPTH = 4, STEP_BYTES = TILE * DEPTH };
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+typedef struct {
+  const int8_t *weights;  // (inputs / DEPTH, TILE, DEPTH)
+  const int8_t *largest;  // one for each input; only AVX2 needs them
+} Tile;
+
 // Weights to fetch meanwhile, so that memory is read while the units compute.
 typedef struct {
   const int8_t *at;
@@ -30,8 +35,9 @@ INLINE int32_t four_bytes(const int8_t *at) {
 #define INSTRUCTIONS "AVX-512 VNNI"
 enum { MAX_BLOCK = 9, ZERO_POINT = 128 };  // this instruction takes unsigned inputs
 
-INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
+INLINE void product(const int rows, const int8_t *x, int inner, Tile tile, Ahead ahead,
                     int32_t (*sums)[TILE]) {
+  const int8_t *weights = tile.weights;
   __m512i low[MAX_BLOCK], high[MAX_BLOCK];
   UNROLLED for (int row = 0; row < rows; row++) low[row] = high[row] = _mm512_setzero_si512();
   for (int k = 0; k < inner; k += DEPTH, weights += STEP_BYTES) {
@@ -55,28 +61,102 @@ INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *we
 
 #include <immintrin.h>
 #define INSTRUCTIONS "AVX2"
-enum { MAX_BLOCK = 9, ZERO_POINT = 0 };
+#define SATURATES
+enum { MAX_BLOCK = 9, ZERO_POINT = 128, AT_ONCE = 3, PARTS = STEP_BYTES / 32 };
+#define WHOLE(at) (*(__m256i_u *)(at))
 
-INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
-                    int32_t (*sums)[TILE]) {
-  const __m256i ones = _mm256_set1_epi16(1);
-  for (int first = 0; first < TILE; first += 8) {  // one register of channels at a time
-    __m256i totals[MAX_BLOCK];
-    UNROLLED for (int row = 0; row < rows; row++) totals[row] = _mm256_setzero_si256();
-    for (int k = 0; k < inner; k += DEPTH) {
-      const __m256i signs = _mm256_loadu_si256((const __m256i *)(weights + k * TILE + first * DEPTH));
-      const __m256i sizes = _mm256_abs_epi8(signs);
-      fetch(&ahead, ahead.stride / 4);
-      UNROLLED for (int row = 0; row < rows; row++) {
-        // The sign moves to the inputs: 2 * 127 * 127 fits 16 bits, 2 * 255 * 127 would saturate.
-        __m256i turned = _mm256_sign_epi8(_mm256_set1_epi32(four_bytes(x + row * inner + k)), signs);
-        __m256i fours = _mm256_madd_epi16(_mm256_maddubs_epi16(sizes, turned), ones);
-        __asm__("vpaddd %1, %0, %0" : "+x"(totals[row]) : "x"(fours));  // in place, as above
-      }
+// vpmaddubsw adds two products in 16 bits, which 2 * 255 * 127 would pass. One pair of weights in
+// a hundred is large enough for that, and it seldom meets two large inputs. So it is quicker to
+// mend those sums than to rule them out. `largest` gets, for each input, the size of its largest
+// weight in such a pair: inputs that do not saturate with these do not with any of the tile's.
+static inline void find_largest(const int8_t *weights, int inner, int8_t *largest) {
+  for (int k = 0; k < inner; k += DEPTH, weights += STEP_BYTES) {
+    __m256i most = _mm256_setzero_si256();
+    for (int part = 0; part < PARTS; part++) {
+      const __m256i step = WHOLE(weights + 32 * part);
+      const __m256i pairs = _mm256_abs_epi16(_mm256_maddubs_epi16(_mm256_set1_epi8(1), step));
+      const __m256i large = _mm256_cmpgt_epi16(pairs, _mm256_set1_epi16(INT16_MAX / 255));
+      most = _mm256_max_epu8(most, _mm256_and_si256(_mm256_abs_epi8(step), large));
     }
-    UNROLLED for (int row = 0; row < rows; row++)
-      _mm256_storeu_si256((__m256i *)(sums[row] + first), totals[row]);
+    __m128i half = _mm_max_epu8(_mm256_castsi256_si128(most), _mm256_extracti128_si256(most, 1));
+    half = _mm_max_epu8(half, _mm_srli_si128(half, 8));
+    half = _mm_max_epu8(half, _mm_srli_si128(half, 4));
+    memcpy(largest + k, &half, DEPTH);
   }
+}
+
+// Adds what saturation took from one row's sums in one step.
+INLINE void mend(const int8_t *x, const int8_t *weights, int32_t *sums) {
+  const __m256i inputs = _mm256_set1_epi32(four_bytes(x)), ones = _mm256_set1_epi16(1);
+  const __m256i even = _mm256_and_si256(inputs, _mm256_set1_epi16(255));
+  UNROLLED for (int part = 0; part < PARTS; part++) {
+    const __m256i step = WHOLE(weights + 32 * part);
+    const __m256i first = _mm256_maddubs_epi16(even, step);
+    const __m256i second = _mm256_maddubs_epi16(_mm256_xor_si256(inputs, even), step);
+    // Both sums wrap alike, and what was lost fits 16 bits.
+    const __m256i lost =
+        _mm256_sub_epi16(_mm256_add_epi16(first, second), _mm256_adds_epi16(first, second));
+    WHOLE(sums + 8 * part) = _mm256_add_epi32(WHOLE(sums + 8 * part), _mm256_madd_epi16(lost, ones));
+  }
+}
+
+INLINE void mend_where_needed(const int rows, const int8_t *x, int inner, Tile tile,
+                              int32_t (*sums)[TILE]) {
+  struct { uint32_t bytes, place; } suspects[rows * inner / 32];  // listed without a branch
+  size_t count = 0;
+  for (int k = 0; k < inner; k += 32) {
+    const __m256i largest = WHOLE(tile.largest + k), full = _mm256_set1_epi16(INT16_MAX);
+    UNROLLED for (int row = 0; row < rows; row++) {
+      const __m256i bound = _mm256_maddubs_epi16(WHOLE(x + row * inner + k), largest);
+      const uint32_t bytes = _mm256_movemask_epi8(_mm256_cmpeq_epi16(bound, full));
+      suspects[count].bytes = bytes, suspects[count].place = k + row;
+      count += bytes != 0;
+    }
+  }
+  for (size_t i = 0; i < count; i++) {
+    const uint32_t row = suspects[i].place % 32, bytes = suspects[i].bytes;
+    for (uint32_t steps = (bytes | bytes >> 2) & 0x11111111; steps; steps &= steps - 1) {
+      const int k = suspects[i].place - row + __builtin_ctz(steps);
+      mend(x + row * inner + k, tile.weights + k * TILE, sums[row]);
+    }
+  }
+}
+
+INLINE void saturated_product(const int rows, const int8_t *x, int inner, const int8_t *weights,
+                              Ahead ahead, int32_t (*sums)[TILE]) {
+  const __m256i ones = _mm256_set1_epi16(1);
+  __m256i totals[AT_ONCE][PARTS] = {0}, spare;
+  for (int k = 0; k < inner; k += DEPTH, weights += STEP_BYTES) {
+    fetch(&ahead, ahead.stride);
+    UNROLLED for (int row = 0; row < rows; row++) {
+      const __m256i inputs = _mm256_set1_epi32(four_bytes(x + row * inner + k));
+      UNROLLED for (int part = 0; part < PARTS; part++)  // not intrinsics, for which GCC 12 spills
+        __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+                : "+x"(totals[row][part]), "=&x"(spare)
+                : "x"(inputs), "m"(WHOLE(weights + 32 * part)), "x"(ones));
+    }
+  }
+  UNROLLED for (int i = 0; i < rows * PARTS; i++)
+    WHOLE(sums[i / PARTS] + 8 * (i % PARTS)) = totals[i / PARTS][i % PARTS];
+}
+
+static __attribute__((noinline)) void few_rows(int rows, const int8_t *x, int inner,
+                                               const int8_t *weights, Ahead ahead,
+                                               int32_t (*sums)[TILE]) {
+  if (rows == 1) saturated_product(1, x, inner, weights, ahead, sums);
+  else if (rows == 2) saturated_product(2, x, inner, weights, ahead, sums);
+  else saturated_product(AT_ONCE, x, inner, weights, ahead, sums);
+}
+
+INLINE void product(const int rows, const int8_t *x, int inner, Tile tile, Ahead ahead,
+                    int32_t (*sums)[TILE]) {
+  const int passes = (rows + AT_ONCE - 1) / AT_ONCE;
+  ahead.stride = (ahead.stride + passes - 1) / passes;
+  for (int pass = 0; pass < passes; pass++, ahead.at += ahead.stride * (inner / DEPTH)) {
+    const int first = rows * pass / passes, end = rows * (pass + 1) / passes;
+    few_rows(end - first, x + first * inner, inner, tile.weights, ahead, sums + first);
+  }
+  mend_where_needed(rows, x, inner, tile, sums);
 }
 
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD) && !defined(NARCP_PORTABLE)
@@ -93,8 +173,9 @@ enum { MAX_BLOCK = 5, ZERO_POINT = 0 };
       totals[row][part] = vdotq_laneq_s32(totals[row][part], channels, inputs[row], lane); \
   }
 
-INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
+INLINE void product(const int rows, const int8_t *x, int inner, Tile tile, Ahead ahead,
                     int32_t (*sums)[TILE]) {
+  const int8_t *weights = tile.weights;
   for (int first = 0; first < TILE; first += 16) {
     int32x4_t totals[MAX_BLOCK][4];
     UNROLLED for (int i = 0; i < 4 * rows; i++) totals[i / 4][i % 4] = vdupq_n_s32(0);
@@ -116,8 +197,9 @@ INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *we
 #define INSTRUCTIONS "NEON"
 enum { MAX_BLOCK = 5, ZERO_POINT = 0 };
 
-INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
+INLINE void product(const int rows, const int8_t *x, int inner, Tile tile, Ahead ahead,
                     int32_t (*sums)[TILE]) {
+  const int8_t *weights = tile.weights;
   for (int first = 0; first < TILE; first += 8) {
     int32x4_t halves[MAX_BLOCK][4];  // each holds two channels, in two parts
     UNROLLED for (int i = 0; i < 4 * rows; i++) halves[i / 4][i % 4] = vdupq_n_s32(0);
@@ -150,8 +232,9 @@ INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *we
 #define INSTRUCTIONS "portable C"
 enum { MAX_BLOCK = 1, ZERO_POINT = 0 };
 
-INLINE void product(const int rows, const int8_t *x, int inner, const int8_t *weights, Ahead ahead,
+INLINE void product(const int rows, const int8_t *x, int inner, Tile tile, Ahead ahead,
                     int32_t (*sums)[TILE]) {
+  const int8_t *weights = tile.weights;
   memset(sums, 0, rows * sizeof *sums);
   for (int k = 0; k < inner; k += DEPTH, weights += STEP_BYTES) {
     fetch(&ahead, ahead.stride);

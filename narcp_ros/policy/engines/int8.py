@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from narcp_ros.inference.int8_matrices import (
     ARRAYS,
+    Matrices,
     Product,
     addresses,
     check_product,
-    matrices_of,
     pointers,
 )
 from narcp_ros.inference.native import KERNELS, THIS_CPU, load_library
@@ -65,15 +65,14 @@ class Int8Engine(TailEngine[Context]):
         self._tokens = np.zeros(sum(shape.tails), np.int32)
         self._logits = np.zeros((shape.prompts, shape.candidates), np.float32)
         self._hidden = np.zeros((shape.prompts, shape.width), np.float32)
-        self._arrays = self._load_matrices()
-        self._matrices = matrices_of(self._arrays)
+        self._matrices = Matrices(self._load_matrices(), library)
         buffers = [self._embedding, *self._small, self._tokens, self._logits, self._hidden]
         self._model = _Model(
             *(getattr(shape, name) for name in _SIZES),
             fitted,
             shape.norm_epsilon,
             *addresses([self._tails, self._groups]),
-            ctypes.addressof(self._matrices),
+            self._matrices.address,
             *addresses(buffers),
         )
         library.narcp_create.restype = c_void_p

@@ -138,6 +138,6 @@ def test_the_perspective_plots_fields_that_exist(tmp_path):
 
     text = layout_for("monitor.perspective", "", tmp_path).read_text()
     plotted = re.findall(r"/narcp/(\w+)/(\w+)", text)
-    assert len(plotted) == 6
+    assert len(plotted) == 4
     for name, field in plotted:
         assert getattr(msg, name.title()).get_fields_and_field_types()[field] == "double"

@@ -63,7 +63,7 @@ class Udp:
         self._socket.close()
 
 
-class Stream:
+class ByteStream:
     """A byte stream that is opened again a second after any error."""
 
     is_stream = True
@@ -115,7 +115,7 @@ class Stream:
             self.close()
 
 
-class Tcp(Stream):
+class Tcp(ByteStream):
     def __init__(self, address: tuple[str, int]) -> None:
         super().__init__()
         self._address = address
@@ -137,7 +137,7 @@ class Tcp(Stream):
         self._end.send(data)
 
 
-class Serial(Stream):
+class Serial(ByteStream):
     def __init__(self, device: str, baud: int) -> None:
         super().__init__()
         self._serial, self._device, self._baud = require("serial", "mavlink"), device, baud
@@ -156,7 +156,7 @@ class Serial(Stream):
         os.write(self._end.fileno(), data)  # pyserial's write spins while the port is full
 
 
-Transport = Udp | Stream
+Transport = Udp | ByteStream
 
 
 def connect(connection: str) -> Transport:

@@ -24,9 +24,8 @@ class Prefix:
     sin: Singles
 
 
-def _rotation(compiled: Compiled, spans: Sequence[range]) -> tuple[Singles, Singles]:
-    positions = np.concatenate([np.array(span) for span in spans])
-    angles = np.tile(positions[:, None] * compiled.weights.read("frequencies"), 2)
+def _rotation(compiled: Compiled, positions: Sequence[int]) -> tuple[Singles, Singles]:
+    angles = np.tile(np.array(positions)[:, None] * compiled.weights.read("frequencies"), 2)
     return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
 
 
@@ -37,13 +36,30 @@ def causal_mask(lengths: Sequence[int]) -> Singles:
 
 
 def compute_prefix(compiled: Compiled, prefixes: Sequence[Sequence[int]]) -> Prefix:
-    shape, lengths = compiled.shape, tuple(map(len, prefixes))
-    cos, sin = _rotation(compiled, [range(length) for length in lengths])
-    mask, group = causal_mask(lengths), shape.heads // shape.kv_heads
+    starts = [tuple(prefix[: end + 1]) for prefix in prefixes for end in range(len(prefix))]
+    distinct = list(dict.fromkeys(starts))  # prompts that begin alike share those rows
+    rows, lengths = [distinct.index(start) for start in starts], [len(each) for each in prefixes]
+    keys, values = (
+        np.ascontiguousarray(np.stack(part)[:, :, rows], np.float32)
+        for part in _keys_and_values(compiled, distinct)
+    )
+    tails = zip(lengths, compiled.shape.tails, strict=True)
+    positions = [length + place for length, tail in tails for place in range(tail)]
+    return Prefix(np.array(lengths, np.int32), keys, values, *_rotation(compiled, positions))
+
+
+def _keys_and_values(
+    compiled: Compiled, starts: Sequence[tuple[int, ...]]
+) -> tuple[list[Singles], list[Singles]]:
+    """For each layer, of the last token of each of `starts`."""
+    shape, weights = compiled.shape, compiled.weights
+    cos, sin = _rotation(compiled, [len(start) - 1 for start in starts])
+    sees = [[start[: len(other)] == other for other in starts] for start in starts]
+    mask, group = np.where(sees, np.float32(0), np.float32(-1e30)), shape.heads // shape.kv_heads
 
     def normed(x: Singles, name: str) -> Singles:
         size = np.sqrt((x * x).mean(axis=1, keepdims=True) + shape.norm_epsilon)
-        result: Singles = x / size * compiled.weights.read(name)
+        result: Singles = x / size * weights.read(name)
         return result
 
     def rotated(x: Singles) -> Singles:
@@ -51,11 +67,11 @@ def compute_prefix(compiled: Compiled, prefixes: Sequence[Sequence[int]]) -> Pre
         result: Singles = x * cos + np.concatenate([-second, first], axis=-1) * sin
         return result
 
-    x = compiled.weights.mapped("embedding")[np.concatenate(prefixes)]
+    x = weights.mapped("embedding")[[start[-1] for start in starts]]
     keys, values = [], []
     for layer in range(shape.layers):
-        qkv = normed(x, f"{layer}.qkv_norm") @ compiled.weights.read(f"{layer}.qkv")
-        qkv += compiled.weights.read(f"{layer}.qkv_bias")
+        qkv = normed(x, f"{layer}.qkv_norm") @ weights.mapped(f"{layer}.qkv")
+        qkv += weights.read(f"{layer}.qkv_bias")
         heads = qkv.reshape(len(x), -1, shape.head_width).transpose(1, 0, 2)
         query, key, value = np.split(heads, [shape.heads, shape.heads + shape.kv_heads])
         keys.append(rotated(key))
@@ -66,16 +82,8 @@ def compute_prefix(compiled: Compiled, prefixes: Sequence[Sequence[int]]) -> Pre
         scores = scores * shape.head_width**-0.5 + mask
         odds = np.exp(scores - scores.max(axis=2, keepdims=True))
         attended = odds / odds.sum(axis=2, keepdims=True) @ value.repeat(group, axis=0)
-        x = x + attended.transpose(1, 0, 2).reshape(len(x), -1) @ compiled.weights.read(
-            f"{layer}.out"
-        )
-        both = normed(x, f"{layer}.gate_up_norm") @ compiled.weights.read(f"{layer}.gate_up")
+        x = x + attended.transpose(1, 0, 2).reshape(len(x), -1) @ weights.mapped(f"{layer}.out")
+        both = normed(x, f"{layer}.gate_up_norm") @ weights.mapped(f"{layer}.gate_up")
         gate, up = np.split(both, 2, axis=1)
-        x = x + (0.5 * gate * (1 + np.tanh(0.5 * gate)) * up) @ compiled.weights.read(
-            f"{layer}.down"
-        )
-    spans = [range(start, start + tail) for start, tail in zip(lengths, shape.tails, strict=True)]
-    all_keys, all_values = (
-        np.ascontiguousarray(np.stack(part), np.float32) for part in (keys, values)
-    )
-    return Prefix(np.array(lengths, np.int32), all_keys, all_values, *_rotation(compiled, spans))
+        x = x + (0.5 * gate * (1 + np.tanh(0.5 * gate)) * up) @ weights.mapped(f"{layer}.down")
+    return keys, values

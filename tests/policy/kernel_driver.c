@@ -1,7 +1,7 @@
 // Decides once on the arrays that test_kernels.py sends, so that no Python need be emulated.
-#include <stdio.h>
+#include "int8.c"  // first, for its _GNU_SOURCE
 
-#include "int8.c"
+#include <stdio.h>
 
 static void *next_array(void) {
   int64_t bytes;

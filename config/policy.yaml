@@ -36,6 +36,14 @@
     max_target_depth: 40.0
     give_up_distance: 0.0
 
+    # Range sensors
+    obstacle_sensors: [""]  # those it must not fly without: points, depth, scan, range
+    obstacle_range: 10.0
+    obstacle_view: [87.0, 58.0]
+    obstacle_depth_range: 0.0  # as obstacle_range
+    obstacle_timeout: 0.6
+    obstacle_mounts: [""]  # such as ["lidar 0 0 0.1 0 0.3 0"]: the frame, x y z, roll pitch yaw
+
     # The safety filter
     min_separation: 1.5
     floor: 1.0

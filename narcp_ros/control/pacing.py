@@ -30,6 +30,11 @@ class Pacer:
         self.clock_fault: Fault | None = None
         self.missed_periods = 0  # just before this one
 
+    def slide(self, seconds: float) -> None:
+        """Move the grid of periods to come. Simulated time has no sensor's delay to follow."""
+        if seconds and self._due_s is not None and not self._is_simulated():
+            self._due_s += seconds
+
     def wait(self) -> bool:
         """Sleep until the next period. False once `stopped` is set."""
         paused = self.clock_fault and self.clock_fault.reason is Reason.CLOCK_PAUSED

@@ -13,6 +13,7 @@ from std_srvs.srv import SetBool
 from narcp_ros.bridges.engagement import Phase
 from narcp_ros.bridges.rehearsal import ADVISED_PARAMETERS, stand_in_firmware
 from narcp_ros.bridges.ros_messages import command_from_twist
+from narcp_ros.core.rotation import Quaternion, from_yaw
 from narcp_ros.core.state import Command, State
 from narcp_ros.nodes import qos
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -47,6 +48,10 @@ class AutopilotLink(ABC):
     @abstractmethod
     def close(self) -> None:
         """Release what is not the simulator's."""
+
+    def attitude(self, own: State) -> Quaternion:
+        """The pursuer's true one. The stand-in stays level."""
+        return from_yaw(own.yaw)
 
     def measures(self) -> dict[str, float]:
         """More for the flight's log."""
@@ -120,6 +125,9 @@ class FirmwareLink(AutopilotLink):
     def exchange(self, own: State, target: State) -> Command:
         self._simulator.poll()
         return self._passed
+
+    def attitude(self, own: State) -> Quaternion:
+        return self._simulator.station.own.attitude
 
     def measures(self) -> dict[str, float]:
         return {**self._simulator.measures(), "engaged": float(self.flying)}

@@ -16,7 +16,19 @@ from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.core.state import Floats, States
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.sensor_topics import VIEW_TYPES
 from narcp_ros.recordings.formats.progress import POINTS, fields_of
+from narcp_ros.recordings.map_record import (
+    MAP_TOPIC,
+    SIGHT_TOPIC,
+    WAY_TOPIC,
+    Line,
+    MapRecord,
+    dots_in,
+    line_of,
+    sight_in,
+    way_in,
+)
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.flight.world import World
 from narcp_ros.tools.fly.log import LogWriter, Row
@@ -39,6 +51,13 @@ class FlightLogger:
         self._odometry_m: Floats | None = None
         if bridged:
             inputs.add(Odometry, "uav/odom", qos.SENSOR, self._on_odometry)
+        self._map = MapRecord()
+        for topic, take in (
+            (MAP_TOPIC, self._on_map),
+            (WAY_TOPIC, self._on_way),
+            (SIGHT_TOPIC, self._on_sight),
+        ):
+            inputs.add(VIEW_TYPES[topic], topic, qos.SENSOR, take)
         if messages := generated_messages():
             inputs.add(messages.Progress, "narcp/progress", EVERY_MESSAGE, self._on_progress)
             inputs.add(messages.Latency, "narcp/latency", EVERY_MESSAGE, self._on_latency)
@@ -85,6 +104,20 @@ class FlightLogger:
         for name in POINTS:
             fields[name] = fields[name] and (self._origin_m + fields[name]).tolist()
         self._row.progress.append(fields)
+
+    def _on_map(self, message: Any, _arrival_s: float) -> None:
+        self._row.mapped += self._map.add_dots(0.0, self._in_world(dots_in(message)))
+
+    def _on_way(self, message: Any, _arrival_s: float) -> None:
+        self._row.way = self._in_world(way_in(message))
+
+    def _on_sight(self, message: Any, _arrival_s: float) -> None:
+        line, clear = sight_in(message)
+        self._row.sight = self._in_world(line), clear
+
+    def _in_world(self, points: Any) -> Line:
+        origin_m = self._origin_m
+        return [] if origin_m is None else line_of(np.reshape(points, (-1, 2)) + origin_m[:2])
 
     def _on_readback(self, message: String, _arrival_s: float) -> None:
         self._row.readbacks.append(message.data)

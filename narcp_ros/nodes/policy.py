@@ -1,7 +1,7 @@
 """The policy node: two drones' states in, a filtered velocity command out, every period.
 
-Three threads share the work. The executor serves parameters, services, orders and /clock. The
-control thread reads the states and publishes. The model decides in a thread of its own.
+Four threads share the work. The executor serves parameters, services, orders and /clock. The
+control thread reads the states and publishes. The model and the map each have their own.
 """
 
 import gc
@@ -35,6 +35,8 @@ from narcp_ros.nodes.control.health import Health
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.limits import LimitParameters
 from narcp_ros.nodes.control.log import DeferredLog
+from narcp_ros.nodes.control.map_view import MapView
+from narcp_ros.nodes.control.obstacles import ObstacleInputs, sensor_settings
 from narcp_ros.nodes.control.orders import Orders
 from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
@@ -79,6 +81,8 @@ class PolicyNode(NarcpNode):
         self._standoff_m = params.number(
             "standoff", 5.0, "The distance to keep (m).", *STANDOFF_RANGE_M, self._set_standoff
         )
+        sensors = sensor_settings(params, sources.uav_twist_frame)
+        self._obstacles, self._view = ObstacleInputs(self, sensors, self._period_s), MapView(self)
         self._vehicle_file = VehicleFile(params)
         self._colour_checker = load_pilot("hold")
         self._colour_checker.reset(self._colour)
@@ -105,7 +109,7 @@ class PolicyNode(NarcpNode):
         self._scene_s: float | None = None  # the time of this period's scene, if it has one
         self._heading_rad: float | None = None
         self._counts = Counts()
-        self._health = Health(self, self._log, self._estimator, self._loop)
+        self._health = Health(self, self._log, self._estimator, self._loop, self._obstacles)
         messages = generated_messages()
         self._telemetry = messages and Telemetry(self, messages, self._period_s, options["seed"])
         self._progress = ProgressTopic(self, messages, self._period_s)
@@ -194,7 +198,8 @@ class PolicyNode(NarcpNode):
             self.stop(error)
 
     def _run_period(self) -> Period:
-        deadline_s = time.monotonic() + DEADLINE * self._period_s
+        began_s = time.monotonic()
+        deadline_s = began_s + DEADLINE * self._period_s
         loop, estimator = self._loop, self._estimator
         loop.limits, self._scene_s = self._limits.in_force, None
         loop.enabled = self._enabled
@@ -202,7 +207,10 @@ class PolicyNode(NarcpNode):
         if fault := self._pacer.clock_fault:
             self._inputs.poll(self.now_s(), self._is_simulated())
             estimator.clear()
+            self._obstacles.forget()
             return loop.step(fault)
+        self._obstacles.timing.wait(began_s, STATE_WAIT * self._period_s)
+        self._pacer.slide(self._obstacles.timing.slide_s(began_s))
         self._read_states()
         loop.standoff_m, loop.colour = self._standoff_m, self._colour
         return loop.step(self._scene(), deadline_s - time.monotonic())
@@ -215,7 +223,7 @@ class PolicyNode(NarcpNode):
         estimator.standoff_m = (step and step.distance_m) or self._standoff_m
         estimator.height_m = (step and step.height_m) or 0.0
         self._scene_s = self.now_s()
-        return estimator.scene(self._scene_s, self._in_use)
+        return self._obstacles.onto(estimator.scene(self._scene_s, self._in_use))
 
     def _read_states(self) -> None:
         own, simulated = self._estimator.own, self._is_simulated()
@@ -237,6 +245,8 @@ class PolicyNode(NarcpNode):
         self._commands.publish(twist)
         if self._heading_rad is not None:
             self._headings.publish(Float64(data=self._heading_rad))
+        self._obstacles.note_command(now_s)
+        self._view.show(self._obstacles.scene, period.progress)
         stamp = stamp_at(self._scene_s or now_s)
         self._progress.publish(Header(stamp=stamp, frame_id=self._frame), period.progress)
         self._counts.add(period, missed_periods)
@@ -247,6 +257,7 @@ class PolicyNode(NarcpNode):
     def close(self) -> None:
         self._pacer.stopped.set()
         self._thread.join()
+        self._obstacles.close()
         self._orders.close()
         self._publish(self._loop.step(SHUTDOWN))
         self._commands.wait_for_all_acked(Duration(seconds=DELIVERY_S))

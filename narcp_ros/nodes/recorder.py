@@ -1,5 +1,6 @@
 """Records a flight as a rosbag2. It is a process of its own, so it never delays a command."""
 
+import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,14 +10,16 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import NavSatFix
+from sensor_msgs.msg import CameraInfo, NavSatFix, Range
 from std_msgs.msg import Bool, Float64, String
 
 from narcp_ros.bridges.ros_messages import generated_messages
+from narcp_ros.estimation.mapping import intake
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.nodes.distros import SubscriptionEventCallbacks, steady_clock
 from narcp_ros.nodes.qos import LATCHED
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.sensor_topics import SENSOR_TYPES, VIEW_TYPES
 from narcp_ros.nodes.state_topics import TARGET_TYPES
 from narcp_ros.nodes.watched_states import named_targets
 from narcp_ros.policy.decision_messages import TOPICS as DECISION_TOPICS
@@ -26,7 +29,10 @@ from narcp_ros.support.errors import NarcpError
 FLUSH_S = 0.5
 # A reliable reader that falls behind can hold its publisher up; a best-effort one cannot.
 LISTENING = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+FEW = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)  # of large messages
+SPARE_GB = 2  # of the disk, that clouds leave for the rest of the flight
 SETTINGS = {"narcp/standoff": Float64, "narcp/colour": String, "narcp/origin": NavSatFix}
+CLOUDS = {intake.TOPICS[name]: kind for name, kind in SENSOR_TYPES.items() if name != "range"}
 TOPICS = {
     "uav/odom": Odometry,
     "uav/fix": NavSatFix,
@@ -40,6 +46,9 @@ TOPICS = {
     "narcp/readback": String,
     "narcp/progress_json": String,
     "/diagnostics": DiagnosticArray,
+    "uav/range": Range,
+    intake.INFO_TOPIC: CameraInfo,
+    **VIEW_TYPES,
     **SETTINGS,
 }
 
@@ -76,22 +85,25 @@ class Recorder(NarcpNode):
         }
         for topic, kind in topics.items():
             self._record(topic, kind)
+        about = "Record the clouds, depth pictures and scans too."
+        clouds = CLOUDS if self.params.flag("clouds", True, about) else {}
+        self._clouds = [self._record(topic, kind, FEW) for topic, kind in clouds.items()]
         self.create_timer(FLUSH_S, self._flush, clock=steady_clock())
         self._flush()
 
-    def _record(self, topic: str, kind: Any) -> None:
+    def _record(self, topic: str, kind: Any, profile: QoSProfile = LISTENING) -> Any:
         # The name before any remapping, so that every recording reads alike.
         name = self.resolve_topic_name(topic, only_expand=True)
         type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
-        self.create_subscription(
-            kind, topic, partial(self._write, name, type_name), LISTENING, raw=True
-        )
+        write = partial(self._write, name, type_name)
+        subscription = self.create_subscription(kind, topic, write, profile, raw=True)
         if topic in SETTINGS:
             # This one cannot hear a publisher that does not latch. The other can, so rclpy's
             # warning that no messages will be received would be false.
             quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
             first = partial(self._write_first, name, type_name)
             self.create_subscription(kind, topic, first, LATCHED, raw=True, event_callbacks=quiet)
+        return subscription
 
     def _write(self, topic: str, type_name: str, data: bytes) -> None:
         if topic not in self._heard:
@@ -115,8 +127,18 @@ class Recorder(NarcpNode):
                 self._record(f"targets/{name}/{source}", kind)
         try:
             self._bag.flush()
+            self._spare_the_disk()
         except OSError as error:
             raise self._cannot_write(error) from error
+
+    def _spare_the_disk(self) -> None:
+        heard = any(topic.endswith(tuple(CLOUDS)) for topic in self._heard)
+        if self._clouds and heard and shutil.disk_usage(self._folder).free < SPARE_GB * 1e9:
+            while self._clouds:
+                self.destroy_subscription(self._clouds.pop())
+            self.get_logger().warning(
+                f"Under {SPARE_GB} GB of the disk are free, so clouds are no longer recorded."
+            )
 
     def _cannot_write(self, error: OSError) -> NarcpError:
         return NarcpError(

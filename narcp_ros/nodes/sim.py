@@ -14,14 +14,17 @@ from std_msgs.msg import Bool, Float64, String
 from narcp_ros.bridges.ros_messages import command_from_twist, odometry_from_state, stamp_at
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.autopilot_links import AutopilotLink, link_for
+from narcp_ros.nodes.bridge import BODY_FRAME as BRIDGED_FRAME
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.order_giver import OrderGiver
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.sim_sensors import SensorPublishers
 from narcp_ros.nodes.sim_targets import TargetPublishers
 from narcp_ros.scenes.cues import parse_script
 from narcp_ros.scenes.plan import MAX_SECONDS
+from narcp_ros.sim.scenery.rig import SensorRig
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.registry import TASK_HELP
@@ -30,6 +33,7 @@ from narcp_ros.tools.fly.episode import LiveEpisode, flight_task
 from narcp_ros.tools.fly.plan import MAX_SEED, MAX_STANDOFF_M, SIM_HELP
 from narcp_ros.tools.fly.scene_choice import choose_scene
 
+BODY_FRAME = "uav/base_link"
 ENGAGE_S = 60.0
 MAX_CATCH_UP_S = 0.25  # of simulation in one callback, so that commands are still heard
 
@@ -95,6 +99,9 @@ class SimNode(NarcpNode):
         if not self._autopilot:  # else the bridge publishes the states
             self._odometry = self.create_publisher(Odometry, "uav/odom", qos.RELIABLE)
             self._targets = TargetPublishers(self, plan)
+        self._rig = SensorRig(plan.sensors, plan.landscape, seed)
+        body_frame = BRIDGED_FRAME if self._autopilot else BODY_FRAME
+        self._sensors = SensorPublishers(self, self._rig, body_frame)
         self._standoff = self.create_publisher(Float64, "narcp/standoff", qos.LATCHED)
         # A latched stand-off may be heard after the first order, whose distance it would replace.
         self._standoff_m = float(plan.episodes.standoff_m(0.0)[0]) if plan.orders else None
@@ -152,9 +159,21 @@ class SimNode(NarcpNode):
                 self._step()
         if self._autopilot:
             self._exchange(self._autopilot)
-        else:
+        if self._rig.sensors:
+            self._sense()
+        if not self._autopilot:
             self._publish_states()
+        self._sensors.publish_due(self._elapsed_s(), self._origin_s)
         self._publish_standoff()
+
+    def _sense(self) -> None:
+        """An autopilot's states are of this moment, and ours of the last step."""
+        episode = self._episode
+        if self._autopilot:
+            attitude = self._autopilot.attitude(episode.world.own.one())
+            self._rig.watch(episode.world, self._elapsed_s(), attitude)
+        else:
+            self._rig.watch(episode.world, episode.time_s)
 
     def _exchange(self, autopilot: AutopilotLink) -> None:
         command = autopilot.exchange(*self._episode.sensed())
@@ -191,7 +210,8 @@ class SimNode(NarcpNode):
         own, reports = self._episode.deliver()
         if own:
             stamp = stamp_at(self._origin_s + own[0])
-            self._odometry.publish(odometry_from_state(own[1], stamp, "map", "uav/base_link"))
+            attitude = self._rig.attitude if self._rig.sensors else None
+            self._odometry.publish(odometry_from_state(own[1], stamp, "map", BODY_FRAME, attitude))
         # With no target the pilot hovers, so a bag holds no command that was not flown.
         for name, (time_s, state) in () if self._held else reports:
             self._targets.publish(name, self._origin_s + time_s, state)

@@ -17,12 +17,14 @@ from std_msgs.msg import Float64
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_seconds
 from narcp_ros.core.faults import Fault
+from narcp_ros.estimation.mapping.intake import TOPICS as SENSOR_TOPICS
 from narcp_ros.estimation.sources import WATCHING, Sources
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.command_node import NAME_PREFIX, command_node
 from narcp_ros.nodes.control.inputs import Handler, PolledInputs
 from narcp_ros.nodes.watched_states import WatchedStates
 from narcp_ros.policy.decision_messages import TOPICS
+from narcp_ros.recordings.map_record import MAP_TOPIC
 from narcp_ros.tools.monitor.survey import (
     COMMAND_TOPIC,
     SETTINGS_TOPIC,
@@ -36,6 +38,7 @@ from narcp_ros.tools.monitor.survey import (
 
 POLL_S = 0.02
 MAX_DIAGNOSTICS = 50
+RANGE_TYPES = {"sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/LaserScan"}
 
 
 @contextlib.contextmanager
@@ -123,12 +126,16 @@ class Watcher:
             for reader in _endpoints(self._node.get_subscriptions_info_by_topic(name))
         }
         ours = set(map(survey.full_name, survey.topics))
-        survey.elsewhere = [
-            name
+        others = [
+            (name, set(types))
             for name, types in sorted(self._node.get_topic_names_and_types())
-            if "nav_msgs/msg/Odometry" in types
-            and name not in ours
-            and self._node.count_publishers(name)
+            if name not in ours and self._node.count_publishers(name)
+        ]
+        survey.elsewhere = [name for name, types in others if "nav_msgs/msg/Odometry" in types]
+        survey.sensors_elsewhere = [
+            name
+            for name, types in others
+            if types & RANGE_TYPES and not name.endswith((MAP_TOPIC, *SENSOR_TOPICS.values()))
         ]
         scene = estimator.scene(self._ros_time_s(survey.now_s))
         survey.fault = scene if isinstance(scene, Fault) else scene.lost.get(estimator.names[0])

@@ -16,6 +16,7 @@ from narcp_ros.core.state import Floats
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.decisions import Decisions
 from narcp_ros.recordings.legs import Truth
+from narcp_ros.recordings.map_record import MapRecord
 from narcp_ros.support.console import printable
 from narcp_ros.support.errors import NarcpError
 
@@ -68,6 +69,7 @@ class Log:
     orders: list[tuple[float, str, str]] = field(default_factory=list)  # order or readback, text
     progress: list[tuple[float, Progress]] = field(default_factory=list)
     truth: Truth | None = None  # a simulator's
+    map: MapRecord = field(default_factory=MapRecord)
     stored_scores: dict[str, Any] | None = None  # of orders that the log does not hold typed
     latency: Series | None = None  # ms
     overrides: list[tuple[float, str]] = field(default_factory=list)  # from then on; "" for none

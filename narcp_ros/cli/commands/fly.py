@@ -16,7 +16,7 @@ from narcp_ros.policy.arguments import add_pilot_arguments
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.loading import FLYING_POLICY
-from narcp_ros.recordings.formats.flights import BAG_NAME, RESULT_NAME, truth_of
+from narcp_ros.recordings.formats.flights import BAG_NAME, RESULT_NAME, map_of, truth_of
 from narcp_ros.scenes.cues import parse_script
 from narcp_ros.support.console import (
     INTERRUPTED,
@@ -35,6 +35,7 @@ from narcp_ros.tools.fly.episode import flight_task
 from narcp_ros.tools.fly.plan import SIM_HELP, FlightPlan, split_names
 from narcp_ros.tools.fly.rehearsal import rehearse
 from narcp_ros.tools.fly.run import Flight
+from narcp_ros.tools.fly.scenery_figures import scenery_figures
 from narcp_ros.tools.fly.summary import legs_of, summarise
 from narcp_ros.tools.sitl.programs import with_program
 
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pilot_arguments(parser)
     parser.set_defaults(policy=FLYING_POLICY)
     add("--sample", action="store_true", help="draw actions from the probabilities, for PPO")
-    add("--scene", metavar="NAME|FILE", help="targets, limits and orders as YAML, or tour")
+    add("--scene", metavar="NAME|FILE", help="a YAML file, or tour, wood, street or hillside")
     add("--scenario", help=f"{', '.join(SCENARIOS)} (default: straight)")
     add("--seed", type=whole_number(0), default=0, help="picks the episode (default: 0)")
     add("--standoff", type=positive_number, help="in metres (default: the scenario's)")
@@ -122,6 +123,7 @@ def run(args: argparse.Namespace) -> int:
         "task": pilot.task.name,
         "complete": summary["seconds"] > plan.seconds - 1e-6 or summary.get("terminated", False),
         **summary,
+        **scenery_figures(truth_of([vars(row) for row in flight.log.rows]), scene.landscape),
         "plot": str(out / "flight.png"),
         "animation": args.animation and str(args.animation),
         "recording": args.record and str(args.record),
@@ -156,10 +158,11 @@ def _draw(flight: Flight, result: dict[str, Any], task: FlightTask | None) -> No
     from narcp_ros.tools.fly.scene_plot import animate, plot_scene
 
     rows, path = flight.log.rows, Path(result["plot"])
-    truth, legs = truth_of([vars(row) for row in rows]), legs_of(rows)
-    if result["scored_by"] in ("pursuit", "task"):
+    plain, landscape = [vars(row) for row in rows], flight.plan.scene_plan.landscape
+    truth, legs = truth_of(plain), legs_of(rows)
+    if result["scored_by"] in ("pursuit", "task") and landscape.is_open:
         plot_flight(rows, title(result), 1e3 / flight.plan.rate_hz, path, task)
     else:
-        plot_scene(truth, legs, title(result), path)
+        plot_scene(truth, legs, title(result), path, landscape, map_of(plain))
     if result["animation"]:
-        animate(truth, legs, Path(result["animation"]))
+        animate(truth, legs, Path(result["animation"]), landscape)

@@ -1,4 +1,7 @@
-"""Show where a policy would have decided otherwise than the pilot of a recording."""
+"""Show where a policy would have decided otherwise than the pilot of a recording.
+
+Recorded clouds, depth pictures and scans are mapped again.
+"""
 
 import argparse
 from typing import Any
@@ -26,8 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from narcp_ros.tools.replay import replay
+    from narcp_ros.tools.replay_map import replay_map
 
     recording = read_recording(args.recording)
+    mapped = replay_map(recording.logs[0])
+    if mapped and not recording.episodes:
+        emit(args, {"map": mapped}, _map_text(mapped, recording.start_s))
+        return
     flyers = [episode.decisions.flyer for episode in recording.pursuit() if episode.decisions]
     args.policy = args.policy or (
         "wingman" if any(f.policy == "wingman" for f in flyers) else "fast"
@@ -37,7 +45,22 @@ def run(args: argparse.Namespace) -> None:
         flown = getattr(flyer, option, None)
         setattr(args, option, getattr(args, option) or (flown if flown in known else known[0]))
     result = replay(recording, pilot_from(args), args.list)
-    emit(args, result, _text(result))
+    if mapped:
+        text = f"{_text(result)}\n{_map_text(mapped, recording.start_s)}"
+        emit(args, {**result, "map": mapped}, text)
+    else:
+        emit(args, result, _text(result))
+
+
+def _map_text(mapped: dict[str, Any], start_s: float) -> str:
+    counts = ", ".join(f"{count:,} of {name}" for name, count in mapped["accepted"].items())
+    lines = [f"Mapped again, with the {mapped['settings']} settings: {counts or 'nothing'}."]
+    if (least_m := mapped["least_clearance_m"]) is not None:
+        at_s = mapped["least_clearance_stamp_s"] - start_s
+        lines.append(f"The drone came within {least_m:.2f} m of what is mapped, at {at_s:.1f} s.")
+    if rejected := sum(mapped["rejected"].values()):
+        lines += [f"{rejected:,} messages were unusable:", *(f"  {t}" for t in mapped["faults"])]
+    return "\n".join(map(printable, lines))
 
 
 def _text(result: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """The numbers in clouds and depth pictures, from rclpy's messages and from those of a bag."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ FLOAT_FIELDS = {7: "f4", 8: "f8"}  # by PointField's datatype
 DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 
 
-def cloud_points(cloud: Any) -> NDArray[Any]:
-    """A PointCloud2's x, y and z, shape (N, 3), whatever else its points and rows hold."""
+def cloud_points(cloud: Any, names: Sequence[str] = "xyz") -> NDArray[Any]:
+    """Three of a PointCloud2's fields, shape (N, 3), whatever else its points and rows hold."""
     rows, columns, step = cloud.height, cloud.width, cloud.point_step
     if rows * columns > MAX_POINTS:
         raise NarcpError(
@@ -29,7 +30,7 @@ def cloud_points(cloud: Any) -> NDArray[Any]:
             f"{step} bytes; check its driver."
         )
     axes, taken = [], set[int]()
-    for name in "xyz":
+    for name in names:
         field = fields.get(name)
         if field is None or field.datatype not in FLOAT_FIELDS:
             raise NarcpError(f"The cloud has no field {name} of floats; publish x, y and z.")

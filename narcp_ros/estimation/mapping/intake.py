@@ -14,7 +14,7 @@ from narcp_ros.core.scene import Scene
 from narcp_ros.estimation.estimate import added
 from narcp_ros.estimation.mapping.decoding import cloud_points, depth_pixels, intrinsics_of
 from narcp_ros.estimation.mapping.mapper import SILENT_S, Mapper
-from narcp_ros.estimation.mapping.mounts import OPTICAL, Mount, is_optical
+from narcp_ros.estimation.mapping.mounts import OPTICAL, Mount, is_optical, parse_mounts
 from narcp_ros.estimation.mapping.poses import BodyPose, PoseHistory
 from narcp_ros.estimation.mapping.sweep import SensorPose, Sweep
 from narcp_ros.estimation.odometry import stamp_seconds
@@ -45,6 +45,20 @@ class SensorSettings:
     mounts: Mapping[str, Mount] = field(default_factory=dict)
     twist_frame: str = "body"
 
+    @staticmethod
+    def from_report(values: Mapping[str, str]) -> "SensorSettings":
+        def listed(name: str) -> list[str]:
+            return [part.strip() for part in values[f"obstacle_{name}"].split(",") if part]
+
+        return SensorSettings(
+            tuple(listed("sensors")),
+            Coverage(*map(float, listed("range") + listed("view"))),
+            float(values["obstacle_depth_range"]),
+            float(values["obstacle_timeout"]),
+            parse_mounts(listed("mounts")),
+            values["uav_twist_frame"],
+        )
+
 
 class SensorIntake:
     """Feed odometry to `poses`, and keep `camera_info` the newest.
@@ -62,17 +76,38 @@ class SensorIntake:
         self.accepted: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
 
-    def take(self, sensor: str, message: Any, now_s: float, scene: Scene | None = None) -> None:
+    def take(self, sensor: str, message: Any, now_s: float, scene: Scene | None = None) -> bool:
         """One that is unusable is that sensor's fault, until a sound one follows."""
         try:
             self.mapper.add(self.sweep_of(sensor, message, now_s), scene)
-            self.accepted[sensor] += 1
         except NarcpError as error:
             self.refuse(sensor, str(error))
+            return False
+        self.accepted[sensor] += 1
+        return True
 
     def refuse(self, sensor: str, detail: str) -> None:
         self.mapper.refuse(sensor, detail)
         self.rejected[sensor] += 1
+
+    def report(self) -> dict[str, str]:
+        """For /diagnostics, from which `SensorSettings.from_report` reads them back."""
+        settings, coverage = self.settings, self.settings.coverage
+        return {
+            "obstacle_sensors": ", ".join(settings.sensors),
+            "obstacle_range": f"{coverage.range_m:g}",
+            "obstacle_view": f"{coverage.level_deg:g}, {coverage.vertical_deg:g}",
+            "obstacle_depth_range": f"{settings.depth_range_m:g}",
+            "obstacle_timeout": f"{settings.timeout_s:g}",
+            "obstacle_mounts": ", ".join(each.text(frame) for frame, each in self.mounts.items()),
+            "uav_twist_frame": settings.twist_frame,
+            **{
+                f"{sensor} {what}": str(counts[sensor])
+                for sensor in TOPICS
+                for what, counts in (("accepted", self.accepted), ("rejected", self.rejected))
+                if self.accepted[sensor] or self.rejected[sensor]
+            },
+        }
 
     def sweep_of(self, sensor: str, message: Any, now_s: float) -> Sweep:
         stamp_s, frame = stamp_seconds(message.header.stamp), message.header.frame_id.lstrip("/")

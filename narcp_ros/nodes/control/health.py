@@ -15,6 +15,7 @@ from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.log import DeferredLog
+from narcp_ros.nodes.control.obstacles import ObstacleInputs
 from narcp_ros.nodes.control.telemetry import Counts
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.safety import boundaries
@@ -31,7 +32,9 @@ class Health:
         log: DeferredLog,
         estimator: Estimator,
         loop: ControlLoop,
+        obstacles: ObstacleInputs,
     ) -> None:
+        self._obstacles = obstacles
         self._node, self._pilot, self._estimator = node, loop.pilot, estimator
         self._period_s = period_s = loop.period_s
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
@@ -75,6 +78,7 @@ class Health:
             self._states(in_use),
             self._latency(counts),
             self._vehicle(),
+            *self._sensors(),
         ]
         self._publisher.publish(DiagnosticArray(header=header, status=rows))
 
@@ -117,10 +121,7 @@ class Health:
 
     def _latency(self, counts: Counts) -> DiagnosticStatus:
         values: dict[str, object] = {**vars(counts), "deadline_ms": f"{1e3 * self._period_s:g}"}
-        if self._latencies_ms:
-            ordered = np.sort(np.fromiter(self._latencies_ms, float))
-            for percent in (50, 99):
-                values[f"p{percent}_ms"] = f"{ordered[len(ordered) * percent // 100]:.3f}"
+        values |= _percentiles(self._latencies_ms)
         misses = counts.missed_deadlines + counts.missed_periods
         new_misses, self._reported_misses = misses - self._reported_misses, misses
         if new_misses:
@@ -138,6 +139,17 @@ class Health:
         text = learned if learner.windows else "Assumed; no manoeuvre has shown it yet."
         return self._row("vehicle", OK, text, values)
 
+    def _sensors(self) -> list[DiagnosticStatus]:
+        """No row for a drone without range sensors."""
+        obstacles, intake = self._obstacles, self._obstacles.intake
+        fault, snapshot = intake.mapper.fault(self._node.now_s()), intake.mapper.obstacles
+        if not (fault or snapshot):
+            return []
+        values = {**intake.report(), "skipped": obstacles.skipped}
+        values |= _percentiles(obstacles.ages_ms)
+        text = fault.detail if fault else "The sensors are fresh."
+        return [self._row("obstacles", ERROR if fault else OK, text, values)]
+
     def _row(
         self, name: str, level: bytes, text: str, values: Mapping[str, object]
     ) -> DiagnosticStatus:
@@ -148,3 +160,8 @@ class Health:
             hardware_id=self._node.get_namespace(),
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
+
+
+def _percentiles(times_ms: deque[float]) -> dict[str, str]:
+    ordered = np.sort(np.fromiter(times_ms, float))
+    return {f"p{q}_ms": f"{ordered[len(ordered) * q // 100]:.3f}" for q in (50, 99) if times_ms}

@@ -30,7 +30,7 @@ def read_log(source: Source) -> Log:
         _refuse_table_options(log, source)
         return log
     if source.path.is_dir():
-        files = _bag_files(log)
+        files = parts_of_bag(log)
     else:
         files = [source.path]
         head = _head(log)
@@ -92,8 +92,10 @@ def _head(log: Log) -> bytes:
     return head
 
 
-def _bag_files(log: Log) -> list[Path]:
+def parts_of_bag(log: Log) -> list[Path]:
     """A bag's parts in order. metadata.yaml is not needed: a killed recorder may leave none."""
+    if log.path.is_file():
+        return [log.path]
     files = [path for path in log.path.iterdir() if path.suffix in BAG_SUFFIXES and path.is_file()]
     if len({re.sub(r"_\d+$", "", path.name.split(".")[0]) for path in files}) != 1:
         raise log.error(

@@ -30,7 +30,17 @@ from narcp_ros.recordings.formats.bag_types import decoder
 from narcp_ros.recordings.formats.decisions import DecisionReader, merged
 from narcp_ros.recordings.formats.progress import PROGRESS, add_progress
 from narcp_ros.recordings.log import Log, Series, choose_vehicles, listing
+from narcp_ros.recordings.map_record import (
+    MAP_TOPIC,
+    SIGHT_TOPIC,
+    WAY_TOPIC,
+    MapRecord,
+    dots_in,
+    sight_in,
+    way_in,
+)
 from narcp_ros.recordings.source import Source
+from narcp_ros.support.errors import NarcpError
 
 OWN_TOPIC = "/uav/odom"
 TARGET_TOPICS = ("/target/odom", "/target/pose")
@@ -38,6 +48,11 @@ BRIDGE_ROW = "/bridge: autopilot"  # in the diagnostics, after the namespace
 STRING = "std_msgs/msg/String"
 ORDER_TOPICS = ("/narcp/order", "/narcp/heard", "/narcp/readback")
 PROGRESS_TOPICS = ("/narcp/progress_json", "/narcp/progress")
+VIEWS = {
+    MAP_TOPIC: "sensor_msgs/msg/PointCloud2",
+    WAY_TOPIC: "nav_msgs/msg/Path",
+    SIGHT_TOPIC: "visualization_msgs/msg/Marker",
+}
 MAX_LINES, MAX_LINE_LENGTH = 10_000, 2000  # of each of those; a flood is cut off there
 Lines = list[tuple[float, str]]
 Timeline = list[tuple[float, Progress]]
@@ -45,7 +60,8 @@ BODY_FRAMES = ("base_link", "base_footprint", "body")
 
 
 def read_bag(log: Log, files: list[Path], source: Source) -> None:
-    streams, decisions, texts, timelines = _read_topics(log, files, source)
+    maps: dict[str, MapRecord] = {}
+    streams, decisions, texts, timelines = _read_topics(log, files, source, maps)
     if not log.found:
         cut = f" ({log.warnings[0]})" if log.warnings else ""
         raise log.error(f"the bag holds no whole message{cut}; check that the recorder ran.")
@@ -100,6 +116,7 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
         if timelines.get(topic):
             log.progress = sorted(timelines[topic], key=lambda item: item[0])
             log.used["progress"] = topic
+    log.map = maps.get(namespace, log.map)
     # The node repeats on narcp/heard all that it gets on narcp/order, or by its service.
     heard = texts.get(f"{namespace}/narcp/heard") or texts.get(f"{namespace}/narcp/order", [])
     for kind, lines in (("order", heard), ("readback", texts.get(f"{namespace}/narcp/readback"))):
@@ -108,7 +125,7 @@ def read_bag(log: Log, files: list[Path], source: Source) -> None:
 
 
 def _read_topics(
-    log: Log, files: list[Path], source: Source
+    log: Log, files: list[Path], source: Source, maps: dict[str, MapRecord]
 ) -> tuple[
     dict[str, TopicSamples], dict[str, DecisionReader], dict[str, Lines], dict[str, Timeline]
 ]:
@@ -133,7 +150,8 @@ def _read_topics(
         is_text = channel.type == STRING and topic.endswith(ORDER_TOPICS)
         is_progress = channel.type in (PROGRESS, STRING) and topic.endswith(PROGRESS_TOPICS)
         wanted = is_text or is_progress or channel.type in (*DECISIONS, *NUMERIC_TYPES)
-        if channel.type in (LATENCY, STATUS):
+        view = next((n for n, t in VIEWS.items() if t == channel.type and topic.endswith(n)), None)
+        if view or channel.type in (LATENCY, STATUS):
             wanted = source.timing
         elif channel.type == DIAGNOSTICS:
             wanted = source.passed_on
@@ -144,6 +162,9 @@ def _read_topics(
         add: Callable[[Any, float], None]
         if is_text:
             add = partial(_add_line, texts.setdefault(topic, []))
+        elif view:
+            record = maps.setdefault(topic.removesuffix(view).rstrip("/"), MapRecord())
+            add = partial(_add_view, log, record, view)
         elif is_progress:
             add = partial(add_progress, log, timelines.setdefault(topic, []))
         elif channel.type in DECISIONS:
@@ -187,6 +208,19 @@ def _read_topics(
 def _add_line(lines: Lines, message: Any, log_time_s: float) -> None:
     if len(lines) < MAX_LINES:
         lines.append((log_time_s, message.data[:MAX_LINE_LENGTH]))
+
+
+def _add_view(log: Log, record: MapRecord, view: str, message: Any, _log_time_s: float) -> None:
+    stamp_s = stamp_seconds(message.header.stamp)
+    try:
+        if view == MAP_TOPIC:
+            record.add_dots(stamp_s, dots_in(message))
+        elif view == WAY_TOPIC:
+            record.add_way(stamp_s, way_in(message))
+        else:
+            record.add_sight(stamp_s, *sight_in(message))
+    except NarcpError:
+        log.drop(f"{view}: invalid", 1)
 
 
 def _absolute(topic: str) -> str:

@@ -16,10 +16,11 @@ from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.formats.progress import progress_of
 from narcp_ros.recordings.legs import Truth
 from narcp_ros.recordings.log import Log, Series, Trajectory
+from narcp_ros.recordings.map_record import MapRecord
 from narcp_ros.support.errors import first_line
 
 LOG_NAME, BAG_NAME, RESULT_NAME = "flight.jsonl", "bag", "result.json"
-VERSIONS = (1, 2, 3)  # 2 added measures, named targets and orders, and 3 typed progress
+VERSIONS = (1, 2, 3, 4)  # 2 added measures, named targets and orders; 3 typed progress; 4 the map
 MAX_BYTES = 1 << 28
 ABSENT = [np.nan] * 8
 POSE = [0, 1, 2, 6]
@@ -54,6 +55,19 @@ def timeline_of(rows: Rows) -> list[tuple[float, Progress]]:
     ]
 
 
+def map_of(rows: Rows) -> MapRecord:
+    record = MapRecord()
+    for row in rows:
+        time_s = float(row["time_s"])
+        if row.get("mapped"):
+            record.add_dots(time_s, row["mapped"])
+        if row.get("way") is not None:
+            record.add_way(time_s, row["way"])
+        if row.get("sight"):
+            record.add_sight(time_s, row["sight"][0], bool(row["sight"][1]))
+    return record
+
+
 def read_flight(log: Log) -> None:
     with _reading(log, log.path) as rows:
         time_s = np.array([row["time_s"] for row in rows], dtype=float)
@@ -70,7 +84,7 @@ def read_flight(log: Log) -> None:
         ]
         if timed := [(row["time_s"], ms) for row in rows for ms in row["latency_ms"]]:
             log.latency = Series(np.array(timed)[:, 0], np.array(timed)[:, 1:])
-        log.progress, log.truth = timeline_of(rows), truth_of(rows)
+        log.progress, log.truth, log.map = timeline_of(rows), truth_of(rows), map_of(rows)
     log.format = "narcp fly log"
     log.notes.append("the flight was not recorded as a bag, so it has no commands or decisions")
     _take_stored_scores(log, log.path)

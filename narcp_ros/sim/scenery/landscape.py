@@ -45,6 +45,11 @@ class Landscape:
         parts = (self, *others)
         return Landscape(self.terrain, *(np.vstack([getattr(p, k) for p in parts]) for k in KINDS))
 
+    @property
+    def is_open(self) -> bool:
+        """Level ground, with nothing on it."""
+        return self.terrain in (LEVEL, None) and not any(len(getattr(self, k)) for k in KINDS)
+
     def clearance_m(self, points: Floats) -> Floats:
         """From each of (N, 3) points to the nearest solid, not the ground. Negative inside one."""
         clearance_m = np.full(len(points), np.inf)

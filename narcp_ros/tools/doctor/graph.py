@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from narcp_ros.core.faults import Reason
 from narcp_ros.tools.doctor.findings import Finding, finding_from, under
+from narcp_ros.tools.doctor.sensors import check_sensors
 from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, NodeSettings, Survey
 
 LATENCY_SHARE = 0.5  # of the period; the rest is for the states, the filter and other work
@@ -41,6 +42,7 @@ def check_graph(survey: Survey, rate_hz: float, state_timeout_s: float) -> list[
         *under("rates", *_command_rate(survey, rate_hz)),
         *under("clocks", *_command_clock(survey)),
         *under("diagnostics", *_diagnostics(survey)),
+        *check_sensors(survey),
         *under("latency", *_node_latency(survey)),
     ]
 

@@ -10,6 +10,7 @@ from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tools.fly.firmware_figures import describe_firmware
 from narcp_ros.tools.fly.log import Row
 from narcp_ros.tools.fly.run import Flight
+from narcp_ros.tools.fly.scenery_figures import describe_scenery
 from narcp_ros.tools.fly.summary import errors, scene
 from narcp_ros.tools.sitl.programs import program_of
 
@@ -94,6 +95,7 @@ def describe(result: dict[str, Any], units: Mapping[str, str]) -> str:
     elif result["scored_by"] == "pursuit":
         lines.append("  general    {general:.1f}%")
         lines.append("  precise    {precise:.1f}%  (both errors at once: {both_precise:.1f}%)")
+    lines += describe_scenery(result)
     lines.append("  commands   {rate_hz:.2f} Hz, longest gap {max_gap_ms:.0f} ms")
     if result["fresh_share"] is not None:
         lines.append("  fresh      {fresh_share:.1%} of periods had a new decision on a new state")

@@ -4,7 +4,7 @@ The first line is a header. Each further one is a `Row`: one step of the benchma
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,10 @@ class Row:
     readbacks: list[str] = field(default_factory=list)  # its answers
     stamp_s: float = 0.0  # the ROS time of this row
     progress: list[dict[str, Any]] = field(default_factory=list)  # since the last row
+    # Points of x and y, from the node's topics of these names, if any came since the last row
+    mapped: list[list[float]] = field(default_factory=list)  # only those that are new
+    way: list[list[float]] | None = None
+    sight: tuple[list[list[float]], bool] | None = None  # and whether it was clear
 
 
 class LogWriter:
@@ -43,7 +47,7 @@ class LogWriter:
         self._file.write(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
 
     def write(self, row: Row) -> None:
-        self._file.write(json.dumps(asdict(row)) + "\n")
+        self._file.write(json.dumps(vars(row)) + "\n")
 
     def close(self) -> None:
         self._file.close()

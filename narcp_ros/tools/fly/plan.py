@@ -5,7 +5,7 @@ that has none of the model's libraries, so this module needs numpy alone.
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from narcp_ros.policy.loading import FLYING_POLICY, POLICY_HELP
 from narcp_ros.scenes.cues import Cue, check_orders_fit, parse_script
 from narcp_ros.scenes.plan import MAX_SECONDS, ScenePlan
 from narcp_ros.sim.registry import SIMULATOR_HELP, check_simulator
+from narcp_ros.sim.scenery.sensors import RangeSensor, timeout_s
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused
 from narcp_ros.tools.fly.autopilots import (
@@ -186,7 +187,21 @@ def _settings(scene: ScenePlan) -> dict[str, object]:
     }
     if "targets" in settings:
         settings["targets"] = ",".join(settings["targets"])
+    settings |= _sensor_settings(scene.sensors)
     return settings | {n: list(v) if isinstance(v, tuple) else v for n, v in scene.limits.items()}
+
+
+def _sensor_settings(sensors: Sequence[RangeSensor]) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for sensor in sensors:
+        settings["obstacle_sensors"] = ",".join(each.kind for each in sensors)
+        settings["obstacle_timeout"] = timeout_s(sensors)
+        if sensor.kind == "points":
+            settings["obstacle_range"] = sensor.range_m
+            settings["obstacle_view"] = [float(degrees) for degrees in sensor.view_deg]
+        elif sensor.kind == "depth":
+            settings["obstacle_depth_range"] = sensor.range_m
+    return settings
 
 
 def split_names(text: str) -> tuple[str, ...]:

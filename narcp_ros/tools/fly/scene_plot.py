@@ -14,10 +14,13 @@ from PIL import Image
 
 from narcp_ros.core.state import Floats
 from narcp_ros.recordings.legs import OrderLeg, Truth
+from narcp_ros.recordings.map_record import MapRecord
+from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
 from narcp_ros.support.files import atomic_path
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.station.scenarios import PRECISE_M
 from narcp_ros.tools.fly.plot import BLUE, GREEN, GREY, ORANGE
+from narcp_ros.tools.fly.scenery_plot import GROUND, draw_landscape, draw_map
 
 LEG_COLOURS = (BLUE, "#e69f00", GREEN, "#cc79a7", "#56b4e9")
 NAMED_COLOURS = {"red": ORANGE, "blue": BLUE, "green": GREEN}
@@ -26,7 +29,14 @@ LISTED_LEGS = 6
 MAX_FRAMES, FRAME_MS, ROWS_A_FRAME, TRAIL_ROWS = 240, 80, 3, 80
 
 
-def plot_scene(truth: Truth, legs: Sequence[OrderLeg], title: str, path: Path) -> None:
+def plot_scene(
+    truth: Truth,
+    legs: Sequence[OrderLeg],
+    title: str,
+    path: Path,
+    landscape: Landscape = OPEN_GROUND,
+    record: MapRecord | None = None,
+) -> None:
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     axes = figure.subplot_mosaic(
         [["map", "words"], ["map", "error"], ["map", "height"]], height_ratios=[1.5, 1, 0.8]
@@ -52,6 +62,11 @@ def plot_scene(truth: Truth, legs: Sequence[OrderLeg], title: str, path: Path) -
             axes["map"].annotate(str(index + 1), (east[0], north[0]), weight="bold", size=12)
             axes["error"].plot(leg.time_s, leg.off_m, color=colour)
             axes["height"].plot(leg.time_s, up, color=colour, linewidth=2)
+    draw_landscape(axes["map"], landscape)
+    draw_map(axes["map"], record or MapRecord())
+    if not landscape.is_open:
+        ground_z = own[:, 2] - landscape.height_m(own[:, :3])
+        axes["height"].fill_between(time_s, ground_z.min(), ground_z, color=GROUND, alpha=0.4)
     axes["words"].axis("off")
     axes["error"].axhspan(0, PRECISE_M, color=GREEN, alpha=0.15, linewidth=0)
     axes["error"].set_yscale("symlog", linthresh=1)
@@ -68,13 +83,16 @@ def plot_scene(truth: Truth, legs: Sequence[OrderLeg], title: str, path: Path) -
         figure.savefig(draft, dpi=110)
 
 
-def animate(truth: Truth, legs: Sequence[OrderLeg], path: Path) -> None:
+def animate(
+    truth: Truth, legs: Sequence[OrderLeg], path: Path, landscape: Landscape = OPEN_GROUND
+) -> None:
     """A GIF of the flight from above, sped up, under the order in force and its read-back."""
     figure = Figure(figsize=(7.2, 4.6), dpi=100)
     canvas: Any = FigureCanvasAgg(figure)
     top = figure.add_axes((0, 0, 1, 0.84))
     own, tracks = truth.own, _seen(truth)
     _frame(top, np.concatenate([own[:, :2], *(track[:1, :2] for track in tracks.values())]))
+    draw_landscape(top, landscape)
     words = figure.text(0.02, 0.93, "", size=14, weight="bold", color=INK, parse_math=False)
     readback = figure.text(0.02, 0.87, "", size=11, color=BLUE, parse_math=False)
     status = figure.text(0.02, 0.02, "", size=9, color=GREY)

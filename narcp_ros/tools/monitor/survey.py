@@ -115,6 +115,7 @@ class Survey:
     simulated_time: bool = False  # whether a /clock is published; ages are then by it
     clock_readers: set[str] = field(default_factory=set)  # nodes with use_sim_time
     elsewhere: list[str] = field(default_factory=list)  # the graph's other odometry topics
+    sensors_elsewhere: list[str] = field(default_factory=list)  # and its clouds and scans
     settings: NodeSettings | None = None  # of the policy node, if one runs
     full_names: dict[str, str] = field(default_factory=dict)  # of the topics, after remapping
     # What the policy node's own estimator makes of these messages

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.state import Floats
+from narcp_ros.recordings.map_record import MapRecord
 from narcp_ros.recordings.recording import Episode, Recording, grid
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks import Task
@@ -61,6 +62,7 @@ def report_page(
         "episodes": episodes,
         "precisePlace": [PRECISE_M, PRECISE_RAD],
         "offPlace": _off_place(recording, from_s, to_s),
+        "map": _map(recording.logs[0].map, start_s),
         **_timing(recording, start_s, from_s, to_s),
     }
     # With no "<" in it, nothing from the recording can end the script element.
@@ -71,6 +73,14 @@ def report_page(
 
 def _rounded(values: Floats) -> Any:
     return np.round(values, 3).tolist()
+
+
+def _map(record: MapRecord, start_s: float) -> dict[str, Any]:
+    return {
+        "dots": np.round(record.dots - (0, 0, start_s), 1).tolist(),
+        "ways": [(round(time_s - start_s, 2), way) for time_s, way in record.ways],
+        "sights": [(round(time_s - start_s, 2), *rest) for time_s, *rest in record.sights],
+    }
 
 
 def _off_place(recording: Recording, from_s: float, to_s: float) -> Any:

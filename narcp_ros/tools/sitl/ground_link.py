@@ -4,8 +4,6 @@ import math
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
 from narcp_ros.bridges.firmware import ARDUPILOT, AUTOPILOT_COMPONENT, DO_SET_MODE, Firmware
 from narcp_ros.bridges.health import Estimate
 from narcp_ros.bridges.mavlink import messages
@@ -15,6 +13,7 @@ from narcp_ros.bridges.rehearsal import FIELD
 from narcp_ros.bridges.telemetry import euler_yaw_rate
 from narcp_ros.core import frames
 from narcp_ros.core.geodesy import geodetic_to_enu
+from narcp_ros.core.rotation import Quaternion, from_euler, tilt_of, yaw_of
 from narcp_ros.core.state import Command, State, Vector
 from narcp_ros.support.errors import NarcpError
 
@@ -69,24 +68,30 @@ class GroundLink:
         if truth.get_type() == "SIM_STATE":
             fix = truth.lat_int / 1e7, truth.lon_int / 1e7, truth.alt
             velocity = truth.vn, truth.ve, truth.vd
-            w, x, y, z = truth.q1, truth.q2, truth.q3, truth.q4
             rates = truth.ygyro, truth.zgyro
         else:
             fix = truth.lat / 1e7, truth.lon / 1e7, truth.alt / 1e3
             velocity = truth.vx / 100, truth.vy / 100, truth.vz / 100
-            w, x, y, z = truth.attitude_quaternion
             rates = truth.pitchspeed, truth.yawspeed
-        upright = 1 - 2 * (x * x + y * y)
-        roll = math.atan2(2 * (w * x + y * z), upright)
-        pitch = math.asin(np.clip(2 * (w * y - x * z), -1, 1))
-        heading = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        roll, pitch = tilt_of(attitude := self.attitude)
         state = State(
             geodetic_to_enu(fix, FIELD),
             frames.ned_to_enu(velocity),
-            float(frames.yaw_ned_to_enu(heading)),
-            float(frames.yaw_rate_ned_to_enu(euler_yaw_rate(roll, pitch, *rates))),
+            yaw_of(attitude),
+            float(frames.yaw_rate_ned_to_enu(euler_yaw_rate(roll, -pitch, *rates))),
         )
-        return state, math.acos(np.clip(upright, -1, 1))
+        return state, math.acos(math.cos(roll) * math.cos(pitch))
+
+    @property
+    def attitude(self) -> Quaternion:
+        """The true one, as ROS has it."""
+        truth = self._truth
+        if truth.get_type() == "SIM_STATE":
+            w, x, y, z = truth.q1, truth.q2, truth.q3, truth.q4
+        else:
+            w, x, y, z = truth.attitude_quaternion
+        (roll, pitch), heading = tilt_of((x, y, z, w)), yaw_of((x, y, z, w))
+        return from_euler(roll, -pitch, float(frames.yaw_ned_to_enu(heading)))
 
     def arm(self) -> None:
         if not self.is_ours:

@@ -33,6 +33,7 @@ class GroundStation:
         self.ready = False
         self.target_velocity: Vector | None = None  # None holds it at its start
         self._in_place = False
+        self._airborne: set[int] = set()
         self._setpoints_at_s = self._orders_at_s = -math.inf
 
     def berths(self, bridge_port: int) -> list[Berth]:
@@ -81,6 +82,8 @@ class GroundStation:
         state, _ = link.truth()
         # PX4 takes off on a velocity, whereas one would cancel ArduPilot's take-off.
         if self._firmware is not ARDUPILOT or state.position[2] > AIRBORNE_M:
+            self._airborne.add(link.system)
+        if link.system in self._airborne:
             velocity = GAIN_PER_S * np.subtract(goal.position, state.position)
             turn = YAW_GAIN_PER_S * math.remainder(goal.yaw - state.yaw, math.tau)
             turn = np.clip(turn, -MAX_YAW_RATE_RADPS, MAX_YAW_RATE_RADPS)

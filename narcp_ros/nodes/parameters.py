@@ -125,6 +125,8 @@ class Parameters:
     def refuse_misspelt(self, names: Sequence[str]) -> None:
         """For declared parameters that are too important to be left at their defaults unnoticed."""
         for given in (name for name in self._given if not self._node.has_parameter(name)):
+            if given in names:  # it is declared later
+                continue
             if similar := difflib.get_close_matches(given.lower(), names, n=1, cutoff=MISSPELT):
                 raise NarcpError(f"There is no parameter {given}; write {similar[0]}.")
 

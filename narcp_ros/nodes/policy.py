@@ -68,6 +68,7 @@ class PolicyNode(NarcpNode):
         options, sources = settings.pilot_options(params), settings.sources(params)
         self._estimator = Estimator(sources)
         self._in_use: str | None = self._estimator.names[0]  # the target whose loss is a fault
+        sensors = sensor_settings(params, sources.uav_twist_frame)
         self._limits = LimitParameters(self, self._log)
         self._period_s = 1 / params.number("rate_hz", 10.0, "Commands per second.", 0.5, 1000)
         decision_timeout_s = params.number(
@@ -81,7 +82,6 @@ class PolicyNode(NarcpNode):
         self._standoff_m = params.number(
             "standoff", 5.0, "The distance to keep (m).", *STANDOFF_RANGE_M, self._set_standoff
         )
-        sensors = sensor_settings(params, sources.uav_twist_frame)
         self._obstacles, self._view = ObstacleInputs(self, sensors, self._period_s), MapView(self)
         self._vehicle_file = VehicleFile(params)
         self._colour_checker = load_pilot("hold")

@@ -32,7 +32,7 @@ NEWEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 POSES = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
 MAX_MESSAGE_MB = 64
 AGES_KEPT = 600
-NAMES = ("sensors", "range", "view", "depth_range", "timeout", "mounts")
+NAMES = ("sensors", "range", "view", "depth_range", "timeout", "mounts", "clearance")
 
 
 def sensor_settings(params: Parameters, twist_frame: str) -> SensorSettings:

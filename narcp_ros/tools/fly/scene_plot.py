@@ -70,6 +70,7 @@ def plot_scene(
     axes["words"].axis("off")
     axes["error"].axhspan(0, PRECISE_M, color=GREEN, alpha=0.15, linewidth=0)
     axes["error"].set_yscale("symlog", linthresh=1)
+    axes["error"].set_ylim(0, max(axes["error"].get_ylim()[1], 1.0))
     axes["error"].set(ylabel="from the place (m)", xlim=(0, time_s[-1]))
     axes["error"].yaxis.set_major_formatter("{x:g}")
     axes["height"].set(xlabel="time (s)", ylabel="height (m)", xlim=(0, time_s[-1]))

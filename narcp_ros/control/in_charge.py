@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from narcp_ros.core.obstacles import Obstacles
 from narcp_ros.core.state import States
 from narcp_ros.guidance.itinerary import InCharge
 
-GROUND_M, AIRBORNE_M = 0.3, 0.6  # above the frame's zero
+GROUND_M, AIRBORNE_M = 0.3, 0.6  # above the measured ground, or the frame's zero
 RESTING_MPS = 0.2
 HOVERING_MPS, LET_GO_S = 0.4, 2.0
 SUNK_M = 0.2  # the safety filter would not have let the drone so far under the floor
@@ -33,7 +34,7 @@ class BridgeReport:
 
 
 class GroundWatch:
-    """Unless an autopilot tells, a drone at rest at the frame's zero is taken to stand there."""
+    """Unless an autopilot tells, a drone at rest at the ground's height is taken to stand there."""
 
     def __init__(self) -> None:
         self.on_ground = self._has_flown = False
@@ -44,8 +45,11 @@ class GroundWatch:
         """Whoever took it off flies it until they let it hover."""
         return self._settling_s > 0
 
-    def update(self, own: States, floor_m: float, dt_s: float) -> None:
+    def update(
+        self, own: States, floor_m: float, dt_s: float, obstacles: Obstacles | None = None
+    ) -> None:
         z, speed_mps = float(own.position[:, 2].max()), float(abs(own.velocity).max())
+        z -= obstacles.ground_below_m if obstacles else 0.0
         if z > AIRBORNE_M or floor_m < -AIRBORNE_M:  # such a floor puts the zero in the air
             self.on_ground, self._has_flown = False, True
         elif z < GROUND_M and speed_mps < RESTING_MPS:

@@ -230,7 +230,7 @@ class ControlLoop:
         if isinstance(scene, Fault):
             return scene if self.enabled or scene.reason is Reason.SHUTDOWN else DISABLED
         ground, told = self._ground, self.bridge and self.bridge.on_ground
-        ground.update(scene.own, self.limits.floor, self.period_s)
+        ground.update(scene.own, self.limits.floor, self.period_s, scene.obstacles)
         if not self.enabled:
             return DISABLED
         if ground.on_ground if told is None else told:

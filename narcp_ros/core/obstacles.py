@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ from narcp_ros.support.errors import NarcpError
 
 Cells = NDArray[np.uint8]  # of `Space`
 SIGHT_M = 0.3  # a line that passes this near to a surface's points may well meet that surface
+ROOM_M = 0.5  # the least between a floor that the ground has lifted and the ceiling
+MOST_Z_M = 1e4  # that limits take
+Some = TypeVar("Some")
 
 
 class Space(IntEnum):
@@ -52,12 +56,25 @@ class Grid:
     cell_m: float
 
 
+@dataclass(frozen=True)
+class GroundPlane:
+    """The ground round the spot under the drone."""
+
+    point: Floats  # on it
+    slope: Floats  # along x and y
+
+    def z_at(self, points: Floats) -> Floats:
+        z: Floats = self.point[2] + (points[..., :2] - self.point[:2]) @ self.slope
+        return z
+
+
 class Obstacles(ABC):
     """A snapshot, which never changes, so any thread may ask it. Points have shape (..., 3).
 
     Attributes:
         surface: One measured point in each occupied cell, shape (M, 3). Distances are to these.
         coverage: Of each sensor but the rangefinder. With none, only the ground is known.
+        ground: None where it is not measured.
         ground_below_m: The ground's z under the drone. Where that is not measured, it is the
             frame's zero, or the last measured z if that was lower.
         stamp_s: Of the newest measurement.
@@ -66,6 +83,7 @@ class Obstacles(ABC):
     grid: Grid
     surface: Floats
     coverage: tuple[Coverage, ...]
+    ground: GroundPlane | None
     ground_below_m: float
     stamp_s: float
 
@@ -100,3 +118,16 @@ class Obstacles(ABC):
         index *= inside[..., None]
         space: Cells = grid.cells[index[..., 0], index[..., 1], index[..., 2]] * inside
         return space
+
+
+def over_ground(limits: Some, obstacles: Obstacles | None) -> Some:
+    """Limits whose floor was a height above the ground, with that floor as a z here."""
+    if obstacles is None:
+        return limits
+    given = cast("Any", limits)
+    height_m = given.floor
+    if obstacles.ground:  # which is an obstacle too, for a sensor that sees it
+        clearance_m = getattr(given, "obstacle_clearance", 0.0) * bool(obstacles.coverage)
+        height_m = max(height_m, clearance_m)
+    floor_m = min(round(obstacles.ground_below_m + height_m, 2), given.ceiling - ROOM_M - 1e-9)
+    return cast("Some", replace(given, floor=min(max(floor_m, -MOST_Z_M), MOST_Z_M)))

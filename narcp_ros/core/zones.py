@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from narcp_ros.core.state import Floats, Vector
 from narcp_ros.support.errors import NarcpError
 
 MAX_CORNERS = 2000
 PAIRS_AT_ONCE = 200_000  # of points and edges, which bounds the memory
+FEW_CORNERS = 16
+
+Plane = NDArray[np.complex128]  # points, as x + iy
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,24 +67,42 @@ class Zone:
     def level_distance_m(self, points: Floats) -> Floats:
         """The same as seen from above, for shape (..., 2) or (..., 3)."""
         flat = (points[..., 0] + 1j * points[..., 1]).reshape(-1, 1)
-        rows = PAIRS_AT_ONCE // len(self.corners)
-        parts = [self._from_outline_m(flat[k : k + rows]) for k in range(0, len(flat) or 1, rows)]
+        starts, ends = self._edges_for(flat)
+        rows = PAIRS_AT_ONCE // len(starts)
+        firsts = range(0, len(flat) or 1, rows)
+        parts = [_from_outline_m(flat[k : k + rows], starts, ends) for k in firsts]
         distance_m = np.concatenate(parts).reshape(points.shape[:-1]) - self.radius_m
         return -distance_m if self.inverted else distance_m
 
     @cached_property
-    def _edges(self) -> tuple[Floats, Floats]:
-        """Their starts and ends, as complex numbers."""
+    def _edges(self) -> tuple[Plane, Plane]:
+        """Their starts and ends."""
         starts = self.corners @ (1, 1j)
         return starts, np.roll(starts, -1)
 
-    def _from_outline_m(self, points: Floats) -> Floats:
+    def _edges_for(self, points: Plane) -> tuple[Plane, Plane]:
+        """Those that may be the nearest to one of the points, or level with one."""
         starts, ends = self._edges
-        edges, offsets = ends - starts, points - starts
-        product = offsets * edges.conjugate()
-        shares = (product.real / (np.abs(edges) ** 2 + 1e-18)).clip(0.0, 1.0)
-        distance_m = np.abs(offsets - shares * edges).min(axis=1)
-        # A ray towards +x crosses the outline an odd number of times from within.
-        straddles = (starts.imag > points.imag) != (ends.imag > points.imag)
-        crossings = (straddles & ((product.imag > 0) == (edges.imag > 0))).sum(axis=1)
-        return np.where(crossings % 2, -distance_m, distance_m)
+        if len(starts) < FEW_CORNERS or len(points) < 3:
+            return starts, ends
+        middle = points.mean()
+        radius_m, apart_m = np.abs(points - middle).max(), _apart_m(middle - starts, ends - starts)
+        aside_m = np.abs((starts + ends).imag / 2 - middle.imag) - np.abs((ends - starts).imag) / 2
+        needless = (apart_m > apart_m.min() + 2 * radius_m) & (aside_m > radius_m + 1e-6)
+        return starts[~needless], ends[~needless]
+
+
+def _apart_m(offsets: Plane, edges: Plane) -> Floats:
+    """From points to edges, given their offsets from each edge's start."""
+    shares = ((offsets * edges.conjugate()).real / (np.abs(edges) ** 2 + 1e-18)).clip(0.0, 1.0)
+    apart: Floats = np.abs(offsets - shares * edges)
+    return apart
+
+
+def _from_outline_m(points: Plane, starts: Plane, ends: Plane) -> Floats:
+    edges, offsets = ends - starts, points - starts
+    distance_m = _apart_m(offsets, edges).min(axis=1)
+    # A ray towards +x crosses the outline an odd number of times from within.
+    straddles = (starts.imag > points.imag) != (ends.imag > points.imag)
+    ahead = ((offsets * edges.conjugate()).imag > 0) == (edges.imag > 0)
+    return np.where((straddles & ahead).sum(axis=1) % 2, -distance_m, distance_m)

@@ -111,7 +111,7 @@ def least_distance_m(step: Order, name: str, around: Surroundings) -> float:
     """The nearest level distance at which the safety filter will leave this step in peace."""
     target = around.targets[name]
     z = max(around.own.z, target.z) if step.height_m is None else target.z + step.height_m
-    z = min(z, 0.0) if step.verb == "land" else z
+    z = min(z, around.ground_m) if step.verb == "land" else z
     return around.safe_distance_m(name, reachable_z(z, around.limits) - target.z)
 
 

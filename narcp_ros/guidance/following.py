@@ -144,4 +144,4 @@ class LandBeside(Follow):
         return place, way
 
     def _height(self, own: Body, target: Body) -> tuple[float, float]:
-        return min(self.start.z, 0.0) if self.complete else self.start.z, 0.0
+        return min(self.start.z, self.ground_m) if self.complete else self.start.z, 0.0

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from narcp_ros.core.place import Place
+from narcp_ros.core.obstacles import Obstacles, over_ground
 from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Floats, States
 from narcp_ros.guidance.answers import answer
@@ -82,6 +83,7 @@ class Guidance:
         with self._lock:
             self._flights = [Itinerary(order) for order in orders]
             self._names: list[str] = []
+            self._obstacles: Obstacles | None = None
             self.rules = OrderRules()
             self._last: tuple[list[Surroundings], Floats] | None = None  # with the stand-offs
             self._standoff_rate: StandoffRate | None = None
@@ -128,17 +130,20 @@ class Guidance:
             limits, rules = self.limits or UNBOUNDED, self.rules.after(understood.filled())
             rules.check(limits)
             known = flight.knows_where_it_starts
-            return fit_order(understood, rules.tightened(limits), around, flight.kept, known, rules)
+            limits = over_ground(rules.tightened(limits), self._obstacles)
+            return fit_order(understood, limits, around, flight.kept, known, rules)
 
     @property
     def limits_in_force(self) -> Bounds | None:
-        return self.rules.tightened(self.limits or UNBOUNDED) if self.rules.all else self.limits
+        limits = self.rules.tightened(self.limits or UNBOUNDED) if self.rules.all else self.limits
+        return limits and over_ground(limits, self._obstacles)
 
     def still_allows(self, order: Order) -> bool:
         """Whether a checked order is within the limits as they are now."""
         try:
             rules = self.rules.after(order)
-            return fit_order(order, rules.tightened(self.limits or UNBOUNDED), rules=rules) == order
+            limits = over_ground(rules.tightened(self.limits or UNBOUNDED), self._obstacles)
+            return fit_order(order, limits, rules=rules) == order
         except OrderRefused:
             return False
 
@@ -249,7 +254,10 @@ class Guidance:
     def _look(self, scene: Scene, standoff_m: Floats) -> list[Surroundings]:
         if list(scene.targets) != self._names:
             self._names = check_names(scene.targets)
-        scene = self.rules.widened(scene, self.limits or UNBOUNDED)
+        scene, self._obstacles = (
+            self.rules.widened(scene, self.limits or UNBOUNDED),
+            scene.obstacles,
+        )
         limits, clear_m = self.limits_in_force or UNBOUNDED, self.rules.distances_m
         arounds = surroundings(scene, limits, self.safe_distance, clear_m, self.reach_m)
         self._last = list(arounds), standoff_m

@@ -76,6 +76,7 @@ class Leg:
         self._late_speed_mps = 0.0  # the target's mean over SLOWING_S
         self.anchor: Body | None = None
         self._near_s = 0.0
+        self._lowest_ground_m = math.inf
         self._clear_of: str | None = None  # the target whose rule has moved the place
         paced = step.order.speed_mps and step.order.verb != "orbit"
         self._pace = Pace(own, step.order.speed_mps or 0.0) if paced else None
@@ -91,7 +92,7 @@ class Leg:
         target = around.targets[name] if name else own
         if name and around.safe_distance and step.order.verb in KEEPING_NEAR:
             self._widen(around, name, dt_s)
-        step.reach_m = around.reach_m
+        step.reach_m, step.ground_m = around.reach_m, around.ground_m
         place, way = step.aim(own, target, dt_s, limits)
         self._clear_of = None
         for other, clear_m in around.clear_m.items():
@@ -105,7 +106,9 @@ class Leg:
             # It stays where it was pushed to, and does not return unsaid when that is over.
             step.start = replace(step.start, at=place.at, z=place.z)
         if step.order.verb == "land":  # not even up to the floor
-            place, way = (replace(each, z=min(each.z, step.start.z)) for each in (place, way))
+            self._lowest_ground_m = min(self._lowest_ground_m, around.ground_m)
+            top_m = step.start.z + around.ground_m - self._lowest_ground_m  # but up a slope
+            place, way = (replace(each, z=min(each.z, top_m)) for each in (place, way))
         self.place, self.distance_m = place, own.distance_m(place)
         self.anchor = target if step.anchored else None
         self.straying.update(own, way, dt_s)

@@ -29,6 +29,7 @@ class Step:
     anchored = False  # whether its place moves with its target
     _braking = True
     reach_m = REACH_M  # the furthest that the pilot can be shown
+    ground_m = 0.0  # its z under the drone
     complete = True  # whether reaching the place is all that is left to do
 
     def __init__(self, order: Order, start: Body, target: Body) -> None:
@@ -189,5 +190,5 @@ class Retreat(Step):
 class LandHere(Step):
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         self._brake(own)
-        place = replace(self.start, z=min(self.start.z, 0.0))
+        place = replace(self.start, z=min(self.start.z, self.ground_m))
         return place, place

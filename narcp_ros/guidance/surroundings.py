@@ -29,6 +29,11 @@ class Surroundings:
     clear_m: Mapping[str, float]  # what rules keep from some targets
     reach_m: float  # the furthest that the pilot can be shown
 
+    @property
+    def ground_m(self) -> float:
+        """The ground's z under the drone: the frame's zero, unless it is measured."""
+        return self.scene.obstacles.ground_below_m if self.scene.obstacles else 0.0
+
     def uncertainty(self, name: str) -> Uncertainty:
         """The target's and the drone's together, rounded so that what follows from it repeats."""
         own, target = self._of_row(self.scene.own_uncertainty), self.scene.tracks[name].uncertainty

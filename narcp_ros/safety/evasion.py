@@ -6,6 +6,7 @@ vehicle flies the clear velocity that is nearest to the wish and to the one that
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ import numpy as np
 from narcp_ros.core.state import Bools, Floats, Ints
 from narcp_ros.safety.braking import Motion, dot, length, response_of
 from narcp_ros.safety.limits import MARGIN_M, Limits, limit_speed
-from narcp_ros.safety.rollouts import confined, roll_out
+from narcp_ros.safety.rollouts import Paths, confined, roll_out
 from narcp_ros.safety.traffic import Traffic
 from narcp_ros.safety.tubes import MOST_BERTH_M, SPEEDING_S, TURN_S, Tubes
 
@@ -50,6 +51,8 @@ ASIDE_MPS = np.vstack([1.2 * _ring(8), 3 * _ring(8), _UP, 2 * _UP])  # from the 
 NUDGES = np.vstack([_ring(6), _UP, -_UP, 0 * _UP])  # from the escape begun
 VEERS = np.array([(0.2, 0), (-0.2, 0), (0, 1), (0, 0), (0, -1)])  # of it: a turn, or another climb
 
+Cut = Callable[[Paths, Floats, Ints], Paths]  # from the paths, origins and rows of some vehicles
+
 
 @dataclass(frozen=True)
 class Escape:
@@ -77,6 +80,7 @@ def evade(
     faced: int | None,
     dt_s: float,
     limits: Limits,
+    cut: Cut,
 ) -> Escape:
     """This period's escapes.
 
@@ -86,6 +90,7 @@ def evade(
         command: What would be sent for the pilot's `wish` if nothing threatened.
         begun: The last period's threats, and the command that was meant then.
         faced: The index of the target in use.
+        cut: Ends paths where obstacles or zones would stop them.
     """
     away = onset.position - traffic.position
     range_m = length(away)
@@ -107,7 +112,7 @@ def evade(
         pace = limit_speed(pace, limits) * wish.any(axis=1, keepdims=True)
         calm = np.stack([0 * command, command, pace], axis=1)[rows]
         after = response_of(limits).hold(onset.take(rows), command[rows], dt_s)
-        blocked = _blocked(after, calm, traffic, rows, (around | near)[:, rows], dt_s, limits)
+        blocked = _blocked(after, calm, traffic, rows, (around | near)[:, rows], dt_s, limits, cut)
         alarmed[rows] = np.all(blocked.any(axis=0), axis=1)
         in_the_way = blocked[..., 0] & suspects[:, rows]
         threats[:, rows] |= in_the_way & (alarmed[rows] | begun.threats[:, rows])
@@ -117,7 +122,7 @@ def evade(
         rows = evading[first : first + CHUNK]
         options = _options(wish[rows], begun.velocity[rows], dt_s, limits)
         danger, within_m = _danger(
-            onset, options, traffic, rows, wanted[:, rows], threats[:, rows], limits
+            onset, options, traffic, rows, wanted[:, rows], threats[:, rows], limits, cut
         )
         cost = danger + _effort(options, wish[rows], begun.velocity[rows], within_m)
         velocity[rows] = options[np.arange(len(rows)), cost.argmin(axis=1)]
@@ -149,11 +154,13 @@ def _blocked(
     wanted: Bools,
     dt_s: float,
     limits: Limits,
+    cut: Cut,
 ) -> Bools:
     """Which track is in the way of which of the `calm` commands: shape (K, rows, commands)."""
     times_s = NEAR_TIMES * horizon_s(limits)
     tubes = Tubes.of(traffic, rows, wanted, after.position, times_s + limits.vehicle_delay + dt_s)
     paths = confined(roll_out(after, calm, times_s, limits), after.position, times_s, limits)
+    paths = cut(paths, after.position, rows)
     crowding_m = tubes.intrusions_m(paths, limits.min_separation, ALARM_SHARE)[1]
     blocked = np.zeros((*wanted.shape, calm.shape[1]), dtype=bool)
     np.logical_or.at(blocked, (tubes.track, tubes.row), crowding_m.any(axis=0))
@@ -182,6 +189,7 @@ def _danger(
     wanted: Bools,
     threats: Bools,
     limits: Limits,
+    cut: Cut,
 ) -> tuple[Floats, Floats]:
     """Of each option, shape (rows, E): a cost that is zero if it gives every track its whole berth,
     and how far it comes within the separation.
@@ -190,7 +198,7 @@ def _danger(
     ahead_s = times_s + limits.vehicle_delay
     tubes = Tubes.of(traffic, rows, wanted, start.position, ahead_s, escaping=True)
     free = roll_out(start, options, times_s, limits)
-    paths = confined(free, start.position, times_s, limits)
+    paths = cut(confined(free, start.position, times_s, limits), start.position, rows)
     within_m, crowding_m = tubes.intrusions_m(paths, limits.min_separation + MARGIN_M, 1.0)
     near = len(NEAR_TIMES) - 1
     costs = WEIGHTS * PER_CROWDING_M2 * crowding_m * crowding_m

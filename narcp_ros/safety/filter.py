@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.faults import Reason
+from narcp_ros.core.obstacles import over_ground
 from narcp_ros.core.scene import ONLY_TARGET, Scene, Track
 from narcp_ros.core.state import OVERHEAD_M, Bools, Commands, Floats, Ints, States, cap_norm
 from narcp_ros.safety import boundaries
 from narcp_ros.safety.boundaries import Sights
 from narcp_ros.safety.braking import Motion, length, response_of
+from narcp_ros.safety.confines import Confines
 from narcp_ros.safety.evasion import Escape, evade
 from narcp_ros.safety.limits import Limits, limit_speed
 from narcp_ros.safety.memory import Memory
@@ -83,7 +85,7 @@ class SafetyFilter:
             faced: The name of the target in use.
             hover: The commands are a fault's zeros. Only a track may change them.
         """
-        limits, memory, own = self.limits, self._memory, scene.own
+        limits, memory, own = over_ground(self.limits, scene.obstacles), self._memory, scene.own
         age_s = np.asarray(scene.own_uncertainty.age_s)
         if len(own) == 1:
             self._slowness.update(own.velocity, float(age_s.max()), memory, dt_s, limits)
@@ -99,15 +101,19 @@ class SafetyFilter:
 
         traffic = Traffic.of(scene, faced, self._traffic, dt_s, limits)
         brakes = Brakes(own, age_s, traffic, memory, dt_s, limits)
-        velocity, met = brakes.keep(velocity)
+        confines = Confines(brakes, scene.obstacles, memory, dt_s, self.limits)
+        velocity, met = confines.keep(velocity)
         index = traffic.names.index(faced) if faced in traffic.names else None
         begun = self._begun(traffic, last)
         late = brakes.too_late(met[:-3])
-        escape = evade(brakes.onset, traffic, late, wish, velocity, begun, index, dt_s, limits)
+        wish = confines.crept(wish) if traffic.names else wish
+        escape = evade(
+            brakes.onset, traffic, late, wish, velocity, begun, index, dt_s, limits, confines.cut
+        )
         evading = np.asarray(escape.threats.any(axis=0))
         if evading.any():
             # The escape was judged against every track, and stopping short of them would spoil it.
-            escaping, stopped = brakes.keep(escape.velocity, evading)
+            escaping, stopped = confines.keep(escape.velocity, evading)
             stopped[:-3] = escape.threats & (escape.velocity != wish).any(axis=1)
             velocity = np.where(evading[:, None], escaping, velocity)
             met = np.where(evading, stopped, met)
@@ -116,6 +122,8 @@ class SafetyFilter:
             dodging = np.asarray(met[:-3].any(axis=0))
             velocity, met = velocity * dodging[:, None], met & dodging
         overridden[_BOUNDARY_ROWS] = boundaries.by_reason(met)
+        for reason, row in confines.overrides():
+            overridden[_ROW[reason], row] |= not hover or met[:-3, row].any()
 
         self._traffic, self._escape = traffic, escape
         self._remember(velocity, brakes.onset, dt_s)

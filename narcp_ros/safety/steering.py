@@ -70,7 +70,7 @@ class Brakes:
         return velocity, met
 
     def _kept(self, velocity: Floats, sights: Sights, rows: Ints) -> tuple[Floats, Bools]:
-        dt_s, limits, cases = self._dt_s, self._limits, [case.take(rows) for case in self._cases]
+        dt_s, limits, cases = self._dt_s, self._limits, [case.take(rows) for case in self.cases]
         met = np.zeros((len(sights.clearance_m) + 3, len(rows)), dtype=bool)
         made, velocity = self._memory.made_of(velocity, limits)[rows], velocity[rows]
         if limits.vehicle_creep:
@@ -83,7 +83,7 @@ class Brakes:
         return velocity, met | curbed
 
     @cached_property
-    def _cases(self) -> list[Motion]:
+    def cases(self) -> list[Motion]:
         """A command may act at once, or only when those still on their way have had their turn."""
         return [self._after(0.0), self.onset] if self._limits.vehicle_delay else [self.onset]
 

@@ -1,27 +1,22 @@
-"""The ground under the drone, from a rangefinder's returns."""
+"""The ground under the drone, from a rangefinder's returns or from the map."""
 
 from collections import deque
-from dataclasses import dataclass
 
 import numpy as np
 
+from narcp_ros.core.obstacles import GroundPlane
 from narcp_ros.core.state import Floats
+from narcp_ros.estimation.mapping.voxels import CELL_M, Contents
 
 FITTED_S = 0.8  # of the latest returns
 STEP_M = 0.6  # a return this far off the plane is a stray or, if it repeats, an edge
 STEADYING_M2 = 0.3  # holds the slope in directions in which the drone has not lately moved
 MAX_SLOPE = 1.0
-
-
-@dataclass(frozen=True)
-class GroundPlane:
-    point: Floats  # on it, under the drone
-    slope: Floats  # along x and y
-    stamp_s: float
-
-    def z_at(self, points: Floats) -> Floats:
-        z: Floats = self.point[2] + (points[..., :2] - self.point[:2]) @ self.slope
-        return z
+NEAR_CELLS = (4, 15)  # squares round the drone, of which the first with ground counts
+LEAST_COLUMNS, ROUGH_M = 3, 0.04  # each for one cell of a square's half width
+FITTING_SHARE = 0.8
+STEEPEST = 0.3  # at which ground beside the drone may rise above it, and still count
+LEAST_HEIGHT_M = 0.4  # the map holds nothing nearer to the drone, so such a ground is a misfit
 
 
 class GroundTrail:
@@ -29,6 +24,7 @@ class GroundTrail:
 
     def __init__(self) -> None:
         self.plane: GroundPlane | None = None
+        self.stamp_s = -np.inf
         self._returns: deque[tuple[float, Floats]] = deque(maxlen=64)
         self._odd_z: float | None = None
 
@@ -46,10 +42,36 @@ class GroundTrail:
         while returns[0][0] < stamp_s - FITTED_S:
             returns.popleft()
         points = np.array([point for _, point in returns])
-        mean = points.mean(axis=0)
-        level, up = (points - mean)[:, :2], points[:, 2] - mean[2]
-        normal = level.T @ level + STEADYING_M2 * np.eye(2)
-        slope = np.linalg.solve(normal, level.T @ up + STEADYING_M2 * slope)
-        slope = slope.clip(-MAX_SLOPE, MAX_SLOPE)
-        z = mean[2] + (point - mean)[:2] @ slope
-        self.plane = GroundPlane(np.array([*point[:2], z]), slope, stamp_s)
+        self.plane, self.stamp_s = _fitted(points, point[:2], slope), stamp_s
+
+
+def mapped_ground(contents: Contents, drone: Floats) -> GroundPlane | None:
+    """A sensor that looks ahead may never have seen the very spot under the drone."""
+    corner = contents.grid.corner
+    place = drone - corner
+    x, y = (place[:2] // CELL_M).astype(int).tolist()
+    for cells in NEAR_CELLS:
+        first = max(x - cells, 0), max(y - cells, 0)
+        around = contents.ground[first[0] : max(x + cells + 1, 0), first[1] : max(y + cells + 1, 0)]
+        columns = np.argwhere(around < place[2] + cells * CELL_M * STEEPEST)
+        if len(columns) < LEAST_COLUMNS * cells:
+            continue
+        z, off = around[tuple(columns.T)], (columns + first + 0.5) * CELL_M - place[:2]
+        points, level = np.column_stack([off, z]), np.zeros(2)
+        plane = _fitted(points, level, level)
+        if (fits := np.abs(z - plane.z_at(points)) < ROUGH_M * cells).mean() > FITTING_SHARE:
+            plane = _fitted(points[fits], level, level)
+        else:  # as by a roof's edge, there are two grounds, and no slope joins them
+            plane = GroundPlane(np.array([0.0, 0.0, np.sort(z)[len(z) // 2]]), level)
+        if plane.point[2] < place[2] - LEAST_HEIGHT_M:
+            return GroundPlane(plane.point + np.array([*drone[:2], corner[2]]), plane.slope)
+    return None
+
+
+def _fitted(points: Floats, under: Floats, usual_slope: Floats) -> GroundPlane:
+    mean = points.mean(axis=0)
+    level, up = (points - mean)[:, :2], points[:, 2] - mean[2]
+    normal = level.T @ level + STEADYING_M2 * np.eye(2)
+    slope = np.linalg.solve(normal, level.T @ up + STEADYING_M2 * usual_slope)
+    slope = slope.clip(-MAX_SLOPE, MAX_SLOPE)
+    return GroundPlane(np.array([*under, mean[2] + (under - mean[:2]) @ slope]), slope)

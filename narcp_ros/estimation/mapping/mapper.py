@@ -1,6 +1,7 @@
 """Sweeps in, and out a scene's obstacles, or the fault of a sensor."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -10,10 +11,10 @@ from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.obstacles import Coverage, Obstacles
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Floats
-from narcp_ros.estimation.mapping.ground import GroundTrail
-from narcp_ros.estimation.mapping.snapshot import MapSnapshot, ground_near_m
+from narcp_ros.estimation.mapping.ground import GroundTrail, mapped_ground
+from narcp_ros.estimation.mapping.snapshot import MapSnapshot
 from narcp_ros.estimation.mapping.sweep import SENSORS, Sweep
-from narcp_ros.estimation.mapping.voxels import Contents, Voxels
+from narcp_ros.estimation.mapping.voxels import NOTHING, Voxels
 from narcp_ros.support.errors import NarcpError, check_choice
 
 SILENT_S = 0.6
@@ -22,9 +23,12 @@ GROUND_HOLDS_S = 2.0  # after the rangefinder's last return
 # A target's body by its kind: the radius, and how far it reaches below and above its position
 BODY_M = (0.9, 1.2, 2.1)
 BODIES_M = {
+    "person": BODY_M,
     **dict.fromkeys(("cyclist", "bicycle", "bike", "motorcycle"), (1.4, 1.2, 2.1)),
-    **dict.fromkeys(("car", "van", "boat"), (3.0, 1.2, 2.5)),
-    **dict.fromkeys(("truck", "lorry", "bus"), (5.0, 2.0, 4.0)),
+    **dict.fromkeys(("car", "boat"), (2.7, 1.5, 1.9)),
+    "van": (3.1, 2.0, 2.6),
+    **dict.fromkeys(("truck", "lorry"), (4.0, 2.0, 3.4)),
+    "bus": (6.0, 2.0, 3.4),
 }
 MOST_BLUR_M = 0.6  # of a target's uncertainty, that widens its body: more would hide trees
 MAX_MOUNT_M = 2.0  # from the drone's centre
@@ -60,7 +64,8 @@ class Mapper:
         """For when the clock or the odometry has leapt. The sensors are still needed."""
         self._heard = dict.fromkeys(self._heard, _Heard())
         self.obstacles: Obstacles | None = None
-        self._map: tuple[Voxels, Contents] | None = None
+        self._voxels: Voxels | None = None
+        self._contents = NOTHING
         self._trail, self._ground_m = GroundTrail(), 0.0
 
     def add(self, sweep: Sweep, scene: Scene | None = None) -> None:
@@ -75,10 +80,6 @@ class Mapper:
         heard = {**self._heard, sweep.sensor: _Heard(sweep.stamp_s, period_s, sweep.coverage)}
         seeing = [heard[name] for name in sorted(heard) if name != "range"]
         drone, bodies = _drone(sweep, scene), _bodies(sweep.stamp_s, scene)
-        if not self._map:
-            voxels = Voxels()
-            self._map = voxels, voxels.contents()
-        voxels, contents = self._map
         if sweep.sensor == "range":
             for point in sweep.in_world():
                 if not _in_a_body(point, bodies):
@@ -86,12 +87,13 @@ class Mapper:
         elif not sweep.blank:
             slowest_s = max(USUAL_PERIOD_S, *(sensor.period_s for sensor in seeing))
             try:
-                voxels.add(sweep, drone, bodies, period_s, slowest_s)
+                self._voxels = self._voxels or Voxels()  # a rangefinder needs no compiler
+                self._voxels.add(sweep, drone, bodies, period_s, slowest_s)
             except NarcpError as error:
                 return self.refuse(sweep.sensor, str(error))
-            self._map = voxels, contents = voxels, voxels.contents()
+            self._contents = self._voxels.contents()
         coverage = tuple(sensor.coverage for sensor in seeing if sensor.coverage)
-        self._publish(contents, coverage, drone, max(sensor.stamp_s for sensor in heard.values()))
+        self._publish(coverage, drone, max(sensor.stamp_s for sensor in heard.values()))
         self._heard = heard
         return None
 
@@ -122,14 +124,11 @@ class Mapper:
         fault = self.fault(scene.time_s)  # first: a sensor counts as heard once it is in the map
         return replace(scene, obstacles=self.obstacles, sensor_fault=fault)
 
-    def _publish(
-        self, contents: Contents, coverage: tuple[Coverage, ...], drone: Floats, stamp_s: float
-    ) -> None:
-        plane = self._trail.plane
-        plane = plane if plane and stamp_s - plane.stamp_s < GROUND_HOLDS_S else None
-        measured_m = float(plane.point[2]) if plane else ground_near_m(contents, drone)
-        self._ground_m = min(self._ground_m, 0.0) if measured_m is None else measured_m
-        self.obstacles = MapSnapshot(contents, plane, coverage, self._ground_m, stamp_s)
+    def _publish(self, coverage: tuple[Coverage, ...], drone: Floats, stamp_s: float) -> None:
+        ranged = stamp_s - self._trail.stamp_s < GROUND_HOLDS_S
+        plane = self._trail.plane if ranged else mapped_ground(self._contents, drone)
+        self._ground_m = float(plane.point[2]) if plane else min(self._ground_m, 0.0)
+        self.obstacles = MapSnapshot(self._contents, plane, coverage, self._ground_m, stamp_s)
 
 
 def _drone(sweep: Sweep, scene: Scene | None) -> Floats:
@@ -146,7 +145,8 @@ def _bodies(stamp_s: float, scene: Scene | None) -> Floats:
     rows = []
     for name, track in scene.tracks.items() if scene else ():
         if scene and name not in scene.lost:
-            states, kind = track.states, track.attributes.get("kind", "").lower()
+            states, words = track.states, f"{track.attributes.get('kind', '')} {name}".lower()
+            kind = next((word for word in re.findall("[a-z]+", words) if word in BODIES_M), "")
             x, y, z = states.position[0] + states.velocity[0] * (stamp_s - scene.time_s)
             radius_m, below_m, above_m = BODIES_M.get(kind, BODY_M)
             blur_m = min(float(np.max(track.uncertainty.radius_m)), MOST_BLUR_M)

@@ -4,25 +4,23 @@ from functools import cached_property
 
 import numpy as np
 
-from narcp_ros.core.obstacles import Coverage, Obstacles
+from narcp_ros.core.obstacles import Coverage, GroundPlane, Obstacles
 from narcp_ros.core.state import Floats
-from narcp_ros.estimation.mapping.ground import GroundPlane
 from narcp_ros.estimation.mapping.voxels import CELL_M, Contents, kernel
 
-PLANE_REACH_M = 15.0  # from the rangefinder's last return
-NEAR_GROUND_CELLS = (1, 4, 15)  # squares round the drone, of which the first with ground counts
+PLANE_REACH_M = 6.0  # within which the ground under the drone stands in for any not mapped
 
 
 class MapSnapshot(Obstacles):
     def __init__(
         self,
         contents: Contents,
-        plane: GroundPlane | None,
+        ground: GroundPlane | None,
         coverage: tuple[Coverage, ...],
         ground_below_m: float,
         stamp_s: float,
     ) -> None:
-        self._contents, self._plane, self.grid = contents, plane, contents.grid
+        self._contents, self.ground, self.grid = contents, ground, contents.grid
         self.coverage, self.ground_below_m, self.stamp_s = coverage, ground_below_m, stamp_s
 
     @cached_property
@@ -34,6 +32,8 @@ class MapSnapshot(Obstacles):
     def nearest(self, starts: Floats, ends: Floats, within_m: float) -> tuple[Floats, Floats]:
         contents, corner = self._contents, self.grid.corner
         shape = np.broadcast_shapes(np.shape(starts), np.shape(ends))[:-1]
+        if not len(contents.points):
+            return np.full(shape, within_m, dtype=float), np.full((*shape, 3), np.nan)
         lines = np.empty((*shape, 2, 3), dtype=np.float32)
         lines[..., 0, :], lines[..., 1, :] = starts - corner, ends - corner
         distance_m, index = np.empty(shape, dtype=np.float32), np.empty(shape, dtype=np.int32)
@@ -52,20 +52,8 @@ class MapSnapshot(Obstacles):
         index *= inside[..., None]
         z = ground[index[..., 0], index[..., 1]] + corner[2]
         z = np.where(inside & (z <= points[..., 2]), z, np.nan)
-        if plane := self._plane:
+        if plane := self.ground:
             off = points[..., :2] - plane.point[:2]
             near = np.hypot(off[..., 0], off[..., 1]) < PLANE_REACH_M
             z = np.where(np.isnan(z) & near, plane.z_at(points), z)
         return z
-
-
-def ground_near_m(contents: Contents, drone: Floats) -> float | None:
-    """A sensor that looks ahead may never have seen the very spot under the drone."""
-    corner = contents.grid.corner
-    x, y = ((drone[:2] - corner[:2]) // CELL_M).astype(int).tolist()
-    for cells in NEAR_GROUND_CELLS:
-        rows, columns = (slice(max(k - cells, 0), max(k + cells + 1, 0)) for k in (x, y))
-        around = contents.ground[rows, columns]
-        if len(below := np.sort(around[around < drone[2] - corner[2]])):
-            return float(below[len(below) // 2] + corner[2])
-    return None

@@ -6,8 +6,10 @@
 
 enum { NX = 160, NY = 160, NZ = 48, BLOCK = 4, BX = NX / BLOCK, BY = NY / BLOCK, BZ = NZ / BLOCK };
 enum { AZIMUTHS = 180, ELEVATIONS = 90, BINS = AZIMUTHS * ELEVATIONS };
+enum { PATCH = 6, PATCHES = BINS / (PATCH * PATCH) }; /* squares of bins */
 enum { UNSEEN, FREE, OCCUPIED };
-enum { FREE_FOR_S = 30 };
+enum { FREE_FOR_S = 31 }; /* all ones, so that an `or` renews it */
+enum { RUN = 8 };         /* cells of a column that are freed together */
 
 #define CELL_M 0.4f
 #define PI 3.14159265f
@@ -19,8 +21,11 @@ enum { FREE_FOR_S = 30 };
 #define IN_PLANE_M 0.15f     /* and sees through what is this near to it */
 #define FIRST_LIFE_S 0.4f    /* for which a new surface must be seen through to be forgotten, */
 #define MOST_LIFE_S 1.5f     /* and an old one: a thin pole slips between beams for a while */
+#define STRAY_SHARE 0.02f    /* of the beams, that may return from anywhere along their way */
 #define LEAST_WEIGHT 0.2f
 #define FROM_ABOVE 0.08f     /* the sine of the least angle at which the ground is recognised */
+
+typedef struct { float range_m, level_m, up_m, azimuth, elevation; } Bearing; /* angles in bins */
 
 typedef struct {
     int32_t cell, hits; /* the hits of this sweep */
@@ -28,6 +33,7 @@ typedef struct {
     float weight;       /* recent hits, fading */
     float life_s;       /* above zero, the cell is occupied */
     int32_t from_above;
+    Bearing bearing;    /* from the sensor, if this sweep has hit it */
 } Voxel;
 
 typedef struct {
@@ -44,7 +50,8 @@ typedef struct {
     int32_t point_count, body_count, planar;
     float origin[3], axes[3][3], drone[3];
     float range_m, dt_s, fading;
-    float strays;          /* expected in 3 x 3 x 3 cells at 1 m from the sensor, by weight */
+    float beams;           /* for each unit of angle, and metre of their length, on average */
+    float sweeps;          /* whose hits a steady weight holds */
     float lowest, highest; /* the elevations between which this sensor has had returns */
 } Sweep;
 
@@ -62,21 +69,28 @@ static inline float angle(float y, float x) {
     return copysignf(x < 0 ? PI - a : a, y);
 }
 
-typedef struct { float range_m, level_m, up_m, azimuth, elevation; } Bearing; /* angles in bins */
+static inline float azimuth_of(float x, float y) { return (angle(y, x) + PI) * (1 / BIN_RAD); }
 
-static inline Bearing bearing_of(float x, float y, float z, int planar) {
-    float level_m = sqrtf(x * x + y * y);
-    return (Bearing){sqrtf(x * x + y * y + z * z), level_m, z, (angle(y, x) + PI) / BIN_RAD,
-                     ((planar ? 1e-3f : angle(z, level_m)) + PI / 2) / BIN_RAD};
+/* `solid` is 0 for a scan, all of whose returns lie in one row of bins, and else 1. */
+static inline float elevation_of(float level_m, float z, float solid) {
+    return (solid * angle(z, level_m) + PI / 2 + 1e-4f) * (1 / BIN_RAD);
 }
 
 static inline Bearing bearing_to(const Sweep *s, const float *at) {
     float d[3] = {at[0] - s->origin[0], at[1] - s->origin[1], at[2] - s->origin[2]};
-    return bearing_of(dot(s->axes[0], d), dot(s->axes[1], d), dot(s->axes[2], d), s->planar);
+    float x = dot(s->axes[0], d), y = dot(s->axes[1], d), z = dot(s->axes[2], d);
+    float level_m = sqrtf(x * x + y * y);
+    return (Bearing){sqrtf(dot(d, d)), level_m, z, azimuth_of(x, y),
+                     elevation_of(level_m, z, !s->planar)};
 }
 
-static inline int bin_of(Bearing b) {
-    return (int)least(b.elevation, ELEVATIONS - 1) * AZIMUTHS + (int)least(b.azimuth, AZIMUTHS - 1);
+static inline int bin_of(float azimuth, float elevation) {
+    return (int)least(elevation, ELEVATIONS - 1) * AZIMUTHS + (int)least(azimuth, AZIMUTHS - 1);
+}
+
+static inline int patch_of(Bearing b) {
+    int bin = bin_of(b.azimuth, b.elevation);
+    return bin / AZIMUTHS / PATCH * (AZIMUTHS / PATCH) + bin % AZIMUTHS / PATCH;
 }
 
 /* Shadows close the gaps between beams, so that a sparse wall is not seen through. */
@@ -129,8 +143,12 @@ static int in_a_body(const Sweep *s, const float *at, float share) {
 }
 
 /* Whether there are more hits in and round a cell than stray returns would explain. */
-static int is_surface(const Map *m, const Sweep *s, const Voxel *v, float range_m) {
-    float strays = s->strays / most(s->planar ? range_m : range_m * range_m, 1);
+static int is_surface(const Map *m, const Sweep *s, const Voxel *v, const float *beams) {
+    /* Strays crowd where beams are short, as towards the ground. */
+    Bearing b = v->bearing;
+    float side_m = 3 * CELL_M, across = side_m / most(b.range_m, 1), patch = PATCH * BIN_RAD;
+    if (!s->planar) across *= across, patch *= patch * most(b.level_m / b.range_m, 0.1f);
+    float strays = STRAY_SHARE * s->sweeps * side_m * across * most(s->beams, beams[patch_of(b)] / patch);
     float needed = most(2.1f, 1 + strays + 4 * sqrtf(strays)), sum = 0, fullest = 0;
     int x = v->cell / (NY * NZ), y = v->cell / NZ % NY, z = v->cell % NZ;
     for (int i = x - (x > 0); i <= x + (x < NX - 1); i++)
@@ -141,11 +159,11 @@ static int is_surface(const Map *m, const Sweep *s, const Voxel *v, float range_
                 sum += weight, fullest = most(fullest, weight);
             }
     /* A few hits beside many are that surface's noise, or strays that lean on it. */
-    if (v->weight < 0.08f * fullest || v->weight < strays / 4) return 0;
+    if (v->weight < most(0.08f * fullest, least(0.4f * fullest, 2.1f)) || v->weight < strays / 4) return 0;
     return v->weight >= 1.45f ? sum >= needed : sum >= 2 * needed + 2 && fullest < 3;
 }
 
-static void weigh(Map *m, const Sweep *s, float *depths) {
+static void weigh(Map *m, const Sweep *s, float *depths, float *beams) {
     for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
         v->weight *= s->fading;
         if (!v->hits) continue;
@@ -157,17 +175,18 @@ static void weigh(Map *m, const Sweep *s, float *depths) {
             /* One stray return must not drag a surface that is known. */
             float share = v->hits / (most(v->weight, v->life_s > 0 ? 2 : 0) + v->hits);
             for (int a = 0; a < 3; a++) v->at[a] += share * (mean[a] - v->at[a]);
-            v->weight += v->hits;
+            v->weight += v->hits, v->bearing = bearing_to(s, v->at);
+            beams[patch_of(v->bearing)] += v->hits / most(v->bearing.range_m, 1);
         }
         memset(v->sum, 0, sizeof v->sum);
     }
 }
 
-static void confirm(Map *m, Sweep *s, float *depths) {
+static void confirm(Map *m, Sweep *s, float *depths, const float *beams) {
     for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
         if (!v->hits) continue;
-        Bearing b = bearing_to(s, v->at);
-        if (!(v->life_s >= MOST_LIFE_S && v->weight > 4) && !is_surface(m, s, v, b.range_m)) {
+        Bearing b = v->bearing;
+        if (!(v->life_s >= MOST_LIFE_S && v->weight > 4) && !is_surface(m, s, v, beams)) {
             v->hits = 0;
             continue;
         }
@@ -186,7 +205,8 @@ static void forget(Map *m, const Sweep *s, float *depths) {
         Voxel *v = m->voxels + n;
         if (v->life_s > 0 && !v->hits) {
             Bearing b = bearing_to(s, v->at);
-            int bin = bin_of(b), in_view = b.range_m < s->limits[bin] - BEYOND_M;
+            int bin = bin_of(b.azimuth, b.elevation);
+            int in_view = b.range_m < s->limits[bin] - BEYOND_M;
             /* A view that is stated too wide must not wipe out what the sensor cannot see. */
             int swept = s->planar ? fabsf(b.up_m) < IN_PLANE_M
                                   : b.elevation > s->lowest - 0.5f && b.elevation < s->highest + 0.5f;
@@ -204,37 +224,56 @@ static void forget(Map *m, const Sweep *s, float *depths) {
     }
 }
 
-static void carve(Map *m, const Sweep *s, const float *restrict depths) {
-    const float reach_m = s->range_m, plane_m = s->planar ? PLANE_M : INFINITY;
-    const float zx = s->axes[0][2], zy = s->axes[1][2], zz = s->axes[2][2];
-    const float bottom_m = CELL_M / 2 - s->origin[2];
-    const int planar = s->planar;
+/* Frees the cells of one column, from `first` on, that lie nearer than their bin's depth. */
+static inline void carve_run(uint8_t *column, int first, const float *base, const float *up,
+                             float solid, float plane_m, const float *depths) {
+    int32_t bins[RUN];
+    float ranges_m2[RUN];
+#pragma omp simd
+    for (int k = 0; k < RUN; k++) {
+        float cells = first + k;
+        float x = base[0] + up[0] * cells, y = base[1] + up[1] * cells, z = base[2] + up[2] * cells;
+        bins[k] = bin_of(azimuth_of(x, y), elevation_of(sqrtf(x * x + y * y), z, solid));
+        ranges_m2[k] = fabsf(z) < plane_m ? x * x + y * y + z * z : INFINITY;
+    }
+    for (int k = 0; k < RUN; k++) {
+        int seen = ranges_m2[k] < depths[bins[k]] * depths[bins[k]];
+        column[first + k] |= -seen & FREE_FOR_S;
+    }
+}
+
+static void carve(Map *m, const Sweep *s, const float *depths) {
+    const float solid = !s->planar, plane_m = s->planar ? PLANE_M : INFINITY;
+    int rows = 0; /* of bins, from the middle to the highest that the sensor covers */
+    while (rows < ELEVATIONS / 2 && s->limits[(ELEVATIONS / 2 + rows) * AZIMUTHS + AZIMUTHS / 2]) rows++;
+    const float reach_up_m = least(s->range_m * sinf(rows * BIN_RAD), plane_m);
+    const float up[3] = {CELL_M * s->axes[0][2], CELL_M * s->axes[1][2], CELL_M * s->axes[2][2]};
     for (int i = 0; i < NX; i++)
         for (int j = 0; j < NY; j++) {
-            float d[3] = {(i + 0.5f) * CELL_M - s->origin[0], (j + 0.5f) * CELL_M - s->origin[1], 0};
-            if (dot(d, d) > reach_m * reach_m) continue;
-            float x = dot(s->axes[0], d), y = dot(s->axes[1], d), z = dot(s->axes[2], d);
+            float d[3] = {(i + 0.5f) * CELL_M - s->origin[0], (j + 0.5f) * CELL_M - s->origin[1],
+                          CELL_M / 2 - s->origin[2]};
+            float left_m2 = s->range_m * s->range_m - d[0] * d[0] - d[1] * d[1];
+            if (left_m2 < 0) continue;
+            float base[3] = {dot(s->axes[0], d), dot(s->axes[1], d), dot(s->axes[2], d)};
             uint8_t *column = m->free_s + (i * NY + j) * NZ;
-            int32_t bins[NZ], seen[NZ];
-            float ranges_m[NZ];
-#pragma omp simd
-            for (int k = 0; k < NZ; k++) {
-                float up_m = bottom_m + k * CELL_M;
-                Bearing b = bearing_of(x + zx * up_m, y + zy * up_m, z + zz * up_m, planar);
-                bins[k] = bin_of(b);
-                ranges_m[k] = fabsf(b.up_m) < plane_m ? b.range_m : INFINITY;
+            for (int first = 0; first < NZ; first += RUN) {
+                float middle = first + (RUN - 1) / 2.0f, half_m = RUN * CELL_M / 2;
+                float off_m = most(fabsf(d[2] + middle * CELL_M) - half_m, 0);
+                uint64_t run; /* most runs were freed in this very second, or are out of view */
+                memcpy(&run, column + first, RUN);
+                if (run != FREE_FOR_S * 0x0101010101010101u && off_m * off_m < left_m2
+                    && fabsf(base[2] + middle * up[2]) < reach_up_m + half_m)
+                    carve_run(column, first, base, up, solid, plane_m, depths);
             }
-            for (int k = 0; k < NZ; k++) seen[k] = ranges_m[k] < depths[bins[k]];
-            for (int k = 0; k < NZ; k++) column[k] = seen[k] ? FREE_FOR_S : column[k];
         }
 }
 
 int add_sweep(Map *m, Sweep *s) {
-    float depths[BINS];
+    float depths[BINS], beams[PATCHES] = {0};
     memcpy(depths, s->limits, sizeof depths);
     int dropped = gather(m, s);
-    weigh(m, s, depths);
-    confirm(m, s, depths);
+    weigh(m, s, depths, beams);
+    confirm(m, s, depths, beams);
     forget(m, s, depths);
     carve(m, s, depths);
     return dropped;
@@ -282,9 +321,10 @@ int snapshot(const Map *m, uint8_t *restrict cells, float *points, int32_t *firs
     for (const Voxel *v = m->voxels; v < end; v++)
         if (v->life_s > 0) {
             memcpy(points + 3 * --firsts[block_of(v->cell)], v->at, sizeof v->at);
-            /* The ground is the lowest in its column, and no foot of a wall. */
+            /* The ground is the lowest in its column, with no air below and no wall above. */
             int z = v->cell % NZ;
-            if (v->from_above && z == lowest[v->cell / NZ] && z + 3 < NZ
+            if (v->from_above && z == lowest[v->cell / NZ] && z >= 2 && z + 3 < NZ
+                && cells[v->cell - 2] == UNSEEN
                 && cells[v->cell + 2] != OCCUPIED && cells[v->cell + 3] != OCCUPIED) {
                 int slot = cells[v->cell + 1] == OCCUPIED ? m->slots[v->cell + 1] : 0;
                 ground[v->cell / NZ] = slot ? (v->at[2] + m->voxels[slot - 1].at[2]) / 2 : v->at[2];

@@ -20,14 +20,12 @@ from narcp_ros.support.errors import NarcpError
 # As in voxels.c
 SHAPE, CELL_M, BLOCK = (160, 160, 48), 0.4, 4
 AZIMUTHS, ELEVATIONS = 180, 90
-VOXEL_BYTES = 44
+VOXEL_BYTES = 64
 
 MAX_VOXELS = 400_000
 MAX_FREED_M = 24.0  # from the sensor; returns count from anywhere in the grid
 ROLL_CELLS = np.array([8, 8, 3])  # that the drone may be off the middle
-STRAY_SHARE = 0.02  # of a sweep's returns, that may lie anywhere along their beams
 FADING_SWEEPS = 2.8  # of the slowest sensor: the time constant with which hits fade
-NEIGHBOURHOOD_M = 3 * CELL_M
 
 
 class _Map(ctypes.Structure):
@@ -42,7 +40,8 @@ class _Sweep(ctypes.Structure):
         *((name, c_void_p) for name in ("points", "limits", "bodies")),
         *((name, c_int32) for name in ("point_count", "body_count", "planar")),
         ("geometry", c_float * 15),
-        *((name, c_float) for name in ("range_m", "dt_s", "fading", "strays", "lowest", "highest")),
+        *((name, c_float) for name in ("range_m", "dt_s", "fading", "beams", "sweeps")),
+        *((name, c_float) for name in ("lowest", "highest")),
     )
 
 
@@ -66,6 +65,14 @@ class Contents:
     points: Points  # one for each occupied cell, block by block
     firsts: NDArray[np.int32]  # where each block's begin
     ground: NDArray[np.float32]  # the z of each column, or NaN
+
+
+NOTHING = Contents(
+    Grid(np.zeros((1, 1, 1), dtype=np.uint8), np.zeros(3), CELL_M),
+    np.empty((0, 3), dtype=np.float32),
+    np.empty(0, dtype=np.int32),
+    np.full((1, 1), np.nan, dtype=np.float32),
+)
 
 
 class Voxels:
@@ -107,7 +114,7 @@ class Voxels:
             *(len(sweep.points), len(bodies32), not coverage.vertical_deg),
             (c_float * 15)(*geometry),
             *(min(coverage.range_m, MAX_FREED_M), dt_s, math.exp(-passed_s / fading_s)),
-            _strays(sweep) / -math.expm1(-dt_s / fading_s),
+            *(_beams(sweep), -1 / math.expm1(-dt_s / fading_s)),
             *self._elevations.get(sweep.sensor, (math.inf, -math.inf)),
         )
         dropped = self._kernel.add_sweep(ctypes.byref(self._map), ctypes.byref(arguments))
@@ -164,11 +171,10 @@ def _limits_m(coverage: Coverage) -> NDArray[np.float32]:
     return (covered * min(coverage.range_m, MAX_FREED_M)).astype(np.float32)
 
 
-def _strays(sweep: Sweep) -> float:
-    """How many of its stray returns may fall in 3 x 3 x 3 cells at 1 m from the sensor."""
+def _beams(sweep: Sweep) -> float:
+    """Its returns for each steradian, or a scan's for each radian, and metre of its range."""
     coverage = sweep.coverage
-    across = NEIGHBOURHOOD_M / math.radians(coverage.level_deg)
+    view = math.radians(coverage.level_deg)
     if coverage.vertical_deg:
-        across *= NEIGHBOURHOOD_M / (2 * math.sin(math.radians(coverage.vertical_deg) / 2))
-    along = NEIGHBOURHOOD_M / min(coverage.range_m, MAX_FREED_M)
-    return STRAY_SHARE * len(sweep.points) * across * along
+        view *= 2 * math.sin(math.radians(coverage.vertical_deg) / 2)
+    return len(sweep.points) / view / min(coverage.range_m, MAX_FREED_M)

@@ -24,7 +24,8 @@ from narcp_ros.support.files import cache_dir
 LIMIT_VARIABLE, DEFAULT_LIMIT_GB = "NARCP_CACHE_GB", 4.0
 EXPORTED = "compiled"  # the folder that `narcp export` adds to a model's own
 _TEMPORARY = "narcp-temporary-cache-"
-ModelKind = Literal["engines", "readers", "speech"]  # the folders that count towards the limit
+# The folders that count towards the limit.
+ModelKind = Literal["engines", "readers", "speech", "detectors"]
 Kind = Literal[ModelKind, "native"]
 Opened = TypeVar("Opened")
 _OURS = re.compile(r"[0-9a-f]{24}")  # a model's name starts with its digest

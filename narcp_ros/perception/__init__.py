@@ -1,0 +1,1 @@
+"""From pictures to tracks. Needs the `camera` extra, but neither torch nor ROS."""

@@ -1,0 +1,136 @@
+"""One thing that is being tracked: where it is, how it looks, and how sure that is."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from typing import Any, Generic, TypeVar
+
+from narcp_ros.perception.appearance import Appearance
+from narcp_ros.perception.boxes import Box, Picture
+from narcp_ros.perception.correlation import CorrelationFilter
+from narcp_ros.perception.detection import Detection
+from narcp_ros.perception.kinds import DRESSED, PEOPLE
+from narcp_ros.perception.motion import Motion, Shot
+
+AnyMotion = TypeVar("AnyMotion", bound=Motion[Any])
+
+CONFIRMING_HITS = 3
+KEPT_SHOTS = 64  # for detections that come late
+LEAST_STRENGTH = 0.2  # of the correlation filter's answer
+HOLDING, LEARNING = 0.55, 0.8  # shares of its usual strength, from which it is believed and learns
+UNLIKE = 0.55  # a likeness below this is another thing's
+LEARNING_PER_S = 0.4
+
+
+class Thing(Generic[AnyMotion]):
+    """Attributes:
+    name: Given once it is confirmed.
+    strangers: Those that were seen elsewhere at the same time, and so can never be this one.
+    """
+
+    def __init__(self, motion: AnyMotion, shot: Shot, box: Box) -> None:
+        self.name = ""
+        self.motion = self.last_seen = motion
+        self.past: deque[tuple[float, AnyMotion]] = deque([(shot.stamp_s, motion)], KEPT_SHOTS)
+        self.seen_s = self.detected_s = self.looked_s = shot.stamp_s
+        self.hits = self.misses = 0  # detections in all, and looks without one since the last
+        self.reliability = 0.0  # how often the detector has found it of late, before those misses
+        self.lost = False
+        self.votes: Counter[str] = Counter()
+        self.strangers: set[Thing[AnyMotion]] = set()
+        self.usual = self.lately = (
+            None if shot.picture is None else Appearance.of(shot.picture, box)
+        )
+        self._filter = None if shot.picture is None else CorrelationFilter(shot.picture, box)
+        self._strength, self._learned = 0.6, 1
+
+    @property
+    def kind(self) -> str:
+        """A rider's cycle is often missed, and seldom imagined."""
+        weighed = {k: votes * (3 if k in PEOPLE[1:] else 1) for k, votes in self.votes.items()}
+        return max(weighed, key=weighed.__getitem__, default="")
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        colours = self.usual.colours(self.kind in DRESSED) if self.usual else {}
+        return {"kind": self.kind, **colours}
+
+    @property
+    def is_missed(self) -> bool:
+        """The detector used to find it and no longer does, so the filter may hold something else."""
+        return self.misses >= 3 and self.reliability > 0.5
+
+    def motion_at(self, stamp_s: float) -> AnyMotion | None:
+        return next((motion for then_s, motion in reversed(self.past) if then_s == stamp_s), None)
+
+    def likeness(self, other: Appearance | None) -> float | None:
+        """None without pictures."""
+        if not (other and self.usual and self.lately):
+            return None
+        return max(self.usual.likeness(other), self.lately.likeness(other))
+
+    def move_to(self, shot: Shot) -> None:
+        self.motion = self.motion.ahead(shot)
+        self.past.append((shot.stamp_s, self.motion))
+
+    def hold(self, shot: Shot, crowded: bool, resizing: bool) -> None:
+        """Find it in the newest shot by the correlation filter. If `crowded`, learn nothing."""
+        picture, near = shot.picture, self.motion.box
+        if picture is None or not (self._filter and near) or near.share_in(shot.whole) < 0.3:
+            return
+        spread_px = 3 * self.motion.spread_px + 0.3 * near.side
+        box, strength = self._filter.find(picture, near, spread_px, resizing and not crowded)
+        wary = crowded or self.lost or self.is_missed
+        if strength < max(LEAST_STRENGTH, (LEARNING if wary else HOLDING) * self._strength):
+            return
+        looks = Appearance.of(picture, box)
+        if (self.likeness(looks) or 0.0) < UNLIKE + 0.2 * wary:
+            return
+        sure = min(strength / (LEARNING * self._strength), 1.0) ** 3
+        seconds = min(shot.stamp_s - self.seen_s, 0.2)
+        self._note_seen(self.motion.held(box, sure), shot.stamp_s)
+        if not (crowded or self.is_missed):
+            self._filter.learn(picture, box, max(LEARNING_PER_S * seconds, 0.02) * sure)
+            self._strength += 0.05 * sure * (strength - self._strength)
+            if self.lately and self.reliability < 0.5:  # no detector will do it
+                self.lately = self.lately.towards(looks, LEARNING_PER_S * seconds * sure)
+
+    def note_detected(
+        self, detection: Detection, shot: Shot, looks: Appearance | None, crowded: bool
+    ) -> None:
+        """Goes back to that shot: what was held since then came from the box that this corrects."""
+        before = self.motion_at(shot.stamp_s) or self.motion
+        agrees = before.box is not None and before.box.overlap(detection.box) > 0.45
+        was_held = agrees and self.seen_s >= shot.stamp_s
+        while self.past[-1][0] > shot.stamp_s:
+            self.past.pop()
+        self.votes[detection.kind] += 1
+        self._note_seen(before.detected(detection._replace(kind=self.kind)), shot.stamp_s)
+        self.reliability += 0.25 * (1 / max(self.misses, 1) - self.reliability)
+        self.detected_s, self.hits, self.misses = shot.stamp_s, self.hits + 1, 0
+        if shot.picture is not None and looks and not crowded and (box := self.motion.box):
+            self._learn(shot.picture, box, looks, was_held)
+
+    def become(self, other: Thing[AnyMotion]) -> None:
+        """Go on from where `other` is, which has turned out to be this one."""
+        self.motion, self.last_seen = other.motion, other.last_seen
+        self.past = other.past
+        self.seen_s, self.detected_s, self.looked_s = other.seen_s, other.detected_s, other.looked_s
+        self.lately, self._filter, self._strength = other.lately, other._filter, other._strength
+        self.lost, self.misses = False, 0
+        self.strangers |= other.strangers
+        for stranger in other.strangers:
+            stranger.strangers.add(self)
+
+    def _note_seen(self, motion: AnyMotion, stamp_s: float) -> None:
+        self.motion = self.last_seen = motion
+        self.past[-1], self.seen_s, self.lost = (stamp_s, motion), stamp_s, False
+
+    def _learn(self, picture: Picture, box: Box, looks: Appearance, was_held: bool) -> None:
+        self._learned += 1
+        self.usual = (self.usual or looks).towards(looks, max(1 / self._learned, 0.02))
+        self.lately = (self.lately or looks).towards(looks, 0.3)
+        if self._filter is None:
+            self._filter = CorrelationFilter(picture, box)
+        else:
+            self._filter.learn(picture, box, 0.1 if was_held else 0.5)

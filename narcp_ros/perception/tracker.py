@@ -1,0 +1,224 @@
+"""Who is who, from one picture to the next. Where that is not clear, a thing is lost.
+
+A detection goes to a thing that was seen a moment ago, or else starts a new one. A new one that is
+confirmed takes the name of a lost one only if it looks the same, could have got there, and has no
+rival.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from narcp_ros.perception.appearance import Appearance
+from narcp_ros.perception.boxes import Box
+from narcp_ros.perception.detection import Detection
+from narcp_ros.perception.kinds import family_of
+from narcp_ros.perception.motion import Patience, Shot
+from narcp_ros.perception.thing import CONFIRMING_HITS, UNLIKE, AnyMotion, Thing
+
+ThisShot = TypeVar("ThisShot", bound=Shot)
+
+MAX_THINGS = 48
+STARTING_SCORE, SURE_SCORE = 0.7, 0.85
+MAX_MISFIT = 16.0
+# Costs are negative log-likelihoods.
+UNLIKENESS_COST = 15.0  # of a likeness of 0
+CLEAR_COST = 1.5  # by less than this, a choice between two would be a guess
+SAME, SAME_MUCH_LATER, MUCH_LATER_S = 0.72, 0.85, 10.0  # the likeness of one that comes back
+UNSEEN_RETURN_S = 3.0  # without pictures, nothing later can be known again
+TENTATIVE_S = 3.0  # for which an unconfirmed thing waits for its next detection
+
+
+class Tracker(Generic[ThisShot, AnyMotion]):
+    """Call `advance` with each shot in turn, and `detected` with any recent one.
+
+    Args:
+        start: The motion of a new thing, or None for what is not to be tracked.
+        resizing: Whether the correlation filter must find the size too.
+    """
+
+    def __init__(
+        self,
+        start: Callable[[Detection, ThisShot], AnyMotion | None],
+        patience: Patience,
+        resizing: bool = False,
+    ) -> None:
+        self.things: list[Thing[AnyMotion]] = []
+        self.followed: Thing[AnyMotion] | None = None  # which is never forgotten for room
+        self._start, self._patience, self._resizing = start, patience, resizing
+        self._counts: Counter[str] = Counter()
+
+    def advance(self, shot: ThisShot, most_held: int = 6) -> None:
+        """Only so many get a correlation filter's time: the followed one, then the largest."""
+        self._forget(shot.stamp_s)
+        for thing in self.things:
+            thing.move_to(shot)
+        boxes = self._boxes(shot.stamp_s)
+        holdable = [thing for thing in self.things if self._may_be_held(thing, shot.stamp_s)]
+        holdable.sort(key=lambda t: (t is not self.followed, -boxes[t].area if t in boxes else 0))
+        for thing in holdable[:most_held]:
+            others = [box for other, box in boxes.items() if other in thing.strangers]
+            crowded = thing in boxes and _is_crowded(boxes[thing], others)
+            thing.hold(shot, crowded, self._resizing and thing is self.followed)
+        for thing in self.things:
+            thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
+
+    def detected(self, shot: ThisShot, detections: Sequence[Detection], window: Box) -> None:
+        """What a look through `window` found in a shot that `advance` has had."""
+        picture, stamp_s, boxes = shot.picture, shot.stamp_s, self._boxes(shot.stamp_s)
+        looks = [None if picture is None else Appearance.of(picture, d.box) for d in detections]
+        things = list(boxes)
+        costs = np.array(
+            [
+                [_cost(t, stamp_s, *two) for two in zip(detections, looks, strict=True)]
+                for t in things
+            ]
+        ).reshape(len(things), len(detections))
+        clear, unclear = _pairs(
+            costs,
+            lambda first, second: things[first] in things[second].strangers,
+            lambda first, second: detections[first].box.overlap(detections[second].box) < 0.1,
+        )
+        for thing, box in boxes.items():
+            if box.within(shot.whole).within(window).area > 0.7 * box.area:
+                thing.looked_s, thing.misses = stamp_s, thing.misses + 1
+        for column, (detection, look) in enumerate(zip(detections, looks, strict=True)):
+            if column in clear:
+                thing = things[clear[column]]
+                others = {t: box for t, box in boxes.items() if t is not thing}
+                near = [box for other, box in others.items() if other in thing.strangers]
+                thing.note_detected(detection, shot, look, _is_crowded(detection.box, near))
+                for other, box in others.items():
+                    if box.overlap(detection.box) < 0.05 and other.misses <= 1:
+                        thing.strangers.add(other)
+                        other.strangers.add(thing)
+            elif column not in unclear and detection.score >= STARTING_SCORE:
+                self._add(detection, shot)
+        self._drop_twins(stamp_s)
+        self._recognise(stamp_s)
+        for thing in self.things:
+            if not thing.name and thing.hits >= CONFIRMING_HITS:
+                self._counts[thing.kind] += 1
+                thing.name = f"{thing.kind} {self._counts[thing.kind]}"
+
+    def _add(self, detection: Detection, shot: ThisShot) -> None:
+        if len(self.things) >= MAX_THINGS:
+            spare = [thing for thing in self.things if thing.lost and thing is not self.followed]
+            if not spare:
+                return
+            self._drop(min(spare, key=lambda thing: thing.seen_s))
+        if motion := self._start(detection, shot):
+            self.things.append(thing := Thing(motion, shot, detection.box))
+            thing.votes[detection.kind] = thing.hits = 1
+
+    def _drop_twins(self, stamp_s: float) -> None:
+        """Two boxes for one thing may have started two. `things` has the older first."""
+        for (old, its), (new, box) in combinations(self._boxes(stamp_s).items(), 2):
+            same = family_of(old.kind) == family_of(new.kind) and new not in old.strangers
+            twin = same and old.detected_s == stamp_s and box.overlap(its) > 0.3
+            if twin and new in self.things and new is not self.followed:
+                self._drop(new)
+
+    def _drop(self, thing: Thing[AnyMotion]) -> None:
+        self.things.remove(thing)
+        for other in self.things:
+            other.strangers.discard(thing)
+
+    def _boxes(self, stamp_s: float) -> dict[Thing[AnyMotion], Box]:
+        """Of those that are not lost."""
+        motions = ((thing, thing.motion_at(stamp_s)) for thing in self.things if not thing.lost)
+        return {thing: motion.box for thing, motion in motions if motion and motion.box}
+
+    def _may_be_held(self, thing: Thing[AnyMotion], stamp_s: float) -> bool:
+        if thing is self.followed and thing.hits < CONFIRMING_HITS:
+            return True  # the detector does not know such a thing, so nothing else can find it
+        return not thing.lost and stamp_s - thing.detected_s <= self._patience.unconfirmed_s
+
+    def _forget(self, stamp_s: float) -> None:
+        for thing in list(self.things):
+            if thing.name:
+                gone = stamp_s - thing.seen_s > self._patience.remembered_s
+            else:
+                gone = thing.misses >= 2 or stamp_s - thing.detected_s > TENTATIVE_S
+            if gone and thing is not self.followed:
+                self._drop(thing)
+
+    def _recognise(self, stamp_s: float) -> None:
+        missing = [t for t in self.things if t.name and t.hits and (t.lost or t.is_missed)]
+        present = [t for t in self.things if t.hits >= 2 and t not in missing and not t.lost]
+        costs = np.array([[_return_cost(old, new, stamp_s) for new in present] for old in missing])
+        clear, _ = _pairs(costs.reshape(len(missing), len(present)))
+        for column, row in clear.items():
+            new = present[column]
+            if new.hits >= CONFIRMING_HITS and new.detected_s == stamp_s:
+                missing[row].become(new)
+                self._drop(new)
+
+
+def _is_crowded(box: Box, others: Sequence[Box]) -> bool:
+    return any(box.share_in(other) > 0.25 and box.area > other.area / 4 for other in others)
+
+
+def _cost(thing: Thing[Any], stamp_s: float, found: Detection, looks: Appearance | None) -> float:
+    motion = thing.motion_at(stamp_s)
+    if thing.name and thing.hits < CONFIRMING_HITS:  # the user's box may be round anything
+        fits = motion and found.score >= SURE_SCORE and found.box.overlap(motion.box) > 0.5
+    else:
+        fits = family_of(thing.kind) == family_of(found.kind)
+    if not (motion and fits):
+        return np.inf
+    misfit, likeness = motion.misfit(found.box), thing.likeness(looks)
+    # After a gap, its place says less, so its looks must say more.
+    least = UNLIKE + (SAME - UNLIKE) * min(max(stamp_s - thing.seen_s - 0.2, 0.0) / 0.6, 1.0)
+    if misfit > MAX_MISFIT or (likeness is not None and likeness < least):
+        return np.inf
+    unlike = UNLIKENESS_COST * (1 - likeness) if likeness is not None else 0.0
+    return float(misfit / 2 + unlike + 2 * CLEAR_COST * (not thing.name))
+
+
+def _return_cost(old: Thing[Any], new: Thing[Any], stamp_s: float) -> float:
+    motion, found = old.motion_at(stamp_s), new.motion_at(stamp_s)
+    if new in old.strangers or not (motion and found and found.box):
+        return np.inf
+    gap_s, likeness = stamp_s - old.detected_s, old.likeness(new.lately)
+    if likeness is None:
+        alike = gap_s <= UNSEEN_RETURN_S
+    else:
+        alike = likeness >= SAME + (SAME_MUCH_LATER - SAME) * min(gap_s / MUCH_LATER_S, 1.0)
+    misfit = motion.misfit(found.box)
+    if not alike or family_of(old.kind) != family_of(new.kind) or misfit > MAX_MISFIT:
+        return np.inf
+    return float(misfit / 2 + UNLIKENESS_COST * (1 - (likeness or 1.0)))
+
+
+def _pairs(
+    costs: np.ndarray,
+    rows_differ: Callable[[int, int], bool] = lambda *_: True,
+    columns_differ: Callable[[int, int], bool] = lambda *_: True,
+) -> tuple[dict[int, int], set[int]]:
+    """Each column's row, cheapest first; and the columns that could as well go to another.
+
+    Two that may be one and the same thing are no rivals.
+    """
+    left, chosen = costs.copy(), {}
+    while left.size and np.isfinite(left.min()):
+        row, column = divmod(int(left.argmin()), left.shape[1])
+        chosen[column] = row
+        left[row], left[:, column] = np.inf, np.inf
+    column_of, unclear = {row: column for column, row in chosen.items()}, set()
+    for column, row in chosen.items():
+        for rival in set(range(len(costs))) - {row}:
+            extra = costs[rival, column] - costs[row, column]
+            if (its := column_of.get(rival)) is not None:
+                extra += costs[row, its] - costs[rival, its]
+            if extra < CLEAR_COST and rows_differ(row, rival):
+                unclear.add(column)
+        for spare in set(range(costs.shape[1])) - chosen.keys():
+            if costs[row, spare] - costs[row, column] < CLEAR_COST and columns_differ(
+                column, spare
+            ):
+                unclear |= {column, spare}
+    return {column: row for column, row in chosen.items() if column not in unclear}, unclear

@@ -1,19 +1,26 @@
-"""States and commands as standard ROS messages, and back."""
+"""States, commands and clouds as standard ROS messages, and back."""
 
+import array
 import importlib
+from collections.abc import Sequence
 from types import ModuleType
 
+import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Header
 
 from narcp_ros.core.rotation import Quaternion, from_yaw, inverse, rotate
-from narcp_ros.core.state import Command, State
+from narcp_ros.core.state import Command, Floats, State
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
 
 __all__ = [
     "InvalidState",
+    "cloud_message",
     "command_from_twist",
+    "float_bytes",
     "generated_messages",
     "generated_services",
     "odometry_from_state",
@@ -88,3 +95,18 @@ def command_from_twist(message: TwistStamped) -> Command:
     """The numbers as they came: the caller decides what to do about NaN."""
     linear = message.twist.linear
     return Command((linear.x, linear.y, linear.z), message.twist.angular.z)
+
+
+def float_bytes(values: Floats) -> "array.array[int]":
+    """As rclpy takes them without looking at each."""
+    return array.array("B", np.asarray(values, "<f4").tobytes())
+
+
+def cloud_message(header: Header, rows: Floats, names: Sequence[str] = "xyz") -> PointCloud2:
+    fields = [
+        PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+        for index, name in enumerate(names)
+    ]
+    cloud = PointCloud2(header=header, height=1, width=len(rows), fields=fields, is_dense=True)
+    cloud.point_step, cloud.row_step, cloud.data = 4 * len(names), 4 * rows.size, float_bytes(rows)
+    return cloud

@@ -7,11 +7,11 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, Range
 from std_msgs.msg import Header
 
-from narcp_ros.bridges.ros_messages import stamp_at
+from narcp_ros.bridges.ros_messages import cloud_message, float_bytes, stamp_at
 from narcp_ros.estimation.mapping.intake import INFO_TOPIC, TOPICS
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.nodes.sensor_topics import SENSOR_TYPES, cloud_message, float_bytes
+from narcp_ros.nodes.sensor_topics import SENSOR_TYPES
 from narcp_ros.sim.scenery.rig import Capture, SensorRig
 from narcp_ros.sim.scenery.sensors import DepthCamera, LevelScan, Rangefinder
 

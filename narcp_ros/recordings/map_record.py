@@ -23,12 +23,12 @@ class MapRecord:
     """Past its limits it takes no more.
 
     Attributes:
-        squares: By their indices, when each was first occupied near the drone's height.
+        squares: By their indices, the first point near the drone's height in each, and its time.
         ways: From each time on. An empty one is straight.
         sights: Each time, the line from the drone to its target, and whether that was clear.
     """
 
-    squares: dict[tuple[int, int], float] = field(default_factory=dict)
+    squares: dict[tuple[int, int], tuple[float, float, float]] = field(default_factory=dict)
     ways: list[tuple[float, Line]] = field(default_factory=list)
     sights: list[tuple[float, Line, bool]] = field(default_factory=list)
 
@@ -38,8 +38,7 @@ class MapRecord:
     @property
     def dots(self) -> Floats:
         """Rows of x, y and the time, one for each square."""
-        centres = (np.reshape(list(self.squares), (-1, 2)) + 0.5) * SQUARE_M
-        return np.column_stack([centres, list(self.squares.values())])
+        return np.reshape(list(self.squares.values()), (-1, 3))
 
     def add_dots(self, time_s: float, dots: Any) -> Line:
         """Returns those that fall in new squares."""
@@ -47,7 +46,7 @@ class MapRecord:
         for x, y in line_of(dots):
             square = int(x // SQUARE_M), int(y // SQUARE_M)
             if square not in self.squares and len(self.squares) < MAX_SQUARES:
-                self.squares[square] = time_s
+                self.squares[square] = x, y, time_s
                 new.append([x, y])
         return new
 

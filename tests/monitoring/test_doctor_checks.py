@@ -6,7 +6,14 @@ from narcp_ros import NarcpError, load_pilot
 from narcp_ros.tools.doctor.graph import check_graph
 from narcp_ros.tools.doctor.latency import check_latency
 from narcp_ros.tools.monitor.layouts import layout_for
-from narcp_ros.tools.monitor.survey import TARGET_TOPICS, Diagnostic, Endpoint, Survey, Topic
+from narcp_ros.tools.monitor.survey import (
+    TARGET_TOPICS,
+    Diagnostic,
+    Endpoint,
+    NodeSettings,
+    Survey,
+    Topic,
+)
 from narcp_ros.tools.monitor.view import plain
 
 ODOMETRY, TWIST = "nav_msgs/msg/Odometry", "geometry_msgs/msg/TwistStamped"
@@ -141,3 +148,15 @@ def test_the_perspective_plots_fields_that_exist(tmp_path):
     assert len(plotted) == 4
     for name, field in plotted:
         assert getattr(msg, name.title()).get_fields_and_field_types()[field] == "double"
+
+
+def test_the_doctor_knows_the_range_sensors():
+    def with_row(**values):
+        values = {"points accepted": "9", "obstacle_range": "9", "obstacle_view": "9, 9", **values}
+        return survey_with(diagnostics={"policy: obstacles": Diagnostic(0, "", values, 3.0)})
+
+    assert complaints(with_row(obstacle_sensors="points", p99_ms="80")) == []
+    assert "Set obstacle_sensors to [points]" in complaints(with_row())[0]
+    assert "400 ms old" in complaints(with_row(obstacle_sensors="points", p99_ms="400"))[0]
+    unheard = survey_with(settings=NodeSettings(), sensors_elsewhere=["/livox/lidar"])
+    assert "to one of: /livox/lidar" in complaints(unheard)[0]

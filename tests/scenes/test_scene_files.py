@@ -119,3 +119,19 @@ def test_the_manuals_scene_reads(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "scenes.md").read_text(encoding="utf-8")
     plan = read(tmp_path, manual.partition("```yaml")[2].partition("```")[0])
     assert list(plan.targets) == ["rider", "red van"] and len(plan.orders) == 2
+
+
+def test_things_stand_on_the_terrain_and_bring_sensors_unless_the_file_says_none(tmp_path):
+    text = "terrain: {profile: [[0, 0], [40, 10]]}\ntrees: [{at: [20, 9], height: 8}]\n"
+    text += VAN % "velocity: [4, 0, 0], follows_ground: true"
+    plan = read(tmp_path, text)
+    np.testing.assert_allclose(plan.landscape.spheres, [[20, 9, 5 + 8 - 2, 2]])
+    np.testing.assert_allclose(after(plan, 5).target.to_array()[0, :6], [20, 0, 5, 4, 0, 1])
+    assert [sensor.kind for sensor in plan.sensors] == ["points", "range"]
+    assert (
+        read(tmp_path, f"{text}\nsensors: None").sensors
+        == read(tmp_path, "seconds: 5").sensors
+        == ()
+    )
+    [camera] = read(tmp_path, "sensors: [{Kind: Depth, range: 6, silent: [1, 2]}]").sensors
+    assert (camera.range_m, camera.silent_s, camera.view_deg) == (6, (1, 2), (87, 58))

@@ -10,14 +10,14 @@ from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
-from narcp_ros.bridges.ros_messages import stamp_at
+from narcp_ros.bridges.ros_messages import cloud_message, stamp_at
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Vector
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
-from narcp_ros.nodes.sensor_topics import VIEW_TYPES, cloud_message
+from narcp_ros.nodes.sensor_topics import VIEW_TYPES
 from narcp_ros.recordings.map_record import HIDDEN, MAP_TOPIC, SIGHT_TOPIC, WAY_TOPIC
 
 DRAW_S, MAP_S = 0.25, 1.0

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from narcp_ros.core.place import Place
 from narcp_ros.core.obstacles import Obstacles, over_ground
+from narcp_ros.core.place import Place
 from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import Floats, States
 from narcp_ros.guidance.answers import answer

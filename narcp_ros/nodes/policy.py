@@ -18,6 +18,7 @@ from rclpy.duration import Duration
 from rclpy.parameter import Parameter
 from std_msgs.msg import Float64, Header, String
 from std_srvs.srv import SetBool
+from threadpoolctl import threadpool_limits
 
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
 from narcp_ros.control.in_charge import BridgeReport
@@ -271,4 +272,5 @@ class PolicyNode(NarcpNode):
 
 def main(argv: Sequence[str] | None = None) -> int:
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    threadpool_limits(1, "blas")  # after any product, its other threads would spin for many periods
     return run_node(PolicyNode, argv)

@@ -1,6 +1,7 @@
 """The fields of Decision.msg and TaskDecision.msg, for the node and for simulated bags."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from narcp_ros.tasks import FlightTask, Observation
 from narcp_ros.tasks.pursuit.observation import ERRORS, RATES
 
 TOPICS = {"Decision": "narcp/decision", "TaskDecision": "narcp/task_decision"}
+
+
+@lru_cache(maxsize=1)  # a step stands for many periods
+def _readback(step: Order | None) -> str:
+    return step.readback if step else ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Decided:
         numbers = {name: row[name] for name in row if self.seen[name].dtype.kind in "fiub"}
         return {
             "task": self.task.name,
-            "order": self.step.readback if self.step else "",
+            "order": _readback(self.step),
             "axes": list(self.task.language.axes),
             "columns": [f"{n}{list(v.shape) if v.ndim else ''}" for n, v in numbers.items()],
             "numbers": np.concatenate(list(numbers.values()), axis=None, dtype=float),

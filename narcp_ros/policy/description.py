@@ -16,7 +16,7 @@ class Description:
     """One thread may `update` it while another decides.
 
     Args:
-        prepare: Computes the start of the prompts for these labels, which takes several periods.
+        prepare: Computes the start of the prompts for these labels, which takes milliseconds.
     """
 
     def __init__(self, prepare: Callable[[Mapping[str, str]], None]) -> None:
@@ -34,7 +34,10 @@ class Description:
 
     def update(self, columns: Columns, wait: bool) -> None:
         """Unless `wait`, the old words stay until a thread has prepared the new ones."""
-        if wait or columns is self._columns:  # the next decision prepares them
+        if columns is self._columns:
+            return
+        if wait:
+            self._prepare(_labels(columns))
             self._columns = columns
         elif not (self._preparing and self._preparing.is_alive()):
             if _labels(columns) != _labels(self._columns):

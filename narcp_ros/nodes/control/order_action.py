@@ -51,6 +51,10 @@ class OrderAction:
             cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
 
+    @property
+    def has_goals(self) -> bool:
+        return bool(self._goals)
+
     def update(self, progress: Callable[[], Progress], frame: str) -> None:
         """Give feedback, and end the goals that are over."""
         for goal in list(self._goals):

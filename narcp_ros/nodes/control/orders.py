@@ -1,6 +1,11 @@
-"""The policy node's topics, services and action for orders. The executor serves them all."""
+"""The policy node's topics, services and action for orders.
+
+A thread of its own reads the topic and tells the news. On a timer, the executor would take Python
+from the control thread for over a millisecond each time, so it is woken only to answer a caller.
+"""
 
 import json
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -20,7 +25,6 @@ from narcp_ros.guidance.itinerary import STOP
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.order_action import OrderAction
-from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
 from narcp_ros.orders.order import Order, OrderRefused, find_target
@@ -84,13 +88,20 @@ class Orders:
         self._action = None
         if actions and messages:
             self._action = OrderAction(node, actions, messages, self._take, self._stop)
-        node.create_timer(min(POLL_S, loop.period_s / 2), self._tick, clock=steady_clock())
+        self._wake = node.create_guard_condition(self._answer)
+        self._turn, self._closing = threading.Lock(), threading.Event()
+        self._lookout = threading.Thread(
+            target=self._look_out, args=[min(POLL_S, loop.period_s / 2)], name="words", daemon=True
+        )
         if preload:
             self._reader.start()
         if first:
             self._take(first)
+        self._lookout.start()
 
     def close(self) -> None:
+        self._closing.set()
+        self._lookout.join()
         self.desk.close()
         self._reader.close()
         if self._action:
@@ -106,14 +117,28 @@ class Orders:
         if self._taken <= MAX_TAKEN or self.desk.calls_for_hold(message.data):
             self._take(message.data)
 
+    def _look_out(self, every_s: float) -> None:
+        told_s = 0.0
+        try:
+            while not self._closing.wait(every_s):
+                self._look()
+                if time.monotonic() - told_s >= POLL_S:
+                    told_s = time.monotonic()
+                    self._tell()
+                    if self._unanswered or (self._action and self._action.has_goals):
+                        self._wake.trigger()
+        except Exception as error:  # the node must not fly on deaf
+            self._node.stop(error)
+
     def _look(self) -> None:
-        self._taken, stale_s = 0, time.monotonic() - TWIN_S
-        for key, heard_s in list(self._twins.items()):
-            while heard_s and heard_s[0] < stale_s:
-                heard_s.popleft()
-            if not heard_s:
-                del self._twins[key]
-        self._inputs.poll(0.0, simulated=True)
+        with self._turn:
+            self._taken, stale_s = 0, time.monotonic() - TWIN_S
+            for key, heard_s in list(self._twins.items()):
+                while heard_s and heard_s[0] < stale_s:
+                    heard_s.popleft()
+                if not heard_s:
+                    del self._twins[key]
+            self._inputs.poll(0.0, simulated=True)
 
     def _take(
         self,
@@ -159,16 +184,19 @@ class Orders:
         response.success, response.message = self.desk.confirm(request.data)
         return response
 
-    def _tick(self) -> None:
-        self._look()
+    def _answer(self) -> None:
         # Taken first, so that no answer goes out before its order can be confirmed.
         answers = [self._unanswered.popleft() for _ in range(len(self._unanswered))]
-        for text in self.desk.sentences():
-            self._readback.publish(String(data=text))
+        self._tell()
         for answered, reply in answers:
             answered.set_result(reply)
         if self._action:
             self._action.update(self._guidance.progress, self.frame)
-        if (standing := self._guidance.progress().standing) != self._shown:
-            self._shown = standing
-            self._standing.publish(String(data=standing.readback if standing else ""))
+
+    def _tell(self) -> None:
+        with self._turn:
+            for text in self.desk.sentences():
+                self._readback.publish(String(data=text))
+            if (standing := self._guidance.progress().standing) != self._shown:
+                self._shown = standing
+                self._standing.publish(String(data=standing.readback if standing else ""))

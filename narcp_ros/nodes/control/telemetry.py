@@ -56,8 +56,12 @@ class Telemetry:
             )
         )
         self._publish_latency(header, period, counts)
+        # These messages cost as much as the decision itself, and none is kept for a late reader.
+        heard = any(each.get_subscription_count() for each in self._decisions.values())
         for answer in period.answers:
-            self._publish_decision(answer, flown=answer is period.flown)
+            if heard:
+                self._publish_decision(answer, flown=answer is period.flown)
+            self._sequence += 1
 
     def _publish_latency(self, header: Header, period: Period, counts: Counts) -> None:
         message = self._messages.Latency(
@@ -91,7 +95,6 @@ class Telemetry:
             flown=flown,
             seed=self._seed,
         )
-        self._sequence += 1
         for kind, fields in messages.items():
             if publisher := self._decisions.get(kind):
                 # rosidl checks the types of a sequence's items, which numpy's would fail.

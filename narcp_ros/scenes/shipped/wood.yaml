@@ -14,3 +14,4 @@ targets:
     waypoints: [[20, 4, 1.2], [38, -8, 1.2], [55, 6, 1.2], [72, 2, 1.2]]
 orders:
   0: follow the walker, 6 m out and 2 m up
+  15: follow the walker on the left, 6 m out and 2 m up

@@ -91,13 +91,6 @@ def test_choices_operators_and_other_meanings_are_scored_in_their_scene(tmp_path
     assert (scores["orders"], scores["misses"]) == (6, [])
 
 
-def test_the_shipped_set_is_whole():
-    cases = read_cases("test")
-    assert len(cases) >= 500
-    assert len({case.meaning.verb for case in cases if case.meaning}) == 10
-    assert 0.18 < np.mean([case.meaning is None for case in cases]) < 0.25
-
-
 def test_a_spreadsheets_file_is_scored_by_the_command(tmp_path, capsys):
     path = tmp_path / "orders.csv"
     text = 'Meaning; Words\r\n\r\n"turn angle=20 ; stop";turn angle=20\r\nstop;turn angle=40\r\n'

@@ -1,10 +1,11 @@
 """Spoken orders against the same orders typed, and what sound without an order gives, as JSON.
 
-python benchmarks/spoken_orders.py orders [--orders N] [--voices NAME...]
+python benchmarks/spoken_orders.py hear|orders [--orders N] [--rounds N] [--heard FILE]
 python benchmarks/spoken_orders.py noise [--clips N]
 python benchmarks/spoken_orders.py latency
 
-`orders` needs `pip install piper-tts`, and the others need eSpeak NG.
+`hear` only keeps the transcripts, and `orders` scores them too. Delete their file when the hearing
+changes. Both need `pip install piper-tts` to add to it, and the others need eSpeak NG.
 """
 
 import argparse
@@ -14,22 +15,25 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import sounds
 
 from narcp_ros import load_pilot
-from narcp_ros.evaluation.order_scores import OUTCOMES, score_orders
+from narcp_ros.evaluation.order_scores import score_orders
 from narcp_ros.evaluation.order_sets import read_cases
 from narcp_ros.orders.order import OrderRefused
-from narcp_ros.orders.speech.hearing import Hearer
+from narcp_ros.orders.speech.hearing import Heard, Hearer, placed, sure_guesses
 from narcp_ros.orders.speech.sound import prepared
 from narcp_ros.orders.speech.voice import spoken_form
+from narcp_ros.orders.speech.whisper import Transcript
 from narcp_ros.tools.fly.presence import running_nodes
 
 RATIO_DB = 10
+VOICES, WAYS = tuple(sounds.PIPER_VOICES), ("clean", "rotors")
 TARGETS = ("cyclist", "red_van")
 TALK = (
     "I had a sandwich for lunch, and it was rather dry.",
@@ -45,53 +49,78 @@ TALKERS = ("en-us", "en-gb", "en-us+f3", "en-gb+f2", "en-gb-scotland", "en-us+m3
 TIMED_ORDER, TIMED_S, REPEATS = "Circle the cyclist at eight metres, clockwise.", 4, 15
 
 
-def hear(hearer, sound, targets):
-    """The words, or None."""
+def listen(hearer, sound, targets):
+    """All that Whisper makes of it, or None."""
     try:
-        return hearer.hear(prepared(sound[:, None], sounds.RATE_HZ), targets)
+        return hearer.listen(prepared(sound[:, None], sounds.RATE_HZ), targets)
     except OrderRefused:
         return None
 
 
-def read(pilot, words, targets, standing=None):
+def refusal(pilot, words, targets, standing=None):
+    """Its reason, or nothing."""
     try:
-        return words and pilot.read(words, targets, standing)
+        pilot.read(words, targets, standing and standing.flown)
+    except OrderRefused as error:
+        return error.reason
+    return ""
+
+
+def given(pilot, heard, targets, standing=None):
+    """The words that the console would send, or nothing."""
+    try:
+        guesses, reasons = sure_guesses(heard, targets) if heard else [""], []
     except OrderRefused:
-        return None
+        return ""
+    while (words := placed(guesses, reasons)) is None:
+        reasons.append(refusal(pilot, guesses[len(reasons)], targets, standing))
+    return words
 
 
-def judge(case, words, pilot, flown):
-    """An order that is not the very meaning is flown, as it may come to the same."""
-    if not (order := read(pilot, words, case.targets, case.standing)):
-        return "refused" if case.meaning else "obeyed"
-    if order == case.meaning or not case.meaning:
-        return "obeyed" if case.meaning else "wrong"
-    if order not in flown:
-        scores = score_orders([replace(case, words=words)], pilot)
-        flown[order] = max(OUTCOMES, key=scores.get)
-    return flown[order]
+def takes(args):
+    """Each case with a voice. In three rounds, every voice has spoken every order."""
+    cases = read_cases("test")
+    random.Random(0).shuffle(cases)
+    for turn in range(args.rounds):
+        for index, case in enumerate(cases[: args.orders]):
+            yield case, VOICES[(index + turn) % len(VOICES)]
+
+
+def transcripts(args):
+    """Heard in each of WAYS, by the words and the voice. Those in `--heard` are not heard again."""
+    lines = args.heard.read_text().splitlines() if args.heard.exists() else []
+    kept, hearer = {tuple(key): ways for key, ways in map(json.loads, lines)}, cache(Hearer)
+    for case, voice in takes(args):
+        if (key := (case.words, voice)) not in kept:
+            clean = sounds.piper(spoken_form(case.words), voice)
+            noise = sounds.rotors(len(clean), np.random.default_rng([case.line, len(clean)]))
+            both = (clean, sounds.mixed(clean, noise, RATIO_DB))
+            heard = (listen(hearer(), sound, case.targets) for sound in both)
+            kept[key] = [each and asdict(each) for each in heard]
+            with args.heard.open("a") as file:
+                print(json.dumps([key, kept[key]]), file=file)
+    return {
+        key: [
+            each and Heard(Transcript(**each["plain"]), [Transcript(**t) for t in each["hinted"]])
+            for each in ways
+        ]
+        for key, ways in kept.items()
+    }
+
+
+def hear(args):
+    return {"takes": len(transcripts(args))}
 
 
 def orders(args):
-    cases, hearer, pilot = read_cases("test"), Hearer(), load_pilot("classical")
-    random.Random(0).shuffle(cases)
-    counts, changed = {}, []
-    for done, case in enumerate(cases[: args.orders]):
-        given, flown, told = {"typed": case.words}, {}, len(changed)
-        for voice in args.voices:
-            clean = sounds.piper(spoken_form(case.words), voice)
-            noise = sounds.rotors(len(clean), np.random.default_rng([case.line, len(clean)]))
-            given[f"{voice} clean"] = hear(hearer, clean, case.targets)
-            noisy = sounds.mixed(clean, noise, RATIO_DB)
-            given[f"{voice} rotors"] = hear(hearer, noisy, case.targets)
-        outcomes = {way: judge(case, words, pilot, flown) for way, words in given.items()}
-        for way, outcome in outcomes.items():
-            counts.setdefault(way, Counter(dict.fromkeys(OUTCOMES, 0)))[outcome] += 1
-            if outcome != outcomes["typed"]:
-                changed.append([way, outcome, case.words, given[way]])
-        # So that a run that is cut short still tells.
-        print(done + 1, json.dumps([counts, changed[told:]]), file=sys.stderr)
-    return {"counts": counts, "unlike_typed": changed}
+    heard, pilot, ways = transcripts(args), load_pilot("classical"), {"typed": []}
+    for case, voice in takes(args):
+        ways["typed"] += [case] * (case not in ways["typed"])
+        for way, each in zip(WAYS, heard[case.words, voice], strict=True):
+            words = given(pilot, each, case.targets, case.standing)
+            ways.setdefault(way, []).append(replace(case, words=words))
+    results = {way: score_orders(cases, pilot, quick=True) for way, cases in ways.items()}
+    return {way: {k: v for k, v in each.items() if k != "verbs"} for way, each in results.items()}
 
 
 def noise(args):
@@ -110,8 +139,9 @@ def noise(args):
     results = {}
     for kind, make in kinds.items():
         clips = (make(round(rng.uniform(0.5, 8) * sounds.RATE_HZ)) for _ in range(args.clips))
-        heard = list(filter(None, (hear(hearer, clip, TARGETS) for clip in clips)))
-        flown = [words for words in heard if read(pilot, words, TARGETS)]
+        heard = [given(pilot, listen(hearer, clip, TARGETS), TARGETS) for clip in clips]
+        heard = list(filter(None, heard))
+        flown = [words for words in heard if not refusal(pilot, words, TARGETS)]
         results[kind] = {"clips": args.clips, "words": heard, "orders": flown}
     return results
 
@@ -134,7 +164,8 @@ def latency(_args):
         seconds = []
         for _ in range(1 + REPEATS):  # the first also waits for the node and its reader
             started_s = time.monotonic()
-            print(hear(hearer, sound, TARGETS), file=console.stdin, flush=True)
+            words, *_ = hearer.hear(prepared(sound[:, None], sounds.RATE_HZ), TARGETS)
+            print(words, file=console.stdin, flush=True)
             while not (line := console.stdout.readline()).startswith("Circling"):
                 assert line and not line.startswith("Refused"), line
             seconds.append(time.monotonic() - started_s)
@@ -146,12 +177,12 @@ def latency(_args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = {part.__name__: part for part in (orders, noise, latency)}
+    parts = {part.__name__: part for part in (hear, orders, noise, latency)}
     parser.add_argument("part", choices=parts)
     parser.add_argument("--orders", type=int, default=200, help="drawn from the test set")
-    parser.add_argument("--voices", nargs="+", choices=sounds.PIPER_VOICES)
+    parser.add_argument("--rounds", type=int, choices=(1, 2, 3), default=3, help="voices an order")
+    parser.add_argument("--heard", type=Path, default=Path("heard.jsonl"), help="keeps transcripts")
     parser.add_argument("--clips", type=int, default=20, help="of each kind of noise")
-    parser.set_defaults(voices=list(sounds.PIPER_VOICES))
     args = parser.parse_args()
     print(json.dumps(parts[args.part](args), indent=1))
 

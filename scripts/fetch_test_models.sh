@@ -9,5 +9,5 @@ from narcp_ros.orders.speech.compiled import compiled_whisper, fetch_whisper
 fetch("EleutherAI/pythia-70m@a39f36b100fe8a5377810d56c3f4789b9c53ac42")  # a second family
 fetch(f"{DEFAULT_BASE}@main")  # which the docs' example for stock transformers asks for
 fetch_whisper("tiny")  # compared with transformers
-compiled_whisper("base")
+compiled_whisper()
 PYTHON

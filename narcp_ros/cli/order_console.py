@@ -7,7 +7,6 @@ import sys
 import termios
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,7 +16,7 @@ from narcp_ros.support.console import printable
 from narcp_ros.support.errors import NarcpError
 
 if TYPE_CHECKING:
-    from narcp_ros.cli.ears import Ears
+    from narcp_ros.cli.ears import Ears, HeardWords
     from narcp_ros.nodes.speaker import Speaker
     from narcp_ros.orders.speech.sound import Microphone
 
@@ -44,7 +43,7 @@ class OrderConsole:
         """`keys` is the descriptor of a terminal or a pipe."""
         self._speaker, self._keys, self._voice, self._listening = speaker, keys, voice, listening
         self._line, self._ended = b"", False
-        self._hearing: deque[Future[str]] = deque()
+        self._hearing: deque[HeardWords] = deque()
         self._stops_by_others = 0
 
     def run(self) -> None:
@@ -69,8 +68,8 @@ class OrderConsole:
             self._read_keys()  # a terminal gives a line at a time, so a stop may be behind it
         elif self._is_recording and self._listening and self._listening.microphone.is_full:
             self._toggle_talk(self._listening)
-        elif self._hearing and self._hearing[0].done():
-            self._send_heard(self._hearing.popleft())
+        elif self._hearing:
+            self._send_heard()
 
     def _read_keys(self) -> None:
         typed = os.read(self._keys, MAX_LINE_BYTES)
@@ -112,7 +111,7 @@ class OrderConsole:
         try:
             if microphone.is_open:
                 microphone.stop()
-                self._hearing.append(listening.ears.hear(microphone.sound(), self._speaker.targets))
+                self._hearing.append(listening.ears.words(microphone.sound(), self._speaker))
             else:
                 self._voice.hush()  # or the microphone would take a read-back for an order
                 microphone.start()
@@ -120,21 +119,23 @@ class OrderConsole:
         except NarcpError as error:
             self._show(f"Refused: {error}")
 
-    def _send_heard(self, hearing: Future[str]) -> None:
+    def _send_heard(self) -> None:
         try:
-            words = hearing.result()
+            if (words := self._hearing[0].chosen()) is None:
+                return
         except NarcpError as error:
             self._show(f"Refused: {error}")
-            return
-        print(f"Heard: {words}", flush=True)
-        self._speaker.send_order(words)  # never as a confirmation, which takes a key
+        else:
+            print(f"Heard: {words}", flush=True)
+            self._speaker.send_order(words)  # never as a confirmation, which takes a key
+        self._hearing.popleft()
 
     def _drop_speech(self) -> None:
         had_some = self._is_recording or bool(self._hearing)
         if self._listening:
             self._listening.microphone.stop()
         while self._hearing:
-            self._hearing.pop().cancel()
+            self._hearing.pop().hearing.cancel()
         if had_some:
             _tell("What you were saying is dropped.")
 

@@ -165,7 +165,7 @@ def test_the_console_hears_and_sends_no_speech_after_a_stop(ros, heard, micropho
             stop()
             wait_for(lambda n=before: len(heard) > n, "the stop, while it still hears")
             shows("is dropped", before)
-            ears.held[0].set_result("move direction=down")
+            ears.held[0].set_result(["move direction=down"])
 
         microphone.pauses = False
         os.write(keyboard, b"\n")

@@ -12,9 +12,10 @@ from speech_support import spoken
 
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.speech.compiled import SOURCE_FILES, compiled_whisper, fetch_whisper
-from narcp_ros.orders.speech.hearing import Hearer, begins_again, sure_words
+from narcp_ros.orders.speech.hearing import Heard, Hearer, begins_again, placed, sure_guesses
 from narcp_ros.orders.speech.sound import prepared, read_sound
 from narcp_ros.orders.speech.spectrum import RATE_HZ, log_mel
+from narcp_ros.orders.speech.vocabulary import STRANGE, Vocabulary
 from narcp_ros.orders.speech.voice import Voice
 from narcp_ros.orders.speech.whisper import Transcript, Whisper
 from narcp_ros.support.errors import NarcpError
@@ -25,8 +26,8 @@ TARGETS = ("red_van", "cyclist")
 
 @pytest.fixture(scope="module")
 def hear():
-    hearer = Hearer("base")
-    return lambda sound, targets=TARGETS: hearer.hear(prepared(sound[:, None], RATE_HZ), targets)
+    hearer = Hearer("base.en")
+    return lambda sound, targets=TARGETS: hearer.hear(prepared(sound[:, None], RATE_HZ), targets)[0]
 
 
 def tone(seconds, rate_hz=RATE_HZ):
@@ -46,7 +47,7 @@ def test_the_spectrum_and_the_graphs_agree_with_transformers():
     encoded, tokens, past, rows = ours.encode(sound, 30), list(ours.opening), None, []
     for _ in range(8):
         logits, past = ours.extend(encoded, tokens[-1:] if past else tokens, past)
-        rows.append(logits)
+        rows.append(logits[0])
         tokens.append(int(logits.argmax()))
     model = WhisperForConditionalGeneration.from_pretrained(source)
     with torch.no_grad():
@@ -84,23 +85,95 @@ def test_noise_gives_no_words(hear, kind):
     [
         ("Follow Henry Vetter.", "Follow Henrietta.", 0.9, "Follow Henrietta."),
         ("Lovely, cheers.", "Red van, cyclist.", 0.9, "Lovely, cheers."),  # an echo
+        ("Follow the vandal.", "Follow the", 0.9, "Follow the vandal."),
         ("Stop there.", "Shop there.", 0.9, "Stop there."),
-        ("Stop by the fan.", "Stop by the van.", 0.1, "stop"),
-        ("Land by the fan.", "Land by the van.", 0.1, None),
+        ("Stop by the fan.", "Stop by the van.", 0.005, "stop"),
+        ("Land by the fan.", "Land by the van.", 0.005, None),
     ],
 )
 def test_hints_only_respell_and_unsure_words_can_only_stop(plain, hinted, chance, words):
     both = [Transcript(text, 0.8, chance, ended=True) for text in (plain, hinted)]
+    heard = Heard(both[0], both[1:])
     if words:
-        assert sure_words(*both) == words
+        assert sure_guesses(heard, TARGETS) == [words]
     else:
         with pytest.raises(OrderRefused, match="Land by the van"):
-            sure_words(*both)
+            sure_guesses(heard, TARGETS)
+
+
+def guessed(*texts, under=1.0):
+    all_of = [Transcript(text, 0.8, 0.5, True, -under * bool(n)) for n, text in enumerate(texts)]
+    return Heard(all_of[0], all_of)
+
+
+@pytest.mark.parametrize(
+    ("best", "second"),
+    [
+        ("Climb to 14 meters.", "Climb to forty meters."),
+        ("Do land.", "Don't land."),
+        ("Go down.", "Go up."),
+        ("Follow the van.", "Follow the cyclist."),
+        ("Height 2.", "Height -2."),
+    ],
+)
+def test_a_near_guess_that_says_something_else_makes_the_words_unsure(best, second):
+    with pytest.raises(OrderRefused, match=f'"{best}" or "{second}"'):
+        sure_guesses(guessed(best, second), TARGETS)
+    assert sure_guesses(guessed(best, second, under=3.0), TARGETS) == [best]
+
+
+def test_a_name_is_taken_for_a_word_that_sounds_like_it_and_not_for_one_that_is_only_near():
+    for said, name, taken in (
+        ("Kathrin", "Katharyn", 1),
+        ("Grandad", "Grandpa", 0),
+        ("Anna", "Ann", 0),
+    ):
+        texts = (f"Face {said}.", f"Face {name}.")
+        assert sure_guesses(guessed(*texts), [name]) == [texts[taken]]
+
+
+def test_only_a_rewording_is_a_second_guess_and_a_stop_waits_for_none():
+    texts = ("They get 5,000 meters.", "Make it 5000 metres.", "Back at 5000 meters.", "They get.")
+    assert sure_guesses(guessed(*texts), TARGETS) == list(texts[:2])
+    assert len(sure_guesses(guessed("Don't lend.", "Don't land."), TARGETS)) == 1
+
+
+@pytest.mark.parametrize(
+    ("reasons", "chosen"),
+    [
+        ([], None),
+        ([""], "a"),
+        (["harm"], "a"),
+        (["unknown_target"], "a"),
+        (["unsure"], None),
+        (["unsure", ""], "b"),
+        (["unsure", "no_order", "unsure"], "a"),
+    ],
+)
+def test_the_next_guess_is_tried_only_for_words_that_cannot_be_placed(reasons, chosen):
+    assert placed("abc", reasons) == chosen
+
+
+def test_a_word_is_strange_once_it_can_become_no_word_of_an_order():
+    prior = Vocabulary(["Katharyn"]).prior
+    assert prior(" Land 2.5 meters from Kath", False) == prior(" Katharyn's left.", True) == 0
+    assert prior(" Land by Kath", True) == prior(" Band by Kath", False) == -STRANGE
+
+
+def test_guesses_that_share_a_past_get_the_logits_that_each_would_alone():
+    whisper = Whisper(compiled_whisper("tiny"))
+    encoded, first = whisper.encode(spoken(ORDER), 4), len(whisper.opening)
+    _, past = whisper.extend(encoded, whisper.opening)
+    seen = np.hstack([np.ones((2, first), bool), np.eye(2, dtype=bool)])
+    together, _ = whisper.extend(encoded, [100, 200], past, seen)
+    alone = [whisper.extend(encoded, [token], past)[0][0] for token in (100, 200)]
+    np.testing.assert_allclose(together, alone, atol=0.5)
+    assert np.abs(alone[0] - alone[1]).max() > 3
 
 
 def test_an_order_that_comes_out_twice_is_heard_again_in_the_whole_window(hear, monkeypatch):
     by_window = {10: "Go up 4 m. Go up 4 m.", 30: "Go up 4 m."}
-    monkeypatch.setattr(Hearer, "_hear_in", lambda _, window_s, *rest: by_window[window_s])
+    monkeypatch.setattr(Hearer, "_listen_in", lambda _, seconds, *rest: guessed(by_window[seconds]))
     assert hear(tone(2)) == "Go up 4 m."
     assert begins_again("Higher. Higher.")
     assert not any(map(begins_again, ("Stop. Stop.", "Go up, then go left.", "Land.")))
@@ -146,7 +219,7 @@ def test_a_folder_compiles_and_hears_without_torch(tmp_path):
         "from narcp_ros.orders.speech import hearing, sound\n"
         "print(hearing.Hearer().hear(sound.read_sound(pathlib.Path(sys.argv[1]))))"
     )
-    chosen = {"NARCP_CACHE": str(tmp_path), "NARCP_SPEECH_MODEL": str(fetch_whisper("base"))}
+    chosen = {"NARCP_CACHE": str(tmp_path), "NARCP_SPEECH_MODEL": str(fetch_whisper("base.en"))}
     command = [sys.executable, "-c", program, tmp_path / "a.wav"]
     assert b"cyclist at 10" in subprocess.check_output(command, env=os.environ | chosen)
 

@@ -111,12 +111,12 @@ def _say_once(args: argparse.Namespace, voice: Voice) -> None:
 def _hear(speaker: "Speaker", sound: "Singles") -> str:
     ears = _ears()
     speaker.await_targets()
-    hearing = ears.hear(sound, speaker.targets)
-    while not hearing.done():
+    heard = ears.words(sound, speaker)
+    while (words := heard.chosen()) is None:
         speaker.listen()
     if speaker.stops_by_others:
         raise NarcpError("A stop came while the sound was being heard; give the order again.")
-    return hearing.result()
+    return words
 
 
 def _give(

@@ -18,22 +18,23 @@ from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.support.files import atomic_path, write_json
 
 MODELS = {
+    "base.en": "openai/whisper-base.en@911407f4214e0e1d82085af863093ec0b66f9cd6",
     "base": "openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb",
     "tiny": "openai/whisper-tiny@169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
 }
-VARIABLE, DEFAULT = "NARCP_SPEECH_MODEL", "base"
+VARIABLE, DEFAULT = "NARCP_SPEECH_MODEL", "base.en"
 CONFIG, GENERATION, TOKENIZER = "config.json", "generation_config.json", "tokenizer.json"
 WEIGHTS = "model.safetensors"
 SOURCE_FILES = (CONFIG, GENERATION, TOKENIZER, WEIGHTS)
 ENCODER, DECODER, TOKENS, POSITIONS = "encoder.onnx", "decoder.onnx", "tokens.npy", "positions.npy"
 COMPILED_FILES = (CONFIG, GENERATION, TOKENIZER, ENCODER, DECODER, TOKENS, POSITIONS)
-SEAL, FORMAT_VERSION = "compiled.json", 1
+SEAL, FORMAT_VERSION = "compiled.json", 2
 MAX_WEIGHTS_BYTES = 1_600_000_000  # whisper-small fits; an ONNX file ends at 2 GB
 logger = logging.getLogger(__name__)
 
 
 def fetch_whisper(name: str | None = None) -> Path:
-    """The folder of `base`, `tiny` or a folder; with no name, of $NARCP_SPEECH_MODEL."""
+    """The folder of one of MODELS, or a folder; with no name, of $NARCP_SPEECH_MODEL."""
     name = name or os.environ.get(VARIABLE) or DEFAULT
     if name in MODELS:
         try:
@@ -45,7 +46,7 @@ def fetch_whisper(name: str | None = None) -> Path:
             ) from None
     if not _is_whole(folder := Path(os.path.expanduser(name))):
         raise NarcpError(
-            f"{name} is no speech model; set {VARIABLE} to {' or '.join(MODELS)}, or to a "
+            f"{name} is no speech model; set {VARIABLE} to {', '.join(MODELS)}, or to a "
             f"Whisper's folder with {', '.join(SOURCE_FILES)}."
         )
     return folder

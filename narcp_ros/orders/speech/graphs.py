@@ -94,7 +94,7 @@ def encoder_graph(shape: WhisperShape, read: Callable[[str], Singles]) -> bytes:
 
 
 def decoder_graph(shape: WhisperShape, read: Callable[[str], Singles]) -> bytes:
-    """New rows `x` (rows, width) and an additive `mask` in; the last row's `logits` out.
+    """New rows `x` (rows, width) and an additive `mask` in; `logits` of the rows `asked` out.
 
     The keys and values `past_*` come out as `kept_*`, with those of the new rows after them.
     """
@@ -110,7 +110,8 @@ def decoder_graph(shape: WhisperShape, read: Callable[[str], Singles]) -> bytes:
         normed, name = graph.norm(x, f"{layer}.encoder_attn_layer_norm"), f"{layer}.encoder_attn"
         x = op("Add", x, graph.attend(normed, name, heads, f"sound_k{n}", f"sound_v{n}"))
         x = graph.feed_forward(x, layer)
-    last = graph.norm(op("Gather", x, [-1]), "decoder.layer_norm")
+    asked = op("Cast", "asked", to=TensorProto.INT64)
+    last = graph.norm(op("Gather", x, asked), "decoder.layer_norm")
     op("Identity", graph.product(last, read("decoder.embed_tokens.weight")), name="logits")
-    inputs = ["x", "mask", *shape.each_layer("sound"), *shape.each_layer("past")]
+    inputs = ["x", "mask", "asked", *shape.each_layer("sound"), *shape.each_layer("past")]
     return graph.model(dict.fromkeys(inputs), dict.fromkeys(["logits", *shape.each_layer("kept")]))

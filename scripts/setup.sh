@@ -6,7 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-EXTRAS=train,mavlink,logs,speech,rotorpy,peers,dev
+EXTRAS=train,mavlink,logs,speech,camera,rotorpy,peers,dev
 BASE_MODEL=HuggingFaceTB/SmolLM2-135M
 TORCH=${TORCH:-cpu}
 
@@ -121,7 +121,7 @@ ros_python=$(sourced_ros_python)
 make_venv
 flying_only=$(.venv/bin/python -c 'import sys; print("yes" * (sys.version_info < (3, 11)))')
 if [[ -n $flying_only ]]; then
-  EXTRAS=mavlink,logs,speech
+  EXTRAS=mavlink,logs,speech,camera
   say "Python 3.10 gets the flying part only: classical, and bundles that \`narcp export\` wrote under Python 3.11 or newer."
 fi
 install_packages

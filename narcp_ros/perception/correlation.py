@@ -1,4 +1,4 @@
-"""The quick half of seeing: a correlation filter, which finds a thing again in a millisecond or two.
+"""The quick half of seeing: a correlation filter, which finds a thing again in milliseconds.
 
 The filter is confined to the thing's box, and learns to answer nothing to what lies round it.
 """

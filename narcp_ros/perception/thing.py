@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
+from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
 from narcp_ros.perception.appearance import Appearance
@@ -57,7 +58,7 @@ class Thing(Generic[AnyMotion]):
 
     @property
     def is_missed(self) -> bool:
-        """The detector used to find it and no longer does, so the filter may hold something else."""
+        """The detector used to find it and no longer does, so the filter may have slipped."""
         return self.misses >= 3 and self.reliability > 0.5
 
     def motion_at(self, stamp_s: float) -> AnyMotion | None:
@@ -73,18 +74,21 @@ class Thing(Generic[AnyMotion]):
         self.motion = self.motion.ahead(shot)
         self.past.append((shot.stamp_s, self.motion))
 
-    def hold(self, shot: Shot, crowded: bool, resizing: bool) -> None:
-        """Find it in the newest shot by the correlation filter. If `crowded`, learn nothing."""
+    def hold(self, shot: Shot, others: Mapping[Thing[AnyMotion], Box], resizing: bool) -> None:
+        """Find it in the newest shot by the correlation filter. `others` are expected there."""
         picture, near = shot.picture, self.motion.box
         if picture is None or not (self._filter and near) or near.share_in(shot.whole) < 0.3:
             return
+        crowded = self._is_crowded(near, others)
         spread_px = 3 * self.motion.spread_px + 0.3 * near.side
         box, strength = self._filter.find(picture, near, spread_px, resizing and not crowded)
         wary = crowded or self.lost or self.is_missed
         if strength < max(LEAST_STRENGTH, (LEARNING if wary else HOLDING) * self._strength):
             return
         looks = Appearance.of(picture, box)
-        if (self.likeness(looks) or 0.0) < UNLIKE + 0.2 * wary:
+        rivals = [t for t, its in others.items() if t in self.strangers and its.overlap(box) > 0.2]
+        least = max([UNLIKE + 0.15 * wary, *((t.likeness(looks) or 0.0) + 0.05 for t in rivals)])
+        if (self.likeness(looks) or 0.0) < least:
             return
         sure = min(strength / (LEARNING * self._strength), 1.0) ** 3
         seconds = min(shot.stamp_s - self.seen_s, 0.2)
@@ -96,7 +100,11 @@ class Thing(Generic[AnyMotion]):
                 self.lately = self.lately.towards(looks, LEARNING_PER_S * seconds * sure)
 
     def note_detected(
-        self, detection: Detection, shot: Shot, looks: Appearance | None, crowded: bool
+        self,
+        detection: Detection,
+        shot: Shot,
+        looks: Appearance | None,
+        others: Mapping[Thing[AnyMotion], Box],
     ) -> None:
         """Goes back to that shot: what was held since then came from the box that this corrects."""
         before = self.motion_at(shot.stamp_s) or self.motion
@@ -108,6 +116,11 @@ class Thing(Generic[AnyMotion]):
         self._note_seen(before.detected(detection._replace(kind=self.kind)), shot.stamp_s)
         self.reliability += 0.25 * (1 / max(self.misses, 1) - self.reliability)
         self.detected_s, self.hits, self.misses = shot.stamp_s, self.hits + 1, 0
+        for other, its in others.items():
+            if other is not self and its.overlap(detection.box) < 0.05 and other.misses <= 1:
+                self.strangers.add(other)
+                other.strangers.add(self)
+        crowded = self._is_crowded(detection.box, others)
         if shot.picture is not None and looks and not crowded and (box := self.motion.box):
             self._learn(shot.picture, box, looks, was_held)
 
@@ -121,6 +134,11 @@ class Thing(Generic[AnyMotion]):
         self.strangers |= other.strangers
         for stranger in other.strangers:
             stranger.strangers.add(self)
+
+    def _is_crowded(self, box: Box, others: Mapping[Thing[AnyMotion], Box]) -> bool:
+        """Then nothing is learned: it might be another's looks."""
+        near = (its for other, its in others.items() if other in self.strangers)
+        return any(box.share_in(its) > 0.25 and box.area > its.area / 4 for its in near)
 
     def _note_seen(self, motion: AnyMotion, stamp_s: float) -> None:
         self.motion = self.last_seen = motion

@@ -5,6 +5,7 @@ confirmed takes the name of a lost one only if it looks the same, could have got
 rival.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import combinations
@@ -60,9 +61,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         holdable = [thing for thing in self.things if self._may_be_held(thing, shot.stamp_s)]
         holdable.sort(key=lambda t: (t is not self.followed, -boxes[t].area if t in boxes else 0))
         for thing in holdable[:most_held]:
-            others = [box for other, box in boxes.items() if other in thing.strangers]
-            crowded = thing in boxes and _is_crowded(boxes[thing], others)
-            thing.hold(shot, crowded, self._resizing and thing is self.followed)
+            thing.hold(shot, boxes, self._resizing and thing is self.followed)
         for thing in self.things:
             thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
 
@@ -87,14 +86,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
                 thing.looked_s, thing.misses = stamp_s, thing.misses + 1
         for column, (detection, look) in enumerate(zip(detections, looks, strict=True)):
             if column in clear:
-                thing = things[clear[column]]
-                others = {t: box for t, box in boxes.items() if t is not thing}
-                near = [box for other, box in others.items() if other in thing.strangers]
-                thing.note_detected(detection, shot, look, _is_crowded(detection.box, near))
-                for other, box in others.items():
-                    if box.overlap(detection.box) < 0.05 and other.misses <= 1:
-                        thing.strangers.add(other)
-                        other.strangers.add(thing)
+                things[clear[column]].note_detected(detection, shot, look, boxes)
             elif column not in unclear and detection.score >= STARTING_SCORE:
                 self._add(detection, shot)
         self._drop_twins(stamp_s)
@@ -158,10 +150,6 @@ class Tracker(Generic[ThisShot, AnyMotion]):
                 self._drop(new)
 
 
-def _is_crowded(box: Box, others: Sequence[Box]) -> bool:
-    return any(box.share_in(other) > 0.25 and box.area > other.area / 4 for other in others)
-
-
 def _cost(thing: Thing[Any], stamp_s: float, found: Detection, looks: Appearance | None) -> float:
     motion = thing.motion_at(stamp_s)
     if thing.name and thing.hits < CONFIRMING_HITS:  # the user's box may be round anything
@@ -176,7 +164,8 @@ def _cost(thing: Thing[Any], stamp_s: float, found: Detection, looks: Appearance
     if misfit > MAX_MISFIT or (likeness is not None and likeness < least):
         return np.inf
     unlike = UNLIKENESS_COST * (1 - likeness) if likeness is not None else 0.0
-    return float(misfit / 2 + unlike + 2 * CLEAR_COST * (not thing.name))
+    vague = math.log1p((motion.spread_px / (0.25 * found.box.side)) ** 2)
+    return float(misfit / 2 + vague + unlike + 2 * CLEAR_COST * (not thing.name))
 
 
 def _return_cost(old: Thing[Any], new: Thing[Any], stamp_s: float) -> float:

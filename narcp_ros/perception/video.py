@@ -47,8 +47,8 @@ class Video:
             size = size_of(picture)
             if size != (first := first or size):
                 raise NarcpError(
-                    f"{name} is {size[0]} x {size[1]}, and the first frame {first[0]} x {first[1]}; "
-                    "give frames of one size."
+                    f"{name} is {size[0]} x {size[1]}, and the first frame {first[0]} x "
+                    f"{first[1]}; give frames of one size."
                 )
             if number == MAX_FRAMES:
                 raise _too_long(self.path)

@@ -25,7 +25,7 @@ def test_every_library_that_runs_a_model_is_declared():
     declared = {*map(plain, quoted), "pydantic-core"}  # which pydantic pins as a part of itself
     modules = {
         module
-        for folder in ("inference", "orders", "policy")
+        for folder in ("inference", "orders", "perception", "policy")
         for path in (ROOT / "narcp_ros" / folder).rglob("*.py")
         for module in imported_in(path)
     } - {*sys.stdlib_module_names, "narcp_ros"}

@@ -1,7 +1,8 @@
-"""Fetch and compile the models now, so that flying, reading and hearing need no network later."""
+"""Fetch and compile the models now, so that none of them needs a network later."""
 
 import argparse
 import logging
+from importlib.util import find_spec
 
 from narcp_ros.support.console import add_json_argument, emit
 
@@ -22,9 +23,20 @@ def run(args: argparse.Namespace) -> None:
 
     policies = args.policy or shipped_names()
     speech = compiled_whisper()
+    detector = _compiled_detector()
     for policy in policies:
         logging.getLogger(__name__).info("Preparing %s and its reader.", policy)
         load_pilot(policy)  # loading also builds this machine's kernels
         load_reader(reader_for(policy))
-    text = f"Ready without a network: {', '.join(policies)}, the reader and speech."
-    emit(args, {"policies": policies, "speech": str(speech)}, text)
+    rest = "the reader, speech and the detector" if detector else "the reader and speech"
+    text = f"Ready without a network: {', '.join(policies)}, {rest}."
+    emit(args, {"policies": policies, "speech": str(speech), "detector": detector}, text)
+
+
+def _compiled_detector() -> str | None:
+    """None without the camera extra."""
+    if not find_spec("cv2"):
+        return None
+    from narcp_ros.perception.detr import compiled_detr
+
+    return str(compiled_detr())

@@ -73,6 +73,9 @@ class Bridge:
         """The pursuer's landed state. None: it says that it cannot tell."""
         self.vehicle.landed, self.vehicle.landed_at_s = landed, now_s
 
+    def report_battery(self, share: float, now_s: float) -> None:
+        self.vehicle.battery_share, self.vehicle.battery_at_s = share, now_s
+
     def report_answer(self, now_s: float) -> None:
         """The pursuer has answered, so it hears us."""
         self.vehicle.answers_s.append(now_s)
@@ -113,6 +116,7 @@ class Bridge:
     def status(self, now_s: float) -> dict[str, str]:
         engagement, vehicle = self.engagement, self.vehicle
         obstacle = engagement.obstacle(now_s)
+        battery = vehicle.battery_percent(now_s)
         values = {
             "phase": engagement.phase.value,
             "reason": engagement.reason.name.lower(),
@@ -123,6 +127,7 @@ class Bridge:
             "on_ground": word_for(vehicle.on_ground(now_s)),
             "landing": engagement.landing.stage.value,
             "height_m": f"{vehicle.height_m:.1f}",
+            "battery_percent": "unknown" if battery is None else battery,
             "origin": ", ".join(f"{x:.10g}" for x in self.frame.origin or ()) or "none",
             **{f"{role}_estimator": self.estimator(role) for role in ROLES},
             "bad_commands": engagement.bad_commands,

@@ -10,6 +10,7 @@ from statistics import median
 from narcp_ros.bridges.firmware import Firmware
 
 MODE_REPORT_TIMEOUT_S = 3.0  # three heartbeats
+BATTERY_TIMEOUT_S = 10.0
 
 
 class Cause(Enum):
@@ -58,6 +59,8 @@ class VehicleReport:
     mode_at_s: float = -math.inf
     landed: bool | None = None
     landed_at_s: float = -math.inf
+    battery_share: float = math.nan  # of a full charge
+    battery_at_s: float = -math.inf
     height_m: float = math.nan  # in the shared frame
     state_at_s: float = -math.inf
     trusts_position: bool = True  # until its estimator says otherwise
@@ -73,6 +76,11 @@ class VehicleReport:
         if self.landed or (self.mode and not self.armed):
             return True
         return self.landed if now_s - self.landed_at_s <= MODE_REPORT_TIMEOUT_S else None
+
+    def battery_percent(self, now_s: float) -> int | None:
+        """An autopilot that does not know its charge gives a share under 0, or NaN."""
+        known = 0 <= self.battery_share <= 1 and now_s - self.battery_at_s <= BATTERY_TIMEOUT_S
+        return round(100 * self.battery_share) if known else None
 
     def answers(self, now_s: float) -> bool:
         """Whether it answers TIMESYNC, without which a cut uplink goes unseen."""

@@ -1,5 +1,6 @@
 """Who flies the drone, and whether it is in the air at all."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ class BridgeReport:
     in_charge: InCharge = InCharge.US
     on_ground: bool | None = None
     interrupted: bool = False  # our commands do not reach the vehicle just now
+    battery_percent: int | None = None
 
     @staticmethod
     def of(values: Mapping[str, str]) -> "BridgeReport":
@@ -30,7 +32,9 @@ class BridgeReport:
         usual = InCharge.US if phase in OURS else InCharge.OTHER_PILOT
         in_charge = usual if phase == "flying" else landings.get(values.get("landing", ""), usual)
         on_ground = {"true": True, "false": False}.get(values.get("on_ground", ""))
-        return BridgeReport(in_charge, on_ground, phase == "interrupted")
+        battery = re.fullmatch(r"\d{1,3}", values.get("battery_percent", ""))
+        percent = int(battery[0]) if battery else None
+        return BridgeReport(in_charge, on_ground, phase == "interrupted", percent)
 
 
 class GroundWatch:

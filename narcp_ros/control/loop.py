@@ -156,6 +156,7 @@ class ControlLoop:
         if in_charge is InCharge.US and idle and idle.reason in NOT_OURS:
             in_charge = InCharge.OTHER_PILOT
         self.guidance.note_in_charge(in_charge, bridge is not None)
+        self.guidance.battery_percent = bridge.battery_percent if bridge else None
         if idle:
             sound = scene if isinstance(scene, Scene) else None
             self.guidance.pause(self.period_s, sound, self._standoffs())

@@ -8,7 +8,11 @@ from narcp_ros.orders.readback import called
 
 
 def answer(
-    question: Order, progress: Progress, rules: OrderRules, around: Surroundings | None
+    question: Order,
+    progress: Progress,
+    rules: OrderRules,
+    around: Surroundings | None,
+    battery_percent: int | None,
 ) -> str:
     if question.about == "order":
         standing = progress.standing
@@ -16,8 +20,10 @@ def answer(
         return " ".join(
             filter(None, [doing, progress.note, *(rule.readback for rule in rules.all)])
         )
+    if question.about == "battery" and battery_percent is not None:
+        return f"The battery is at {battery_percent}%."
     if question.about == "battery":
-        return "The battery's level is not known here; ask the autopilot."
+        return "The battery's level is not known: no autopilot reports it."
     if around is None:
         return "The drone's own state is not known just now."
     own, name = around.own, question.target

@@ -75,6 +75,7 @@ class Guidance:
         self.safe_distance: SafeDistance | None = None
         self.reach_m = REACH_M
         self.operator: str | None = None
+        self.battery_percent: int | None = None
         self._lock = threading.RLock()
         self.reset(orders)
 
@@ -279,7 +280,8 @@ class Guidance:
         if order.then and verbs & {"ask", "resume"}:
             raise OrderRefused("A question or a resume stands alone; give the rest after it.")
         if order.verb == "ask":
-            text = answer(order.filled(), flight.progress, self.rules, self._around(row))
+            around, battery = self._around(row), self.battery_percent
+            text = answer(order.filled(), flight.progress, self.rules, around, battery)
             raise OrderRefused(text, QUESTION)
         to_land = standing and any(step.verb == "land" for step in standing.steps)
         unlanded = flight.progress.state not in AT_REST

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sensor_msgs.msg import Range
+from sensor_msgs.msg import BatteryState, Range
 
 from narcp_ros.bridges import mavros, ros_messages
 from narcp_ros.bridges.bridge import ROLES, Bridge
@@ -45,6 +45,7 @@ class MavrosNode(BridgeNode):
         self.create_subscription(
             self._msg.HomePosition, f"{own}/home_position/home", self._on_home, qos.LATCHED
         )
+        self.create_subscription(BatteryState, f"{own}/battery", self._on_battery, qos.SENSOR)
         about = "The topic of the rangefinder that points down; empty: as MAVROS comes"
         given = self.prefix("range_topic", "", about)
         for topic in [given] if given else [f"{own}/{name}" for name in mavros.RANGE_TOPICS]:
@@ -80,6 +81,9 @@ class MavrosNode(BridgeNode):
 
     def _on_extended_state(self, message: Any) -> None:
         self.bridge.report_landed(is_landed(message.landed_state), time.monotonic())
+
+    def _on_battery(self, message: BatteryState) -> None:
+        self.bridge.report_battery(message.percentage, time.monotonic())
 
     def _on_range(self, message: Range) -> None:
         self._own.ranges += 1

@@ -45,6 +45,8 @@ class Px4DdsNode(BridgeNode):
         listen(own, "vehicle_status", msg.VehicleStatus, self._on_vehicle_status)
         if hasattr(msg, "VehicleLandDetected"):  # `narcp doctor` says so if it never comes
             listen(own, "vehicle_land_detected", msg.VehicleLandDetected, self._on_land_detected)
+        if hasattr(msg, "BatteryStatus"):
+            listen(own, "battery_status", msg.BatteryStatus, self._on_battery)
         self._keep_alive = publisher("offboard_control_mode", msg.OffboardControlMode)
         self._setpoints = publisher("trajectory_setpoint", msg.TrajectorySetpoint)
         self._commands = publisher("vehicle_command", msg.VehicleCommand)
@@ -70,6 +72,9 @@ class Px4DdsNode(BridgeNode):
         armed = message.arming_state == px4_dds.ARMED
         mode, failsafe = px4_dds.mode_of(message), getattr(message, "failsafe", False)
         self.bridge.report_mode(firmware, mode, armed, time.monotonic(), failsafe)
+
+    def _on_battery(self, message: Any) -> None:
+        self.bridge.report_battery(message.remaining if message.connected else -1, time.monotonic())
 
     def _on_land_detected(self, message: Any) -> None:
         self.bridge.report_landed(message.landed, time.monotonic())

@@ -145,6 +145,8 @@ class MavlinkClient:
             self._read_heartbeat(remote, message)
         elif kind == "EXTENDED_SYS_STATE" and remote is self._own:
             bridge.report_landed(is_landed(message.landed_state), now_s)
+        elif kind == "SYS_STATUS" and remote is self._own:
+            bridge.report_battery(message.battery_remaining / 100, now_s)
         elif kind == "DISTANCE_SENSOR" and remote is self._own:
             if message.orientation == mav.MAV_SENSOR_ROTATION_PITCH_270:
                 bridge.report_range(remote.range(message, now_s))

@@ -25,6 +25,7 @@ from narcp_ros.core import frames
 from narcp_ros.core.state import State
 
 CHORES_S = 1.0
+BATTERY_HZ = 1.0
 PARAMETERS_S = 10.0  # so that one which was changed in a ground station is seen
 HURRIED_PARAMETERS_S = 2.0
 NO_SIGNAL = 1  # a rangefinder's signal_quality; 0 is unknown
@@ -56,7 +57,7 @@ class Remote:
         # Health first, so that no position comes before the word on it.
         wanted = {self.firmware.estimator_message: HEALTH_HZ} if self.firmware else {}
         if self.role == "uav":
-            wanted[EXTENDED_SYS_STATE] = HEALTH_HZ
+            wanted |= {EXTENDED_SYS_STATE: HEALTH_HZ, mav.MAVLINK_MSG_ID_SYS_STATUS: BATTERY_HZ}
         wanted |= {mav.MAVLINK_MSG_ID_ATTITUDE: rate_hz, self.position_id: rate_hz}
         for message_id, hz in wanted.items():
             if heard[message_id] < 0.7 * hz * CHORES_S:

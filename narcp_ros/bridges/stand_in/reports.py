@@ -54,6 +54,8 @@ def report(craft: Craft, message_id: int) -> Any:
             return mav.MAVLink_extended_sys_state_message(
                 0, 1 if craft.on_ground else 2 + 2 * landing
             )
+        case ids.SYS_STATUS:  # with a battery that stays at 80%
+            return mav.MAVLink_sys_status_message(0, 0, 0, 0, 16000, -1, 80, *[0] * 6)
         case ids.EKF_STATUS:
             return mav.MAVLink_ekf_status_report_message(flags, *[0] * 5)
         case ids.ESTIMATOR_STATUS:

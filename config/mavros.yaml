@@ -4,3 +4,4 @@
     mavros_namespace: mavros
     target_mavros_namespace: target/mavros   # "": something else publishes the target
     telemetry_hz: 25.0
+    range_topic: ""                          # the downward rangefinder; "": its rangefinder_pub or hrlv_ez4_pub

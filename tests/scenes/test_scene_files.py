@@ -118,7 +118,7 @@ def test_an_unknown_scene_lists_those_that_are_shipped():
 def test_the_manuals_scene_reads(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "scenes.md").read_text(encoding="utf-8")
     plan = read(tmp_path, manual.partition("```yaml")[2].partition("```")[0])
-    assert list(plan.targets) == ["rider", "red van"] and len(plan.orders) == 2
+    assert list(plan.targets) == ["rider"] and len(plan.orders) == len(plan.sensors) == 2
 
 
 def test_things_stand_on_the_terrain_and_bring_sensors_unless_the_file_says_none(tmp_path):

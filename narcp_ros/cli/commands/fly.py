@@ -57,8 +57,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sim", default="builtin", help=SIM_HELP)
     add("--firmware", metavar="PATH", help="your SITL program, with --sim ardupilot or --sim px4")
     add("--vehicle", type=Path, metavar="NAME|FILE", help=VEHICLE_HELP)
-    add("--order", action="append", default=[], metavar="[T:]WORDS", help="at T s; may repeat")
-    add("--targets", type=split_names, metavar="NAMES", help="with commas between them")
+    add(
+        "--order",
+        action="append",
+        default=[],
+        metavar="[T:]WORDS",
+        help="at T s, or 15 s after the last",
+    )
+    add("--targets", type=split_names, metavar="NAMES", help="with commas; all but the first hover")
     add("--tour", action="store_true", help="the same as --scene tour")
     add("--animation", type=Path, metavar="FILE", help="also write a GIF of the flight")
     add(

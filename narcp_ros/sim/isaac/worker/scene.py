@@ -1,4 +1,8 @@
-"""Every call to Isaac Gym: N environments of two rigid bodies, and the viewer."""
+"""Every call to Isaac Gym: N environments of two rigid bodies, and the viewer.
+
+Each call was compared with public code that runs on Isaac Gym: IsaacGymEnvs' vec_task.py and
+ingenuity.py, Aerial Gym's IGE_env_manager.py, and Isaac Gym's apply_forces.py and gymtorch.py.
+"""
 
 from __future__ import annotations
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
-from narcp_ros.bridges.engagement import AutopilotLink, Engagement, Phase, Rules
+from narcp_ros.bridges.engagement import Commandable, Engagement, Phase, Rules
 from narcp_ros.bridges.firmware import Firmware
 from narcp_ros.bridges.health import Estimate
 from narcp_ros.bridges.telemetry import ReportedRange, ReportedState, SharedFrame
@@ -23,7 +23,7 @@ def word_for(flag: bool | None) -> str:
 
 
 class Bridge:
-    """A protocol calls `report_*` with what it hears, and is called back as the `AutopilotLink`.
+    """A protocol calls `report_*` with what it hears, and is called back as the `Commandable`.
 
     Args:
         publish: Takes each valid state in the shared frame, with the time of its measurement.
@@ -32,7 +32,7 @@ class Bridge:
 
     def __init__(
         self,
-        autopilot: AutopilotLink,
+        autopilot: Commandable,
         frame: SharedFrame,
         rules: Rules,
         publish: Publish,

@@ -49,7 +49,7 @@ class Rules:
     heading_lead_s: float = 0.25
 
 
-class AutopilotLink(Protocol):
+class Commandable(Protocol):
     """All that a bridge can do to a vehicle. There is no way to arm."""
 
     def send_setpoint(self, command: Command, heading: float | None) -> None:
@@ -70,7 +70,7 @@ class _ModeRequest:
 class Engagement:
     """Call `step` at 20 Hz or more, and after each command."""
 
-    def __init__(self, autopilot: AutopilotLink, vehicle: VehicleReport, rules: Rules) -> None:
+    def __init__(self, autopilot: Commandable, vehicle: VehicleReport, rules: Rules) -> None:
         self._autopilot, self._vehicle, self._rules = autopilot, vehicle, rules
         self.phase, self.reason = Phase.DISABLED, Cause.NOT_ENABLED
         self.landing = Landing(vehicle, rules.command_timeout_s)

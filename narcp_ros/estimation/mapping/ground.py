@@ -1,17 +1,20 @@
 """The ground under the drone, from a rangefinder's returns or from the map."""
 
+import math
 from collections import deque
 
 import numpy as np
 
 from narcp_ros.core.obstacles import GroundPlane
 from narcp_ros.core.state import Floats
+from narcp_ros.estimation.mapping.sweep import Sweep
 from narcp_ros.estimation.mapping.voxels import CELL_M, Contents
 
 FITTED_S = 0.8  # of the latest returns
 STEP_M = 0.6  # a return this far off the plane is a stray or, if it repeats, an edge
 STEADYING_M2 = 0.3  # holds the slope in directions in which the drone has not lately moved
 MAX_SLOPE = 1.0
+STEADY_M, STUCK_M = 0.1, 1.5  # a range that changes by less, while the height does by more
 NEAR_CELLS = (4, 15)  # squares round the drone, of which the first with ground counts
 LEAST_COLUMNS, ROUGH_M = 3, 0.04  # each for one cell of a square's half width
 FITTING_SHARE = 0.8
@@ -27,6 +30,20 @@ class GroundTrail:
         self.stamp_s = -np.inf
         self._returns: deque[tuple[float, Floats]] = deque(maxlen=64)
         self._odd_z: float | None = None
+        self._steady: tuple[float, Floats, bool] | None = None  # a range, since where, and exactly?
+
+    def is_stuck(self, sweep: Sweep) -> bool:
+        """Ground that seems to follow the drone would lift the floor without end."""
+        if not len(sweep.points):
+            return False
+        range_m, position = float(sweep.points[0, 0]), sweep.pose.position
+        if not (self._steady and abs(range_m - self._steady[0]) < STEADY_M):
+            self._steady = range_m, position, True
+        first_m, since, frozen = self._steady
+        self._steady = first_m, since, (frozen := frozen and range_m == first_m)
+        # A drone that follows a slope keeps its range too, but not to the last digit.
+        east, north, up = np.abs(position - since).tolist()
+        return bool(up > STUCK_M and (frozen or up > MAX_SLOPE * math.hypot(east, north)))
 
     def add(self, stamp_s: float, point: Floats) -> None:
         plane, returns = self.plane, self._returns

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from narcp_ros.core.state import Floats
 from narcp_ros.estimation.mapping.ground import GroundTrail, mapped_ground
 from narcp_ros.estimation.mapping.snapshot import MapSnapshot
 from narcp_ros.estimation.mapping.sweep import SENSORS, Sweep
-from narcp_ros.estimation.mapping.voxels import NOTHING, Voxels
+from narcp_ros.estimation.mapping.voxels import LEAP_BACK_S, NOTHING, Voxels
 from narcp_ros.support.errors import NarcpError, check_choice
 
 SILENT_S = 0.6
@@ -66,6 +67,7 @@ class Mapper:
         self.obstacles: Obstacles | None = None
         self._voxels: Voxels | None = None
         self._contents = NOTHING
+        self._marks: deque[object] = deque(maxlen=32)
         self._trail, self._ground_m = GroundTrail(), 0.0
 
     def add(self, sweep: Sweep, scene: Scene | None = None) -> None:
@@ -73,14 +75,21 @@ class Mapper:
         before = self._heard.get(sweep.sensor, _Heard())
         if not math.isfinite(sweep.stamp_s):
             return self.refuse(sweep.sensor, "Its stamp is not finite; check its driver.")
-        if sweep.stamp_s <= before.stamp_s:  # a repeat is no second witness, and no sign of life
+        mark = sweep.sensor, sweep.stamp_s, sweep.pose.rotation.tobytes()
+        if mark in self._marks:  # a repeat is no second witness, and no sign of life
             return None
+        self._marks.append(mark)
+        overtaken = 0 < before.stamp_s - sweep.stamp_s < LEAP_BACK_S
+        stamp_s = before.stamp_s if overtaken else sweep.stamp_s
         period_s = min(max(sweep.stamp_s - before.stamp_s, LEAST_PERIOD_S), MOST_PERIOD_S)
         period_s = period_s if before.coverage else USUAL_PERIOD_S
-        heard = {**self._heard, sweep.sensor: _Heard(sweep.stamp_s, period_s, sweep.coverage)}
+        heard = {**self._heard, sweep.sensor: _Heard(stamp_s, period_s, sweep.coverage)}
         seeing = [heard[name] for name in sorted(heard) if name != "range"]
         drone, bodies = _drone(sweep, scene), _bodies(sweep.stamp_s, scene)
         if sweep.sensor == "range":
+            if self._trail.is_stuck(sweep):
+                detail = "Its range stays the same while the height changes; clean or unblock it."
+                return self.refuse(sweep.sensor, detail)
             for point in sweep.in_world():
                 if not _in_a_body(point, bodies):
                     self._trail.add(sweep.stamp_s, point)
@@ -109,6 +118,9 @@ class Mapper:
         for sensor, heard in self._heard.items():
             if heard.fault:
                 return heard.fault
+            if heard.stamp_s - now_s > self._timeout_s:
+                detail = f"The {sensor} sensor's stamps lie in the future; set its clock."
+                return Fault(Reason.SENSOR_INVALID, detail)
             if now_s - heard.stamp_s > self._timeout_s:
                 since = f"for over {self._timeout_s:g} s" if heard.coverage else "yet"
                 return Fault(

@@ -56,6 +56,7 @@ class Sweep:
     Attributes:
         points: Shape (N, 3), in the sensor's frame. Those that are not finite are passed over.
         blank: It cannot be told from a covered lens, so it shows nothing to be free.
+        beams: How many were sent, where that is known to be more than returned.
     """
 
     sensor: str
@@ -64,6 +65,7 @@ class Sweep:
     coverage: Coverage
     points: Points
     blank: bool = False
+    beams: int = 0
 
     @staticmethod
     def from_points(
@@ -112,11 +114,12 @@ class Sweep:
         measured, block = depth > 0, math.ceil(columns / DEPTH_COLUMNS)
         unit_m = np.float32(1e-3 if depth.dtype.kind in "ui" else 1.0)
         ahead_m = _nearest_of_blocks(np.where(measured, depth * unit_m, np.inf), block)
+        beams = ahead_m.size
         row, column = np.nonzero(ahead_m < MAX_COORDINATE_M)
         ahead_m, middle = ahead_m[row, column], (block - 1) / 2
         left, up = (cx - middle - block * column) / fx, (cy - middle - block * row) / fy
         points = np.stack([ahead_m, left * ahead_m, up * ahead_m], axis=1, dtype=np.float32)
-        return Sweep("depth", stamp_s, pose, coverage, points, blank=not measured.any())
+        return Sweep("depth", stamp_s, pose, coverage, points, not measured.any(), beams)
 
     @staticmethod
     def from_scan(
@@ -143,7 +146,8 @@ class Sweep:
         level = ranges_m[beams] * np.exp(1j * step_rad * (beams - (count - 1) / 2))
         points = np.stack([level.real, level.imag, 0 * level.real], axis=1, dtype=np.float32)
         coverage = Coverage(most_m, min(math.degrees(abs(step_rad) * count), 360.0), 0.0)
-        return Sweep("scan", stamp_s, turned, coverage, points, not (ranges_m > least_m).any())
+        blank = not (ranges_m > least_m).any()
+        return Sweep("scan", stamp_s, turned, coverage, points, blank, count)
 
     @staticmethod
     def from_range(

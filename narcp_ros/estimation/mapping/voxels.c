@@ -14,14 +14,18 @@ enum { RUN = 8 };         /* cells of a column that are freed together */
 #define CELL_M 0.4f
 #define PI 3.14159265f
 #define BIN_RAD (PI / ELEVATIONS)
-#define OWN_BODY_M 0.45f     /* returns this near to the drone's centre are its legs and rotors */
+#define OWN_BODY_M 0.6f      /* returns this near to the drone's centre are its legs and rotors */
 #define SHADOW_M 0.3f        /* the radius of the ball whose shadow a surface's point casts */
 #define BEYOND_M 0.3f        /* a return this much farther has passed through a point */
 #define PLANE_M 0.45f        /* a scan frees this much above and below its plane, */
 #define IN_PLANE_M 0.15f     /* and sees through what is this near to it */
+#define UPRIGHT_CELLS 2      /* what a scan meets is taken to reach this far up and down */
+#define COVERED_SHARE 0.75f  /* of a view, filled by returns from the drone itself: it is blind */
 #define FIRST_LIFE_S 0.4f    /* for which a new surface must be seen through to be forgotten, */
 #define MOST_LIFE_S 1.5f     /* and an old one: a thin pole slips between beams for a while */
 #define STRAY_SHARE 0.02f    /* of the beams, that may return from anywhere along their way */
+#define LONELY_M 6.0f        /* within this, even a sparse sensor hits a real thing often */
+#define SAME_SPOT_M 0.1f
 #define LEAST_WEIGHT 0.2f
 #define FROM_ABOVE 0.08f     /* the sine of the least angle at which the ground is recognised */
 
@@ -31,10 +35,15 @@ typedef struct {
     int32_t cell, hits; /* the hits of this sweep */
     float at[3], sum[3];
     float weight;       /* recent hits, fading */
+    float steady;       /* recent sweeps that hit it at the same spot, fading */
     float life_s;       /* above zero, the cell is occupied */
-    int32_t from_above;
+    int8_t from_above;
+    int8_t same_spot;   /* in this sweep */
+    int16_t measured;   /* and not only guessed, above or below what a scan met */
     Bearing bearing;    /* from the sensor, if this sweep has hit it */
 } Voxel;
+
+_Static_assert(sizeof(Voxel) == 68, "VOXEL_BYTES in voxels.py");
 
 typedef struct {
     Voxel *voxels;   /* the cells with recent hits or a surface */
@@ -50,9 +59,10 @@ typedef struct {
     int32_t point_count, body_count, planar;
     float origin[3], axes[3][3], drone[3];
     float range_m, dt_s, fading;
-    float beams;           /* for each unit of angle, and metre of their length, on average */
+    float strays;          /* expected in a unit of angle and a metre of range, on average */
     float sweeps;          /* whose hits a steady weight holds */
     float lowest, highest; /* the elevations between which this sensor has had returns */
+    int32_t lonely;        /* out: hits near by with no others round them */
 } Sweep;
 
 static inline float least(float a, float b) { return a < b ? a : b; }
@@ -108,29 +118,46 @@ static void cast_shadow(float *depths, Bearing b) {
     }
 }
 
-/* Returns how many points found no room. */
-static int gather(Map *m, const Sweep *s) {
-    int dropped = 0;
-    for (int n = 0; n < s->point_count; n++) {
-        const float *p = s->points + 3 * n;
-        float at[3], off[3];
-        for (int a = 0; a < 3; a++) {
-            at[a] = s->origin[a] + p[0] * s->axes[0][a] + p[1] * s->axes[1][a] + p[2] * s->axes[2][a];
-            off[a] = at[a] - s->drone[a];
-        }
-        float x = at[0] * (1 / CELL_M), y = at[1] * (1 / CELL_M), z = at[2] * (1 / CELL_M);
-        if (!(x >= 0 && x < NX && y >= 0 && y < NY && z >= 0 && z < NZ)) continue; /* NaN too */
-        if (dot(off, off) < OWN_BODY_M * OWN_BODY_M || dot(p, p) == 0) continue;
-        int cell = ((int)x * NY + (int)y) * NZ + (int)z;
-        if (!m->slots[cell]) {
-            if (m->count == m->capacity) { dropped++; continue; }
-            m->voxels[m->count] = (Voxel){.cell = cell};
-            m->slots[cell] = ++m->count;
-        }
-        Voxel *v = m->voxels + m->slots[cell] - 1;
-        v->hits++;
-        for (int a = 0; a < 3; a++) v->sum[a] += at[a];
+static inline int on_the_drone(const Sweep *s, const float *at, float radius_m) {
+    float off[3] = {at[0] - s->drone[0], at[1] - s->drone[1], at[2] - s->drone[2]};
+    return dot(off, off) < radius_m * radius_m;
+}
+
+/* False if there is no room for it. */
+static inline int note_hit(Map *m, const float *at, int measured) {
+    float x = at[0] * (1 / CELL_M), y = at[1] * (1 / CELL_M), z = at[2] * (1 / CELL_M);
+    if (!(x >= 0 && x < NX && y >= 0 && y < NY && z >= 0 && z < NZ)) return 1; /* NaN too */
+    int cell = ((int)x * NY + (int)y) * NZ + (int)z;
+    if (!m->slots[cell]) {
+        if (m->count == m->capacity) return 0;
+        m->voxels[m->count] = (Voxel){.cell = cell};
+        m->slots[cell] = ++m->count;
     }
+    Voxel *v = m->voxels + m->slots[cell] - 1;
+    v->hits++, v->measured |= measured;
+    for (int a = 0; a < 3; a++) v->sum[a] += at[a];
+    return 1;
+}
+
+/* Returns how many points found no room. A blind sensor's `depths` become zero. */
+static int gather(Map *m, const Sweep *s, float *depths) {
+    int dropped = 0, hidden = 0, viewed = 0, upright = s->planar ? UPRIGHT_CELLS : 0;
+    uint8_t by_the_drone[PATCHES] = {0};
+    for (const float *p = s->points; p < s->points + 3 * s->point_count; p += 3) {
+        float at[3];
+        for (int a = 0; a < 3; a++)
+            at[a] = s->origin[a] + p[0] * s->axes[0][a] + p[1] * s->axes[1][a] + p[2] * s->axes[2][a];
+        if (dot(p, p) == 0) continue; /* some drivers' word for no return */
+        if (on_the_drone(s, at, OWN_BODY_M)) by_the_drone[patch_of(bearing_to(s, at))] = 1;
+        else
+            for (int k = -upright; k <= upright; k++)
+                dropped += !note_hit(m, (float[]){at[0], at[1], at[2] + k * CELL_M}, !k);
+    }
+    for (int row = PATCH / 2; row < ELEVATIONS; row += PATCH)
+        for (int k = PATCH / 2; k < AZIMUTHS; k += PATCH)
+            if (depths[row * AZIMUTHS + k] && (!s->planar || row == ELEVATIONS / 2))
+                viewed++, hidden += by_the_drone[row / PATCH * (AZIMUTHS / PATCH) + k / PATCH];
+    if (hidden > COVERED_SHARE * viewed) memset(depths, 0, BINS * sizeof *depths);
     return dropped;
 }
 
@@ -143,21 +170,24 @@ static int in_a_body(const Sweep *s, const float *at, float share) {
 }
 
 /* Whether there are more hits in and round a cell than stray returns would explain. */
-static int is_surface(const Map *m, const Sweep *s, const Voxel *v, const float *beams) {
+static int is_surface(const Map *m, Sweep *s, const Voxel *v, const float *beams) {
     /* Strays crowd where beams are short, as towards the ground. */
     Bearing b = v->bearing;
     float side_m = 3 * CELL_M, across = side_m / most(b.range_m, 1), patch = PATCH * BIN_RAD;
-    if (!s->planar) across *= across, patch *= patch * most(b.level_m / b.range_m, 0.1f);
-    float strays = STRAY_SHARE * s->sweeps * side_m * across * most(s->beams, beams[patch_of(b)] / patch);
-    float needed = most(2.1f, 1 + strays + 4 * sqrtf(strays)), sum = 0, fullest = 0;
+    if (s->planar) patch *= 2 * UPRIGHT_CELLS + 1; /* each return is in as many layers */
+    else across *= across, patch *= patch * most(b.level_m / b.range_m, 0.1f);
+    float density = most(s->strays, STRAY_SHARE * beams[patch_of(b)] / patch);
+    float strays = s->sweeps * side_m * across * density;
+    float needed = most(2.1f, 1.6f + strays + 4 * sqrtf(strays)), sum = 0, fullest = 0;
     int x = v->cell / (NY * NZ), y = v->cell / NZ % NY, z = v->cell % NZ;
     for (int i = x - (x > 0); i <= x + (x < NX - 1); i++)
         for (int j = y - (y > 0); j <= y + (y < NY - 1); j++)
-            for (int k = z - (z > 0); k <= z + (z < NZ - 1); k++) {
+            for (int k = z - (z > 0 && !s->planar); k <= z + (z < NZ - 1 && !s->planar); k++) {
                 int slot = m->slots[(i * NY + j) * NZ + k];
                 float weight = slot ? m->voxels[slot - 1].weight : 0;
                 sum += weight, fullest = most(fullest, weight);
             }
+    s->lonely += sum < 2.1f && b.range_m < LONELY_M;
     /* A few hits beside many are that surface's noise, or strays that lean on it. */
     if (v->weight < most(0.08f * fullest, least(0.4f * fullest, 2.1f)) || v->weight < strays / 4) return 0;
     return v->weight >= 1.45f ? sum >= needed : sum >= 2 * needed + 2 && fullest < 3;
@@ -165,13 +195,15 @@ static int is_surface(const Map *m, const Sweep *s, const Voxel *v, const float 
 
 static void weigh(Map *m, const Sweep *s, float *depths, float *beams) {
     for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
-        v->weight *= s->fading;
+        v->weight *= s->fading, v->steady *= s->fading;
         if (!v->hits) continue;
         float mean[3] = {v->sum[0] / v->hits, v->sum[1] / v->hits, v->sum[2] / v->hits};
         if (in_a_body(s, mean, 1)) { /* it hides what is behind it, and is no wall */
             if (v->hits > 1) cast_shadow(depths, bearing_to(s, mean));
             v->hits = 0;
         } else {
+            float off[3] = {mean[0] - v->at[0], mean[1] - v->at[1], mean[2] - v->at[2]};
+            v->same_spot = dot(off, off) < SAME_SPOT_M * SAME_SPOT_M, v->steady += v->same_spot;
             /* One stray return must not drag a surface that is known. */
             float share = v->hits / (most(v->weight, v->life_s > 0 ? 2 : 0) + v->hits);
             for (int a = 0; a < 3; a++) v->at[a] += share * (mean[a] - v->at[a]);
@@ -186,7 +218,9 @@ static void confirm(Map *m, Sweep *s, float *depths, const float *beams) {
     for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
         if (!v->hits) continue;
         Bearing b = v->bearing;
-        if (!(v->life_s >= MOST_LIFE_S && v->weight > 4) && !is_surface(m, s, v, beams)) {
+        /* Strays do not come back to one spot, so what does is real, however few its hits. */
+        int stays = v->same_spot && (v->life_s > 0 || v->steady > 0.75f * s->sweeps);
+        if (!stays && !is_surface(m, s, v, beams)) {
             v->hits = 0;
             continue;
         }
@@ -208,9 +242,11 @@ static void forget(Map *m, const Sweep *s, float *depths) {
             int bin = bin_of(b.azimuth, b.elevation);
             int in_view = b.range_m < s->limits[bin] - BEYOND_M;
             /* A view that is stated too wide must not wipe out what the sensor cannot see. */
-            int swept = s->planar ? fabsf(b.up_m) < IN_PLANE_M
+            float band_m = v->measured ? IN_PLANE_M : 2 * UPRIGHT_CELLS * CELL_M;
+            int swept = s->planar ? fabsf(b.up_m) < band_m
                                   : b.elevation > s->lowest - 0.5f && b.elevation < s->highest + 0.5f;
             int through = in_view && swept && seen[bin] > b.range_m + BEYOND_M;
+            through &= !on_the_drone(s, v->at, OWN_BODY_M + CELL_M / 2);
             if (through || in_a_body(s, v->at, 0.6f)) v->life_s -= s->dt_s;
             if (in_view && seen[bin] > b.range_m + BEYOND_M && v->life_s > 0
                 && (!s->planar || fabsf(b.up_m) < PLANE_M))
@@ -271,7 +307,7 @@ static void carve(Map *m, const Sweep *s, const float *depths) {
 int add_sweep(Map *m, Sweep *s) {
     float depths[BINS], beams[PATCHES] = {0};
     memcpy(depths, s->limits, sizeof depths);
-    int dropped = gather(m, s);
+    int dropped = gather(m, s, depths);
     weigh(m, s, depths, beams);
     confirm(m, s, depths, beams);
     forget(m, s, depths);

@@ -20,11 +20,13 @@ from narcp_ros.support.errors import NarcpError
 # As in voxels.c
 SHAPE, CELL_M, BLOCK = (160, 160, 48), 0.4, 4
 AZIMUTHS, ELEVATIONS = 180, 90
-VOXEL_BYTES = 64
+STRAY_SHARE, LONELY_M = 0.02, 6.0
+VOXEL_BYTES = 68
 
 MAX_VOXELS = 400_000
 MAX_FREED_M = 24.0  # from the sensor; returns count from anywhere in the grid
 ROLL_CELLS = np.array([8, 8, 3])  # that the drone may be off the middle
+LEAP_BACK_S = 2.0  # a stamp so much older than the newest shows that one to have been wrong
 FADING_SWEEPS = 2.8  # of the slowest sensor: the time constant with which hits fade
 
 
@@ -40,8 +42,9 @@ class _Sweep(ctypes.Structure):
         *((name, c_void_p) for name in ("points", "limits", "bodies")),
         *((name, c_int32) for name in ("point_count", "body_count", "planar")),
         ("geometry", c_float * 15),
-        *((name, c_float) for name in ("range_m", "dt_s", "fading", "beams", "sweeps")),
+        *((name, c_float) for name in ("range_m", "dt_s", "fading", "strays", "sweeps")),
         *((name, c_float) for name in ("lowest", "highest")),
+        ("lonely", c_int32),
     )
 
 
@@ -87,7 +90,8 @@ class Voxels:
         self._map = _Map(*(array.ctypes.data for array in arrays), 0, MAX_VOXELS)
         self._first = np.zeros(3, dtype=np.int64)  # the corner's cell, counted from the zero
         self._elevations: dict[str, tuple[float, float]] = {}
-        self._last_s: float | None = None
+        self._lonely: dict[str, float] = {}
+        self._last_s = math.inf
 
     @property
     def _corner(self) -> Floats:
@@ -114,11 +118,16 @@ class Voxels:
             *(len(sweep.points), len(bodies32), not coverage.vertical_deg),
             (c_float * 15)(*geometry),
             *(min(coverage.range_m, MAX_FREED_M), dt_s, math.exp(-passed_s / fading_s)),
-            *(_beams(sweep), -1 / math.expm1(-dt_s / fading_s)),
+            *(
+                _strays(sweep, self._lonely.get(sweep.sensor, 0.0)),
+                -1 / math.expm1(-dt_s / fading_s),
+            ),
             *self._elevations.get(sweep.sensor, (math.inf, -math.inf)),
         )
         dropped = self._kernel.add_sweep(ctypes.byref(self._map), ctypes.byref(arguments))
         self._elevations[sweep.sensor] = arguments.lowest, arguments.highest
+        lonely = self._lonely.get(sweep.sensor, arguments.lonely)
+        self._lonely[sweep.sensor] = lonely + (arguments.lonely - lonely) / FADING_SWEEPS
         if dropped:
             raise NarcpError(
                 f"Its returns fill over {MAX_VOXELS:,} cells, as no real scene does; check it."
@@ -135,7 +144,7 @@ class Voxels:
         return Contents(Grid(cells, self._corner, CELL_M), points[:count], firsts, ground)
 
     def _pass_time(self, stamp_s: float) -> float:
-        last_s = stamp_s if self._last_s is None else self._last_s
+        last_s = self._last_s if self._last_s - stamp_s < LEAP_BACK_S else stamp_s
         self._last_s = max(last_s, stamp_s)
         if seconds := math.floor(self._last_s) - math.floor(last_s):
             self._kernel.age(ctypes.byref(self._map), min(seconds, 255))
@@ -171,10 +180,17 @@ def _limits_m(coverage: Coverage) -> NDArray[np.float32]:
     return (covered * min(coverage.range_m, MAX_FREED_M)).astype(np.float32)
 
 
-def _beams(sweep: Sweep) -> float:
-    """Its returns for each steradian, or a scan's for each radian, and metre of its range."""
+def _strays(sweep: Sweep, lonely: float) -> float:
+    """For each steradian, or a scan's for each radian, and metre of range.
+
+    A cloud does not tell how many beams met nothing, so the strays lately caught count too.
+    """
     coverage = sweep.coverage
     view = math.radians(coverage.level_deg)
     if coverage.vertical_deg:
         view *= 2 * math.sin(math.radians(coverage.vertical_deg) / 2)
-    return len(sweep.points) / view / min(coverage.range_m, MAX_FREED_M)
+        lonely *= 4  # most are missed, as they crowd near the sensor
+    else:
+        lonely /= 2  # but each of a scan's is caught in several layers
+    assumed = STRAY_SHARE * max(len(sweep.points), sweep.beams) / min(coverage.range_m, MAX_FREED_M)
+    return max(assumed, lonely / LONELY_M) / view

@@ -80,6 +80,7 @@ class ControlLoop:
         pilot.reset()
         self.pilot, self.period_s, self.flights = pilot, period_s, flights
         self.guidance: Guidance = pilot.guidance  # so that `pilot.order` is never ignored
+        self.guidance.habits.threaded = bool(decision_timeout_s)
         self.guidance.reset([None] * flights)
         self.standoff_m: float | Floats = 5.0
         self.colour = DEFAULT_COLOUR

@@ -39,6 +39,7 @@ class Scene:
         lost: Those of them that cannot be flown to now, and why.
         obstacles: None with no sensor. All N drones share them.
         sensor_fault: Why they cannot be trusted now, so that no pilot may fly.
+        peers: The tracks that are our other drones, and whether each has the right of way.
     """
 
     own: States
@@ -51,6 +52,7 @@ class Scene:
     own_stamp_s: float | None = None
     obstacles: Obstacles | None = None
     sensor_fault: Fault | None = None
+    peers: Mapping[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.targets:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from narcp_ros.core.vehicle import MAX_VERTICAL_MPS, NOMINAL
+from narcp_ros.core.zones import Zone
 from narcp_ros.guidance.body import Body, capped, clipped
 from narcp_ros.guidance.progress import HeldBy
 
@@ -28,6 +30,26 @@ class Bounds(Protocol):
     def max_speed(self) -> float: ...
     @property
     def max_yaw_rate(self) -> float: ...
+    @property
+    def max_climb(self) -> float: ...
+    @property
+    def max_acceleration(self) -> float: ...
+    @property
+    def vehicle_lag(self) -> float: ...
+    @property
+    def vehicle_delay(self) -> float: ...
+    @property
+    def vehicle_braking(self) -> float: ...
+    @property
+    def vehicle_vertical_braking(self) -> float: ...
+    @property
+    def vehicle_jerk(self) -> float: ...
+    @property
+    def obstacle_clearance(self) -> float: ...
+    @property
+    def unseen_speed(self) -> float: ...
+    @property
+    def keep_out(self) -> tuple[Zone, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -39,6 +61,17 @@ class Unbounded:
     fence_center: tuple[float, float] = (0.0, 0.0)
     max_speed: float = math.inf
     max_yaw_rate: float = math.inf
+    keep_out: tuple[Zone, ...] = ()
+    # Only a way round obstacles is planned with these.
+    max_climb: float = MAX_VERTICAL_MPS
+    max_acceleration: float = NOMINAL.max_acceleration_mps2
+    vehicle_lag: float = NOMINAL.velocity_lag_s
+    vehicle_delay: float = 0.0
+    vehicle_braking: float = NOMINAL.max_acceleration_mps2
+    vehicle_vertical_braking: float = 0.0
+    vehicle_jerk: float = 0.0
+    obstacle_clearance: float = 1.0
+    unseen_speed: float = 1.0
 
 
 UNBOUNDED = Unbounded()

@@ -76,6 +76,7 @@ class Follow(Step):
 class Orbit(Follow):
     """The place is the nearest point of the circle, and slides along it."""
 
+    led_off = False  # whether its way has left the circle for an obstacle
     _flown_rad = _grown_m = 0.0
 
     def take_over_from(self, before: Follow) -> None:
@@ -99,7 +100,7 @@ class Orbit(Follow):
     def aim(self, own: Body, target: Body, dt_s: float, limits: Bounds) -> PlaceAndWay:
         before = self.sight
         place, way = super().aim(own, target, dt_s, limits)
-        if abs(place.at - own.at) < NEAR_M:
+        if self.led_off or abs(place.at - own.at) < NEAR_M:
             sense = -1 if self.order.direction == "cw" else 1
             self._flown_rad += sense * cmath.phase(self.sight / before)
         share = max(self._flown_rad, 0.0) / (math.tau * (self.order.laps or 1.0))

@@ -24,6 +24,7 @@ from narcp_ros.guidance.progress import OrderState, Progress
 from narcp_ros.guidance.rules import OrderRules
 from narcp_ros.guidance.standoff import StandoffRate
 from narcp_ros.guidance.surroundings import SafeDistance, Surroundings, surroundings
+from narcp_ros.guidance.way.wayfinder import Habits, Wayfinder
 from narcp_ros.orders import stops
 from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M
 from narcp_ros.orders.meaning import read_without_model
@@ -49,6 +50,7 @@ class Aim:
     ordered: bool  # whether any flight is under an order
     departs: bool  # whether any place is other than the paper's, level at the stand-off
     lost: bool  # whether every flight misses the target that it needs
+    led: bool = False  # whether there is anything to find a way round
 
 
 class Guidance:
@@ -63,6 +65,7 @@ class Guidance:
         safe_distance: The safety filter's. No place is nearer to a target than that.
         reach_m: The furthest that the pilot can be shown a place.
         operator: The name of the target that gives the orders.
+        habits: How ways are found for this program and pilot.
         rules: Those that orders have made. They hold for all the flights.
     """
 
@@ -76,13 +79,14 @@ class Guidance:
         self.reach_m = REACH_M
         self.operator: str | None = None
         self.battery_percent: int | None = None
+        self.habits = Habits()
         self._lock = threading.RLock()
         self.reset(orders)
 
     def reset(self, orders: Iterable[Order | None] = (None,)) -> None:
         """Start new flights, one for each order."""
         with self._lock:
-            self._flights = [Itinerary(order) for order in orders]
+            self._flights = [Itinerary(order, self.habits) for order in orders]
             self._names: list[str] = []
             self._obstacles: Obstacles | None = None
             self.rules = OrderRules()
@@ -250,6 +254,7 @@ class Guidance:
                 ordered=any(flight.ordered for flight in flights),
                 departs=any(flight.departs for flight in flights),
                 lost=all(flight.is_lost for flight in flights),
+                led=Wayfinder.is_needed(arounds[0]),
             )
 
     def _look(self, scene: Scene, standoff_m: Floats) -> list[Surroundings]:

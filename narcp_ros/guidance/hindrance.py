@@ -7,7 +7,7 @@ from narcp_ros.guidance.progress import HeldBy
 OFF_M = 1.0  # further than this from its place, the drone must be getting nearer
 GAIN_M, STALLED_S = 0.25, 3.0  # by so much, in so long
 SHOWN_AFTER_S, GONE_AFTER_S = 1.0, 2.0
-OVERRIDE_MEMORY_S = 2.0
+OVERRIDE_MEMORY_S, CREEPING_S = 2.0, 0.35
 
 Holdup = tuple[HeldBy, str | None]  # with the target that is in the way, if one is
 NOT_HELD: Holdup = (HeldBy.NOTHING, None)
@@ -23,6 +23,11 @@ class Hindrance:
     def note_override(self, cause: Holdup) -> None:
         """The safety filter has changed the command. That matters only if the drone stalls."""
         self._override, self._override_age_s = cause, 0.0
+
+    @property
+    def is_creeping(self) -> bool:
+        """Whether the filter is slowing it towards the unseen."""
+        return self._override[0] is HeldBy.UNSEEN and self._override_age_s < CREEPING_S
 
     def stall(self, off_m: float, at_top_speed: bool, dt_s: float, share: float) -> Holdup:
         """Why it has long come no nearer, if so. A slow order owes only a `share` of the gain."""

@@ -16,6 +16,7 @@ from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.guidance.steps import NEAR_M
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import moved_in_gap
+from narcp_ros.guidance.way.wayfinder import Habits, Wayfinder
 from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.order import Order
 
@@ -42,10 +43,10 @@ class Itinerary:
         held: Whether it holds, with its order kept, while words with a stop in them are read.
     """
 
-    def __init__(self, order: Order | None = None) -> None:
+    def __init__(self, order: Order | None = None, habits: Habits | None = None) -> None:
         self.held = self._bridged = self._was_ordered = self._after_gap = False
         self._in_charge, self.kept = InCharge.US, Kept()
-        self._point = ShownPoint()
+        self._point, self._finder = ShownPoint(), Wayfinder(habits or Habits())
         self._leg: Leg | None = None  # of the step, or of the rest that follows it
         self._before: Leg | None = None  # of the order before
         self._hold: Leg | None = None
@@ -129,6 +130,7 @@ class Itinerary:
         leg = None if self._lost else self._leg
         held_by, blocker = self._cause()
         landing = self._state is OrderState.LANDING
+        found = leg.found if leg and not self.held else None
         return Progress(
             order=self._order,
             order_id=self.order_id,
@@ -143,6 +145,8 @@ class Itinerary:
             anchor=leg.anchor.position if leg and leg.anchor else None,
             safe_distance_m=leg.safe_distance_m if leg and blocker == self._name else 0.0,
             landed=self._in_charge is InCharge.LANDED,
+            way=found.way if found else (),
+            in_sight=found.in_sight if found else None,
         )
 
     @property
@@ -199,7 +203,7 @@ class Itinerary:
         if self._order is None and isinstance(leg.step, Follow):
             leg.step.distance_m, leg.step.opening_mps = standoff
         name = None if self._resting else self._name
-        way = leg.aim(around, name, dt_s)
+        way = leg.aim(around, name, dt_s, None if self._others_fly else self._finder)
         if leg.straying.taken and not self._goes_on() and self._in_charge is InCharge.US:
             self._drop(own)
             return own.at_rest()
@@ -300,6 +304,7 @@ class Itinerary:
     def _go_on(self, own: Body) -> None:
         """After a gap or a hold, ease in from how the drone is moving now."""
         self._after_gap = False
+        self._finder.interrupt()
         self._point.begin_from(own if self._order else None)
         if not (leg := self._leg) or self._goes_on():
             return

@@ -28,6 +28,7 @@ from narcp_ros.guidance.steps import (
 )
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import Straying
+from narcp_ros.guidance.way.wayfinder import Found, Wayfinder
 from narcp_ros.orders.order import Order
 
 ARRIVED_M, ARRIVED_RAD, ARRIVED_MPS = 0.25, 0.1, 0.4
@@ -40,6 +41,7 @@ NOISE_PER_S, MOST_NOISE_MPS = 3.0, 0.6  # of a speed: for each metre of uncertai
 RETOLD_M = 2.0  # such a distance is told again when it has changed by this
 TOP_SPEED_SHARE = 0.9
 STAYING = (Step, Stop, Yield, Face)
+NOT_LED = (*STAYING, Turn, LandHere)  # they go nowhere
 STEPS: dict[str, type[Step]] = {
     "follow": Follow,
     "approach": Follow,
@@ -70,11 +72,12 @@ class Leg:
     def __init__(self, step: Step, own: Body) -> None:
         self.step, self.place = step, step.start
         self.straying, self.hindrance = Straying(own), Hindrance()
-        self.limit = HeldBy.NOTHING  # the floor, ceiling or fence that has moved the place
+        self.limit = HeldBy.NOTHING  # the limit or obstacle that has moved the place
         self.distance_m = 0.0
         self.safe_distance_m = 0.0  # as last told, while it is kept in place of the ordered one
         self._late_speed_mps = 0.0  # the target's mean over SLOWING_S
         self.anchor: Body | None = None
+        self.found: Found | None = None  # None where no way is needed
         self._near_s = 0.0
         self._lowest_ground_m = math.inf
         self._clear_of: str | None = None  # the target whose rule has moved the place
@@ -83,10 +86,14 @@ class Leg:
 
     @property
     def departs(self) -> bool:
-        """Whether safety or a slope has moved the place from where the step would put it."""
+        """Whether safety, a slope or a way has moved the place from where the step would put it."""
+        if self.found and self.found.point:
+            return True
         return isinstance(self.step, Follow) and bool(self.step.least_m or self.step.behind_m)
 
-    def aim(self, around: Surroundings, name: str | None, dt_s: float) -> Body:
+    def aim(
+        self, around: Surroundings, name: str | None, dt_s: float, finder: Wayfinder | None = None
+    ) -> Body:
         """The next point on the way. `name` is the step's target."""
         own, limits, step = around.own, around.limits, self.step
         target = around.targets[name] if name else own
@@ -109,20 +116,36 @@ class Leg:
             self._lowest_ground_m = min(self._lowest_ground_m, around.ground_m)
             top_m = step.start.z + around.ground_m - self._lowest_ground_m  # but up a slope
             place, way = (replace(each, z=min(each.z, top_m)) for each in (place, way))
+        self.found = None
+        if finder and type(step) not in NOT_LED and finder.is_needed(around):
+            self.found = found = finder.find(around, step, name, (place, way), dt_s)
+            place, way, self.limit = found.place, found.point or way, found.limit or self.limit
+            if found.limit and isinstance(step, LandBeside) and abs(place.at - own.at) < NEAR_M:
+                step.complete = True  # it is as near to the ordered spot as it will come
+        elif finder:
+            finder.interrupt()
         self.place, self.distance_m = place, own.distance_m(place)
         self.anchor = target if step.anchored else None
         self.straying.update(own, way, dt_s)
+        if self._pace and self.found and self.found.point:  # which keeps to the pace by itself
+            self._pace.keep_beside(way)
+            return way
         return self._pace.next(own, place, way, dt_s) if self._pace else way
 
     def cause(self, around: Surroundings, name: str | None, dt_s: float) -> Holdup:
         """What holds it back in this period."""
         limits, step, place = around.limits, self.step, self.place
-        off_m = 0.0 if self.straying.coasting else self.distance_m
+        found = self.found or Found(place)
+        off_m = 0.0 if self.straying.coasting or found.under_way else self.distance_m
         if name and off_m > 0.5:
             off_m -= float(around.uncertainty(name).radius_m)
         at_top_speed = abs(around.own.velocity) > TOP_SPEED_SHARE * limits.max_speed
         slowly = min((step.order.speed_mps or 1.0), 1.0) if self._pace else 1.0
         stall = self.hindrance.stall(off_m, at_top_speed, dt_s, slowly)
+        if found.no_way:
+            return HeldBy.NO_WAY, None
+        if found.limit:
+            return found.limit, found.blocker
         if isinstance(step, Follow) and step.behind_m > NEAR_M:
             return self.limit or HeldBy.CLIMB, None
         if self._clear_of:
@@ -138,6 +161,8 @@ class Leg:
             return HeldBy.SPEED, None
         if stall != NOT_HELD:
             return stall
+        if self.hindrance.is_creeping:
+            return HeldBy.UNSEEN, None
         if self.safe_distance_m:
             return HeldBy.SEPARATION, name
         return NOT_HELD if step.order.verb == "land" else (self.limit, None)

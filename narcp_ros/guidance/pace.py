@@ -13,6 +13,10 @@ class Pace:
     def __init__(self, start: Body, speed_mps: float) -> None:
         self._at, self._z, self._top_mps, self._speed_mps = start.at, start.z, speed_mps, 0.0
 
+    def keep_beside(self, point: Body) -> None:
+        """While the pilot is shown another point."""
+        self._at, self._z, self._speed_mps = point.at, point.z, 0.0
+
     def next(self, own: Body, place: Body, way: Body, dt_s: float) -> Body:
         """The speed is on top of the place's own."""
         point = Body(self._at + way.velocity * dt_s, self._z + way.climb * dt_s, way.yaw)

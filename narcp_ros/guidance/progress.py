@@ -37,7 +37,7 @@ class HeldBy(IntEnum):
     NO_WAY = 15
 
 
-BOUNDARIES = (HeldBy.FLOOR, HeldBy.CEILING, HeldBy.FENCE)
+BOUNDARIES = (HeldBy.FLOOR, HeldBy.CEILING, HeldBy.FENCE, HeldBy.OBSTACLE, HeldBy.ZONE)
 HINDRANCES = {
     HeldBy.LOST_TARGET: "Lost {}: hovering until it is back.",
     HeldBy.FAULT: "Hovering because of a fault; narcp/status and /diagnostics say which.",
@@ -46,7 +46,7 @@ HINDRANCES = {
     HeldBy.CLIMB: "Falling behind, to keep its height: the target climbs faster than it can.",
     HeldBy.OTHER_PILOT: "Not flying the order: it is disabled, not engaged, or on the ground.",
     HeldBy.UNKNOWN: "Getting no nearer to its place: the target or the wind outdoes the vehicle.",
-    HeldBy.OBSTACLE: "An obstacle is in the way: keeping as near as it can.",
+    HeldBy.OBSTACLE: "An obstacle blocks its place or its view: keeping as near as it can.",
     HeldBy.ZONE: "A keep-out zone is in the way: keeping as near as it allows.",
     HeldBy.UNSEEN: "Creeping: no sensor has covered the way ahead.",
     HeldBy.NO_WAY: "There is no way to its place: holding here until one opens.",
@@ -162,7 +162,7 @@ def _hindrance(now: Progress) -> str:
     blocker = called(now.blocker)
     if not now.order and now.held_by in NOT_TOLD_WITHOUT_ORDER:
         return ""
-    if now.held_by in BOUNDARIES:
+    if now.held_by in BOUNDARIES and now.held_by not in HINDRANCES:
         return f"The {now.held_by.name.lower()} is in the way: keeping as near as it allows."
     if now.held_by is HeldBy.SEPARATION and now.safe_distance_m:
         return f"Keeping {now.safe_distance_m:g} m from {blocker}, which is as near as is safe."

@@ -79,6 +79,7 @@ class Pilot(Guided):
         self.guidance.vet = self._vet
         if isinstance(task, FlightTask):
             self.guidance.reach_m, self.reads_vehicle = task.reach_m, task.reads_vehicle
+            self.guidance.habits.sideways = task.holds_places
         self._description = Description(self._prepare_prompts)
         self._described: tuple[object, Columns] = None, {}  # what the columns were made from
 
@@ -179,7 +180,7 @@ class Pilot(Guided):
         self.decision = self.seen = None
         if brief is None:
             return None
-        self._prepare_for(brief.ordered)
+        self._prepare_for(brief.ordered or brief.led)
         task = self.flight_task
         if brief.ordered and not (task.holds_places or task.flies_orders):
             return None

@@ -26,6 +26,7 @@ class Brief:
     ordered: bool = False
     departs: bool = False  # whether the place is other than the paper's, level at the stand-off
     limits: Bounds | None = None
+    led: bool = False  # whether there is anything to find a way round
 
     @staticmethod
     def guided(
@@ -34,7 +35,7 @@ class Brief:
         """Takes guidance one period further. None while the target that it needs is lost."""
         if (aim := guidance.aim(scene, standoff_m, dt_s)).lost:
             return None
-        guided = aim.place, aim.ordered, aim.departs, guidance.limits_in_force
+        guided = aim.place, aim.ordered, aim.departs, guidance.limits_in_force, aim.led
         return Brief(scene.own, aim.target, standoff_m, colours, *guided)
 
     @cached_property

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from narcp_ros.core.state import Floats, States
+from narcp_ros.core.state import Bools, Floats, States
 from narcp_ros.core.vehicle import Vehicle, Vehicles
 from narcp_ros.estimation.response import (
     HIGH,
@@ -26,7 +26,7 @@ STRIDE_S = 0.5  # between two windows
 SPAN_S = MAX_DELAY_S + LEAD_IN_S + WINDOW_S  # of the flight that one of them needs
 GAP_S = 0.3  # a longer one between two states is a break in the flight
 RESTING_MPS = 0.2
-STEPS_PER_S = 300  # of a replay, for each second of flight; one takes 0.1 ms without the kernel
+STEPS_PER_S = 1200  # of a replay, for each second of flight; one takes 0.1 ms without the kernel
 MAX_WAITING = 120  # windows; older ones are dropped unstudied
 MAX_BEHIND = 8  # likewise while `work` is called, so that the estimate is of the present
 _DONE = object()
@@ -87,6 +87,12 @@ class VehicleLearner:
     def fingerprint(self) -> bytes:
         """Changes when `so_far` does, and is far cheaper."""
         return b"".join([row.study.parameters.tobytes() for row in self._rows])
+
+    @property
+    def known(self) -> Bools:
+        """Which of them were measured or named, and so are more than the slow guess."""
+        named = self.start is not SLOW_GUESS
+        return np.array([named or row.study.windows > 0 for row in self._rows])
 
     @property
     def windows(self) -> int:

@@ -138,7 +138,7 @@ class Pilot(Guided):
             if (basis := (self.learner.fingerprint, held_s)) != self._described[0]:
                 vehicles = self.learner.so_far
                 vehicles = replace(vehicles, delay_s=vehicles.delay_s + held_s)
-                self._described = basis, self.flight_task.describe(vehicles)
+                self._described = basis, self.flight_task.describe(vehicles, self.learner.known)
             self._description.update(self._described[1], wait)
 
     def note_step(self, own: States, sent: Floats | None) -> None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from string import Formatter, ascii_lowercase, ascii_uppercase
 from typing import Any
 
+import numpy as np
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
+from narcp_ros.core.state import Floats
 from narcp_ros.support.schema import Strict
 
 MAX_JOINT_ACTIONS = 100_000  # the trainer holds a probability for each, for every state
@@ -38,6 +40,14 @@ class NumberFormat(Strict):
     @property
     def max_count(self) -> int:
         return len(LETTERS) // 2 if self.letter else int(10**self.digits - 1)
+
+    def nearest(self, values: Floats) -> Floats:
+        """The values that are written as these are, with no rounding."""
+        per_si = self.scale * 10**self.decimals
+        bent = self.knee * np.arcsinh(values / self.knee) if self.knee else values
+        bent = np.clip(np.rint(bent * per_si), -self.max_count, self.max_count) / per_si
+        nearest: Floats = self.knee * np.sinh(bent / self.knee) if self.knee else bent
+        return nearest
 
     @model_validator(mode="after")
     def _check(self) -> NumberFormat:

@@ -8,13 +8,10 @@ import pytest
 from narcp_ros import State, load_pilot
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.vehicle import Vehicles
-from narcp_ros.estimation.vehicle_study import SLOW_GUESS
 from narcp_ros.policy.description import Description
 from narcp_ros.tasks import Observation
 from narcp_ros.tasks.language import Language, NumberFormat, SubPolicy
 from narcp_ros.tasks.road.description import WORDS, describe
-from narcp_ros.tasks.road.language import LANGUAGE
-from narcp_ros.tasks.road.stopping import stopping_speed
 from narcp_ros.tasks.writer import Writer
 
 
@@ -30,16 +27,8 @@ def test_a_number_as_one_letter():
     assert "letter" not in NumberFormat(scale=2).model_dump()
 
 
-def test_the_words_err_towards_slow_and_start_as_the_slow_guess():
-    assert words_for(SLOW_GUESS) == LANGUAGE.labels
-    assert " ".join(words_for(FLEET["guided"]).values()) == "prompt soft calm weak"
-
-
-def test_the_stopping_speed_by_hand():
-    # Rashness 2 / (3 * 8 * 0.5) = 1/6. It coasts for 0.42 s, and closes in 0.5133 s.
-    errors_m, rates_mps = np.array([0.1, -0.1, 100.0]), np.array([0.0, 0.5, 0.0])
-    speeds_mps = stopping_speed(errors_m, rates_mps, 0.2, 8.0, 0.5, 2.0)
-    assert speeds_mps == pytest.approx([0.1 / 0.5133, 0.11 / 0.5133, 108**0.5], rel=1e-3)
+def test_the_words_err_towards_slow():
+    assert " ".join(words_for(FLEET["guided"]).values()) == "prompt soft calm modest"
 
 
 @pytest.mark.parametrize(("task", "reach_m"), [("station", 12), ("road", 100)])
@@ -67,4 +56,4 @@ def test_the_old_words_stay_until_the_new_ones_are_prepared():
         assert description.added_to(seen)["lag"].item() == "lazy"
     may_finish.set()
     description._preparing.join()
-    assert description.added_to(seen)["lag"].item() == "quick" and prepared == ["quick"]
+    assert description.added_to(seen)["lag"].item() == "rapid" and prepared == ["rapid"]

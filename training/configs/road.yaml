@@ -1,13 +1,10 @@
-# The shipped `road`: three layers of SmolLM2-135M that are told their vehicle in words.
-# An all-candidate warm start, then the paper's PPO; consistency throughout.
+# The shipped `wingman`: two layers of SmolLM2-135M that are told their vehicle in words.
+# PPO on normalised rewards from the first state to the last, with the consistency loss.
 task: road
-states: 49152
-warm_start_states: 48128
-update: ppo
-actions: continuous
-all_candidate: {temperature: 0.05}
-ppo: {entropy: [0.05, 0.05]}
-consistency: {weight: 0.3, share: 0.03125}
-optimiser: {batch_states: 32, final_share: 0.002}
-rollout: {environments: 512, steps: 1, collections: 1}
-evaluation: {times: 1, episodes: 2}
+states: 81920
+model: {base: {layers: 2}}
+ppo: {gamma: 0, samples: 32, entropy: [0.2, 0.09]} # the reward itself looks to the end of a stop
+consistency: {weight: 0.005, share: 0.03125}
+optimiser: {kind: muon, learning_rate: 0.003, attention_factor: 1.5, batch_states: 32, final_share: 0.01}
+rollout: {environments: 128, steps: 1, collections: 16}
+evaluation: {times: 4, episodes: 1}

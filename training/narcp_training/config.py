@@ -62,6 +62,8 @@ class PpoConfig(Strict):
     entropy: tuple[Weight, Weight] = (0.6, 0.55)  # the weight at the start and at the end
     normalise_advantages: bool = False
     critic_learning_rate: PositiveFloat = 3e-3
+    # Actions drawn in each state. Above 1 they are each other's baseline, and there is no critic.
+    samples: int = Field(default=1, ge=1, le=1024)
 
 
 class AllCandidateConfig(Strict):
@@ -79,6 +81,7 @@ class ConsistencyConfig(Strict):
 
 
 class OptimiserConfig(Strict):
+    kind: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     attention_factor: PositiveFloat = 4.0  # on it, for queries and keys: they must find the digits
     warmup_updates: Count = 20
@@ -183,6 +186,11 @@ class Config(Strict):
             )
         if (self.update == "all_candidate" or self.warm_start_states) and self.reward.sparse:
             raise ValueError("the sparse reward is known only for the action taken: use ppo")
+        if self.ppo.samples > 1 and (self.ppo.gamma or self.reward.sparse):
+            raise ValueError(
+                "only one of a state's samples is flown, so several need ppo.gamma and "
+                "reward.sparse at 0"
+            )
         states = self.rollout.environments * self.rollout.steps
         most = min(MAX_COLLECTION_STATES, MAX_COLLECTION_ACTIONS // self.language.joint_actions)
         if states > most:

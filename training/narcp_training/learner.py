@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,11 +18,11 @@ from narcp_ros.tasks.observation import Observation
 from narcp_training import losses
 from narcp_training.config import Config
 from narcp_training.models import Critic, LanguagePolicy, Policy
+from narcp_training.optimiser import make_optimiser
 from narcp_training.rewards import joint_rewards
 from narcp_training.rollouts import Experience, Taken
 
 CRITIC_STEPS = 4
-QUERIES_AND_KEYS = ("q_proj", "k_proj")  # a model that fuses them with its values gets no factor
 
 
 class Diverged(NarcpError):
@@ -30,6 +31,15 @@ class Diverged(NarcpError):
             "Training diverged (the loss is not finite) and its last good checkpoint is kept; "
             "start a new run with a lower optimiser.learning_rate, or with the usual weights."
         )
+
+
+class Tried(NamedTuple):
+    """The actions that PPO judges. Each tensor has shape (states, samples)."""
+
+    actions: Tensor
+    log_probs: Tensor  # under the policy that drew them
+    advantages: Tensor
+    entropy_weight: float  # of the bonus, where the advantages do not hold it
 
 
 class Learner:
@@ -45,7 +55,7 @@ class Learner:
         self.config, self.task, self.policy, self.critic = config, task, policy, critic
         self._accelerator = accelerator
         self._weights = [weight for weight in policy.parameters() if weight.requires_grad]
-        self.optimiser = _optimiser(policy, config.optimiser.attention_factor)
+        self.optimiser = make_optimiser(policy, config.optimiser)
         self.critic_optimiser = torch.optim.Adam(
             self.critic.parameters(), config.ppo.critic_learning_rate
         )
@@ -87,7 +97,6 @@ class Learner:
         writer = self.policy.writer
         rewards, normalised = joint_rewards(self.task, seen, writer.values, config.reward)
         taken = experience.taken if config.update == "ppo" and not warm else None
-        advantage = self._advantages(seen, taken, rewards) if taken else None
         if warm and config.ppo.gamma < 1:  # else PPO would begin with no baseline, and undo it
             expected = ((rewards / config.all_candidate.temperature).softmax(dim=1) * rewards).sum(
                 1
@@ -95,6 +104,7 @@ class Learner:
             self._fit_critic(seen, expected / (1 - config.ppo.gamma))
         start, end = config.ppo.entropy
         entropy_weight = start + (end - start) * progress
+        tried = self._tried(seen, taken, rewards, entropy_weight, rng) if taken else None
         sums: defaultdict[str, float] = defaultdict(float)
         if config.consistency.weight:
             self._draw_vocabulary(seen, rng)
@@ -103,12 +113,14 @@ class Learner:
             some = seen.take(batch)
             log_probs = self.policy(some).cpu()
             report = _describe(log_probs.detach(), normalised[batch], writer.language)
-            if taken and advantage is not None:
-                now = log_probs[np.arange(len(batch)), taken.actions[batch]]
-                log_ratio = now - torch.tensor(taken.log_probs[batch]).float()
-                loss = losses.clipped_ppo(log_ratio, advantage[batch], config.ppo.clip)
-                loss = loss - entropy_weight * losses.entropy(log_probs)
-                report["clipped_share"] = (log_ratio.expm1().abs() > config.ppo.clip).float()
+            if tried:
+                log_ratio = log_probs.gather(1, tried.actions[batch]) - tried.log_probs[batch]
+                loss = losses.clipped_ppo(log_ratio, tried.advantages[batch], config.ppo.clip)
+                loss = loss.mean(dim=1)
+                if tried.entropy_weight:
+                    loss = loss - tried.entropy_weight * losses.entropy(log_probs)
+                clipped = log_ratio.expm1().abs() > config.ppo.clip
+                report["clipped_share"] = clipped.float().mean(dim=1)
             else:
                 temperature = config.all_candidate.temperature
                 loss = losses.all_candidate(log_probs, rewards[batch], temperature)
@@ -148,6 +160,24 @@ class Learner:
         with self.policy.scorer.using(self._vocabulary):
             composite = self.policy.composite(seen, actions).cpu()
         return divergence(teacher.gather(1, actions), composite)
+
+    def _tried(
+        self,
+        seen: Observation,
+        taken: Taken,
+        rewards: Tensor,
+        entropy_weight: float,
+        rng: np.random.Generator,
+    ) -> Tried:
+        if (samples := self.config.ppo.samples) == 1 or taken.policy is None:
+            flown = torch.tensor(taken.actions), torch.tensor(taken.log_probs).float()
+            advantages = self._advantages(seen, taken, rewards)
+            return Tried(flown[0][:, None], flown[1][:, None], advantages[:, None], entropy_weight)
+        policy = torch.from_numpy(taken.policy).float()
+        actions = losses.drawn_actions(policy, torch.tensor(rng.random((len(seen), samples))))
+        log_probs = policy.gather(1, actions)
+        advantages = losses.group_advantages(rewards.gather(1, actions), log_probs, entropy_weight)
+        return Tried(actions, log_probs, advantages, 0.0)
 
     def _advantages(self, seen: Observation, taken: Taken, rewards: Tensor) -> Tensor:
         """GAE for the actions taken. The critic then learns from the same steps."""
@@ -197,16 +227,6 @@ class Learner:
         if not norm.isfinite():
             raise Diverged
         self.optimiser.step()
-
-
-def _optimiser(policy: Policy, attention_factor: float) -> torch.optim.Optimizer:
-    by_factor: defaultdict[float, list[Tensor]] = defaultdict(list)
-    for name, weight in policy.named_parameters():
-        if weight.requires_grad:
-            attends = any(part in QUERIES_AND_KEYS for part in name.split("."))
-            by_factor[attention_factor if attends else 1.0].append(weight)
-    groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
 
 def _describe(log_probs: Tensor, normalised: Tensor, language: Language) -> dict[str, Tensor]:

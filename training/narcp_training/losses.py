@@ -22,6 +22,22 @@ def advantages(
     return result
 
 
+def drawn_actions(log_probs: Tensor, noise: Tensor) -> Tensor:
+    """One action for each number of `noise` (N, samples), which is uniform in [0, 1)."""
+    below = log_probs.exp().double().cumsum(dim=1)
+    return torch.searchsorted(below, noise * below[:, -1:], right=True)
+
+
+def group_advantages(rewards: Tensor, log_probs: Tensor, entropy_weight: float) -> Tensor:
+    """Of several actions that were drawn in each state, (N, samples): each less the others' mean.
+
+    The entropy bonus is paid as a reward. At the best policy all advantages are then zero, so the
+    gradient's noise dies away as the policy nears it.
+    """
+    paid, samples = rewards - entropy_weight * log_probs, rewards.shape[1]
+    return (paid - paid.mean(dim=1, keepdim=True)) * samples / (samples - 1)
+
+
 def clipped_ppo(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     ratio = log_ratio.exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)

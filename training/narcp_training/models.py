@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from narcp_ros.tasks import Observation, Task
 from narcp_ros.tasks.language import fields_of
 from narcp_ros.tasks.writer import Writer
 from narcp_training.config import Config, ModelConfig
+from narcp_training.letters import in_order, letter_tokens, swapped_in, unwrap_letters
 from narcp_training.scorer import TrainingScorer
 
 SURVEYED_STATES, SURVEYED_PHRASES = 2, 7
@@ -77,15 +79,20 @@ class LanguagePolicy(nn.Module):
             self.adapted = PeftModel.from_pretrained(model, str(start.folder), is_trainable=True)
         else:
             norm_name = _soften(model, config.model.logit_scale)
+            if letters := letter_tokens(config.language, tokenizer):
+                embeddings = model.get_input_embeddings().weight.data
+                embeddings[letters] = in_order(embeddings[letters].cpu()).to(embeddings.device)
             lora = LoraConfig(
                 r=config.model.lora_rank,
                 lora_alpha=config.model.lora_alpha,  # type: ignore[arg-type]
                 target_modules="all-linear",
                 modules_to_save=[norm_name] if norm_name else None,
+                trainable_token_indices=letters or None,  # so that the adapter saves them
                 task_type="CAUSAL_LM",
                 fan_in_fan_out=any(type(part).__name__ == "Conv1D" for part in model.modules()),
             )
             self.adapted = get_peft_model(model, lora)
+        self._wrappers = unwrap_letters(model)
         self.adapted.to(device).eval()  # no dropout: rollout and update must agree
         for module in self.adapted.modules():
             if hasattr(module, "cast_input_dtype_enabled"):
@@ -103,6 +110,10 @@ class LanguagePolicy(nn.Module):
             return self.composite(seen)
         prompts = self.writer.prompts(seen)
         return outer_sum(score_axes(self.scorer, self.writer, prompts).log_probs)
+
+    def save_adapter(self, folder: Path) -> None:
+        with swapped_in(self.scorer.model, self._wrappers):
+            self.adapted.save_pretrained(folder, save_embedding_layers=False)
 
     def composite(self, seen: Observation, actions: Tensor | None = None) -> Tensor:
         prompts = self.writer.composite_prompts(seen)

@@ -58,7 +58,7 @@ def write_bundle(
     probe_candidates: Observation,
 ) -> None:
     with atomic_path(folder) as draft:
-        policy.adapted.save_pretrained(draft, save_embedding_layers=False)
+        policy.save_adapter(draft)
         (draft / CARD).unlink(missing_ok=True)  # PEFT's empty model card
         adapter = json.loads((draft / ADAPTER_FILES[0]).read_text())
         base = config.model.base  # by its name, not by its place in this machine's cache

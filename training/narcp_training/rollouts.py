@@ -32,6 +32,7 @@ class Taken:
     outcomes: Outcome  # (T, N)
     live: Bools  # (T, N): which steps are the experience's states
     last: Observation  # the N states after the last step
+    policy: Floats | None = None  # the log-probabilities of all joint actions, if they are known
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,11 @@ def collect(
     rng: np.random.Generator,
 ) -> Experience:
     """Go on for a few steps by sampling. All share `labels`, so that they share their prefixes."""
-    states, actions, log_probs = [], [], []
+    states, actions, log_probs, policies = [], [], [], []
 
     def act(seen: Observation) -> Floats:
         states.append(seen.with_labels(**labels))
-        policy = behaviour(states[-1])
+        policies.append(policy := behaviour(states[-1]))
         actions.append(chosen := (policy + rng.gumbel(size=policy.shape)).argmax(axis=1))
         log_probs.append(policy[np.arange(len(chosen)), chosen])
         return values_at(writer.values, writer.joint_indices[chosen])
@@ -65,6 +66,7 @@ def collect(
         Outcome.stack([step.outcome for step in flown]),
         np.array([step.live for step in flown]),
         environment.seen,
+        np.concatenate(policies),
     )
     return Experience(concatenate(states), taken)
 

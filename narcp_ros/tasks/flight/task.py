@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.core.state import Commands, Floats
+from narcp_ros.core.state import Bools, Commands, Floats
 from narcp_ros.core.vehicle import Vehicles
 from narcp_ros.guidance.easing import REACH_M
 from narcp_ros.guidance.guidance import Guidance
@@ -97,8 +97,11 @@ class FlightTask(Task):
         guidance.reach_m = self.reach_m
         return _Guided(self.observer(), guidance)
 
-    def describe(self, vehicles: Vehicles) -> Mapping[str, NDArray[Any]]:
-        """Columns for its observations, from what a pilot has learned of each flight's vehicle."""
+    def describe(self, vehicles: Vehicles, known: Bools) -> Mapping[str, NDArray[Any]]:
+        """Columns for its observations, from what a pilot has learned of each flight's vehicle.
+
+        Those that are not `known` are a slow guess.
+        """
         return {}
 
     def cannot_fly(self, step: Order) -> str:

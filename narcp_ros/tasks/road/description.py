@@ -5,34 +5,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.core.state import Floats, Ints
+from narcp_ros.core.state import Bools, Floats, Ints
 from narcp_ros.core.vehicle import Vehicles
 
 # For each label of the prompts, the value that each word stands for. Each is one token.
 WORDS = {
     "delay": {
-        **{"instant": 0.05, "prompt": 0.12, "timely": 0.2, "late": 0.3},
-        **{"delayed": 0.4, "distant": 0.5, "remote": 0.6, "ancient": 0.8},
+        **{"instant": 0.02, "immediate": 0.06, "prompt": 0.11, "timely": 0.17, "behind": 0.24},
+        **{"late": 0.32, "delayed": 0.41, "distant": 0.5, "remote": 0.6, "ancient": 0.8},
     },
-    "jerk": {"soft": 4.0, "smooth": 6.0, "gentle": 10.0, "crisp": 18.0, "sharp": 40.0},
+    "jerk": {
+        **{"numb": 3.0, "soft": 4.3, "smooth": 6.0, "gentle": 8.5},
+        **{"neat": 12.0, "crisp": 18.0, "sharp": 28.0, "abrupt": 50.0},
+    },
     "lag": {
-        **{"quick": 0.22, "brisk": 0.3, "lively": 0.4, "calm": 0.55},
-        **{"slow": 0.75, "lazy": 1.0, "sluggish": 1.4},
+        **{"rapid": 0.2, "quick": 0.26, "brisk": 0.33, "lively": 0.42, "calm": 0.53},
+        **{"slow": 0.67, "lazy": 0.85, "sluggish": 1.1, "inert": 1.5},
     },
-    "thrust": {"faint": 1.3, "weak": 2.0, "modest": 2.8, "firm": 4.0, "strong": 5.5, "mighty": 7.5},
+    "thrust": {
+        **{"faint": 1.3, "weak": 2.0, "modest": 2.6, "fair": 3.4},
+        **{"firm": 4.4, "strong": 5.7, "mighty": 7.5},
+    },
 }
-UNKNOWN = "unknown"  # in place of every word
+UNKNOWN = "unknown"  # in place of every word, until the vehicle is measured or named
+# What the look-ahead takes such a vehicle for. Most settle under that, and the rest swing for the
+# few seconds that it takes to measure them.
+UNKNOWN_VALUES = (0.3, 15.0, 0.35, 2.5)
 DESCRIBED = "described"  # the column (N, 4) of the words' values, in the order of `WORDS`
 # How far on the way from one word's value to the next the greater one is taken. It is safer to
 # overrate a delay, and to underrate a limit.
-_ROUNDING = (0.35, 0.6, 0.5, 0.7)
+_ROUNDING = (0.4, 0.6, 0.5, 0.6)
 _VALUES = [np.array(list(words.values())) for words in WORDS.values()]
 _TEXTS = [np.array(list(words), dtype=object) for words in WORDS.values()]
 
 Columns = dict[str, NDArray[Any]]
 
 
-def describe(vehicles: Vehicles) -> Columns:
+def describe(vehicles: Vehicles, known: Bools | bool = True) -> Columns:
     """The columns of an observation that describe these vehicles."""
     measured = (
         vehicles.delay_s,
@@ -40,16 +49,21 @@ def describe(vehicles: Vehicles) -> Columns:
         vehicles.velocity_lag_s,
         vehicles.max_acceleration_mps2,
     )
-    return _columns(
-        [
-            np.searchsorted(values[:-1] + share * np.diff(values), each)
-            for each, values, share in zip(measured, _VALUES, _ROUNDING, strict=True)
-        ]
-    )
+    indices = [
+        np.searchsorted(values[:-1] + share * np.diff(values), each)
+        for each, values, share in zip(measured, _VALUES, _ROUNDING, strict=True)
+    ]
+    return _columns(indices, known)
 
 
-def draw_descriptions(rng: np.random.Generator, count: int) -> Columns:
-    return _columns([rng.integers(len(values), size=count) for values in _VALUES])
+def undescribed(count: int) -> Columns:
+    return _columns([np.zeros(count, dtype=int)] * len(WORDS), False)
+
+
+def draw_descriptions(rng: np.random.Generator, known: Bools) -> Columns:
+    """The first and last of each label's words come up less often: few vehicles need them."""
+    drawn = [rng.uniform(0.2, len(values) - 0.4, len(known)) for values in _VALUES]
+    return _columns([each.astype(int) for each in drawn], known)
 
 
 def as_described(described: Floats, yaw_lag_s: float) -> Vehicles:
@@ -58,7 +72,13 @@ def as_described(described: Floats, yaw_lag_s: float) -> Vehicles:
     return Vehicles(lag_s, yaw, thrust_mps2, delay_s, lag_s, thrust_mps2, jerk_mps3)
 
 
-def _columns(indices: list[Ints]) -> Columns:
-    words = {label: texts[at] for label, texts, at in zip(WORDS, _TEXTS, indices, strict=True)}
-    values = [each[at] for each, at in zip(_VALUES, indices, strict=True)]
+def _columns(indices: list[Ints], known: Bools | bool) -> Columns:
+    words = {
+        label: np.where(known, texts[at], UNKNOWN)
+        for label, texts, at in zip(WORDS, _TEXTS, indices, strict=True)
+    }
+    values = [
+        np.where(known, each[at], otherwise)
+        for each, at, otherwise in zip(_VALUES, indices, UNKNOWN_VALUES, strict=True)
+    ]
     return {**words, DESCRIBED: np.column_stack(values)}

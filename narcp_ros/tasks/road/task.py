@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from narcp_ros.core.state import Floats
-from narcp_ros.core.vehicle import Vehicles
-from narcp_ros.estimation.vehicle_study import SLOW_GUESS
+from narcp_ros.core.state import Bools, Floats
+from narcp_ros.core.vehicle import NOMINAL, Vehicles
 from narcp_ros.tasks.flight.simulator import Simulator
 from narcp_ros.tasks.interface import Batch
 from narcp_ros.tasks.observation import Observation
-from narcp_ros.tasks.road import stopping
-from narcp_ros.tasks.road.description import DESCRIBED, Columns, describe
+from narcp_ros.tasks.road import lookahead
+from narcp_ros.tasks.road.description import DESCRIBED, Columns, describe, undescribed
 from narcp_ros.tasks.road.drill import RoadDrill
 from narcp_ros.tasks.road.language import LANGUAGE
+from narcp_ros.tasks.road.observation import RoadObserver
 from narcp_ros.tasks.station.task import Station
 
 
@@ -26,12 +26,17 @@ class Road(Station):
     training: ClassVar[Mapping[str, Any]] = {"actions": "continuous"}
 
     def start_training(self, rng: np.random.Generator, count: int, simulator: Simulator) -> Batch:
-        return RoadDrill(self.draw_training(rng, count), simulator, rng)
+        """On vehicles of every description, unless the user chose one."""
+        chosen = None if self.setup.vehicle == NOMINAL else self.setup.vehicle
+        return RoadDrill(self.draw_training(rng, count), simulator, rng, chosen)
 
-    def describe(self, vehicles: Vehicles) -> Columns:
-        return describe(vehicles)
+    def observer(self) -> RoadObserver:
+        return RoadObserver()
+
+    def describe(self, vehicles: Vehicles, known: Bools) -> Columns:
+        return describe(vehicles, known)
 
     def candidate_rewards(self, seen: Observation, values: Floats) -> Floats:
-        if DESCRIBED not in seen:  # as in a recording of another pilot
-            seen = seen.with_columns(**describe(Vehicles.of(*[SLOW_GUESS] * len(seen))))
-        return stopping.candidate_rewards(seen, values)
+        if DESCRIBED not in seen:  # as in a recording
+            seen = seen.with_columns(**undescribed(len(seen)))
+        return lookahead.candidate_rewards(seen, values)

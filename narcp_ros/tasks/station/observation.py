@@ -60,14 +60,16 @@ def measure_place(
 class Differentiator:
     """The smoothed acceleration of N places, at any rate of calls."""
 
-    _lagging: Floats | None = None
+    def __init__(self, smoothing_s: float = SMOOTHING_S) -> None:
+        self._smoothing_s = smoothing_s
+        self._lagging: Floats | None = None
 
     def update(self, velocity: Floats, dt_s: float) -> Floats:
         lagging = velocity if self._lagging is None else self._lagging
         change: Floats = velocity - lagging
-        share = -math.expm1(-dt_s / SMOOTHING_S)
+        share = -math.expm1(-dt_s / self._smoothing_s)
         self._lagging = lagging + share * change
-        return change * (share / dt_s if dt_s > 0 else 1 / SMOOTHING_S)
+        return change * (share / dt_s if dt_s > 0 else 1 / self._smoothing_s)
 
 
 class PlaceObserver(Observer):
@@ -75,6 +77,8 @@ class PlaceObserver(Observer):
         self._differentiator = Differentiator()
 
     def observe(self, brief: Brief, dt_s: float) -> Observation:
-        acceleration = self._differentiator.update(brief.place.velocity, dt_s)
+        return self._measure(brief, self._differentiator.update(brief.place.velocity, dt_s))
+
+    def _measure(self, brief: Brief, acceleration: Floats) -> Observation:
         max_speed_mps = brief.limits.max_speed if brief.limits else MAX_HORIZONTAL_MPS
         return measure_place(brief, brief.place, acceleration, max_speed_mps)

@@ -41,9 +41,9 @@ class _Hill(Section):
 
 
 class _Terrain(Section):
-    profile: list[Spot] = Field([(0.0, 0.0)], min_length=1, max_length=32)
+    profile: list[Spot] = Field(default=[(0.0, 0.0)], min_length=1, max_length=32)
     heading_deg: Number = 0.0
-    hills: list[_Hill] = Field([], max_length=32)
+    hills: list[_Hill] = Field(default=[], max_length=32)
 
     @model_validator(mode="after")
     def _check(self) -> "_Terrain":

@@ -63,7 +63,7 @@ class PoseHistory:
         around = [entries[k] for k in (index - 1, index) if 0 <= k < len(entries)]
         near = [entry for entry in around if abs(entry.stamp_s - stamp_s) <= REACH_S]
         if len(near) == 2:
-            return _between(*near, stamp_s)
+            return _between(near[0], near[1], stamp_s)
         if not near:
             return None
         then_s, state, attitude = near[0]

@@ -91,7 +91,8 @@ class Landscape:
                     solids[:, None], eyes.T[:, rows, None], directions[:, rows, None]
                 )
                 hit_m[rows] = np.minimum(hit_m[rows], each_m.min(axis=1))
-        return hit_m >= length_m - 1e-6
+        clear: Bools = hit_m >= length_m - 1e-6
+        return clear
 
     def cast(self, origin: Vector, directions: Floats, range_m: float) -> Floats:
         """How far each of (3, N) unit directions runs before it hits. Infinite past `range_m`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,7 +80,10 @@ def wood(
     for lines, margin_m in ((paths, PATH_M), ([[start] for start in starts], START_M)):
         for line in lines:
             free &= _beside_m(places, line) > margin_m + sizes[:, 1]
-    trees = [tree(at, *size, terrain) for at, size in zip(places[free], sizes[free], strict=True)]
+    trees = [
+        tree(places[k], sizes[k, 0], sizes[k, 1], sizes[k, 2], terrain)
+        for k in np.flatnonzero(free)
+    ]
     return Landscape(terrain).joined(*trees)
 
 
@@ -114,7 +118,7 @@ def blind_alley(seed: int, height_m: float = 30.0) -> Landscape:
     rng = np.random.default_rng(seed)
     end_m, half_m, y = rng.uniform((20, 3.5, -1), (30, 6, 1))
     corners = [(8, y + half_m), (end_m, y + half_m), (end_m, y - half_m), (8, y - half_m)]
-    return Landscape().joined(*(wall(*corners[i : i + 2], height_m) for i in range(3)))
+    return Landscape().joined(*(wall(start, end, height_m) for start, end in pairwise(corners)))
 
 
 def _beside_m(places: Floats, line: Sequence[Vector]) -> Floats:

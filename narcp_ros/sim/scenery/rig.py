@@ -43,7 +43,8 @@ class Capture:
     @property
     def depth_m(self) -> Floats:
         """A camera's picture: how far ahead each pixel is."""
-        return (self.directions[0] * self.ranges_m).reshape(self.sensor.rays[::-1])
+        ahead_m: Floats = self.directions[0] * self.ranges_m
+        return ahead_m.reshape(self.sensor.rays[::-1])
 
     @property
     def range_m(self) -> float:

@@ -24,6 +24,7 @@ BLENDS = np.array([0.0, 0.1, 0.22, 0.36, 0.52, 0.7, 0.85, 1.0])[:, None]  # towa
 SHARES = np.array([1.0, 0.9, 0.75, 0.55, 0.3, 0.0])[:, None]
 SAME_WAY = 0.9  # the cosine above which two ways out are one
 PER_SHORT_MPS = 20.0  # the cost, in m/s off the wish, of using up room too fast by 1 m/s
+LEAD_S = 0.4
 ROUNDING_M = 1e-4
 SWERVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (1, 1), (-1, 1)])  # left, and up
 
@@ -49,6 +50,7 @@ class Slider:
     ) -> None:
         self._cases, self.hazards, self._seen = cases, hazards, seen
         self._dt_s, self._limits, self._response = dt_s, limits, response_of(limits)
+        self._share = dt_s / closing_time_s(dt_s, limits)  # of the room, that one period may use
         self.reasons: set[Reason] = set()
         self._position, self._speed_mps = cases.position[0], float(length(cases.velocity).max())
         response = self._response
@@ -96,7 +98,8 @@ class Slider:
 
     def _slide(self, wish: Floats, paths: Floats) -> Floats:
         """`paths` are those of a zero and of the wish."""
-        stopping_m, wished_m = self._spare_m(paths).swapaxes(0, 1)
+        leads = np.array([0 * self._cases.velocity, wish - self._cases.velocity])
+        stopping_m, wished_m = self._spare_m(paths, leads).swapaxes(0, 1)
         if (late := stopping_m[..., 0].min(axis=1) < -LATE_M).any():
             hazards = [
                 hazard for hazard, is_late in zip(self.hazards, late, strict=True) if is_late
@@ -121,7 +124,8 @@ class Slider:
             sure = limit_speed(_sure_command(wish, outs, attempt == 2), self._limits)
             options = wish + BLENDS * (sure - wish)
             paths = self._paths(options)
-            shorts_m = (needed_m[:, None] - self._spare_m(paths)).max(axis=3)  # (H, E, C)
+            spare_m = self._spare_m(paths, options[:, None] - self._cases.velocity)
+            shorts_m = (needed_m[:, None] - spare_m).max(axis=3)  # (H, E, C)
             worst_m = shorts_m.max(axis=(0, 2))
             if first := int((worst_m <= ROUNDING_M).argmax()):
                 share = worst_m[first - 1] / (worst_m[first - 1] - min(worst_m[first], 0.0))
@@ -135,9 +139,8 @@ class Slider:
 
     def _needed_m(self, stopping_m: Floats) -> Floats:
         """Room beyond the margin is used up gently, and a stop within it is moved out."""
-        share = self._dt_s / closing_time_s(self._dt_s, self._limits)
         most_m = np.array([0.0, RETURN_MPS * self._dt_s / 2])  # no command moves a path's start
-        needed: Floats = stopping_m + np.minimum(share * (MARGIN_M - stopping_m), most_m)
+        needed: Floats = stopping_m + np.minimum(self._share * (MARGIN_M - stopping_m), most_m)
         return np.minimum(needed, AMPLE_M / 2)
 
     def _emergency(self) -> Floats:
@@ -169,9 +172,15 @@ class Slider:
         offsets = roll_out(after, zeros, self._times_s, self._limits)[..., 0].transpose(2, 1, 0)
         return (offsets + after.position[:, None]).reshape(len(commands), count, -1, 3)
 
-    def _spare_m(self, paths: Floats) -> Floats:
-        """Shape (H, E, C, 2): the least room along each path, and that at its end."""
-        ends = np.concatenate([paths[..., 1:, :], paths[..., -1:, :]], axis=-2)
+    def _spare_m(self, paths: Floats, leads_mps: Floats | float = 0.0) -> Floats:
+        """Shape (H, E, C, 2): the least room along each path, and that at its end.
+
+        Once the vehicle's acceleration or jerk saturates, a stronger command changes no path, and
+        judging by that alone would chatter. So the end is moved on by how far the command leads.
+        """
+        end = (paths[..., -1, :] + LEAD_S * self._share * leads_mps)[..., None, :]
+        ends = np.concatenate([paths[..., 1:, :], end], axis=-2)
+        paths = np.concatenate([paths[..., :-1, :], end], axis=-2)
         spare_m = np.empty((len(self.hazards), *paths.shape[:2], 2))
         for of_hazard, hazard in zip(spare_m, self.hazards, strict=True):
             by_line = hazard.spare_m(paths, ends)

@@ -100,7 +100,9 @@ def test_a_wall_is_not_seen_through_between_its_points_from_near_by(step_m):
     assert obstacles.distance_m(sheet(1.2, 0.5) * (1, 0.3, 0.3) + (0, 0, 2)).max() < 0.4
 
 
-@pytest.mark.parametrize("sensor", [Lidar(), Lidar(rays=(500, 60)), DepthCamera(rays=(160, 90)), LevelScan()])
+@pytest.mark.parametrize(
+    "sensor", [Lidar(), Lidar(rays=(500, 60)), DepthCamera(rays=(160, 90)), LevelScan()]
+)
 def test_strays_are_no_walls_while_a_thin_pole_is(sensor):
     survey, pole = Survey(), tree((5, 0.3), 8, trunk_m=0.04, crown_m=0)
     for sweep in range(30):
@@ -108,6 +110,15 @@ def test_strays_are_no_walls_while_a_thin_pole_is(sensor):
         surface = obstacles.surface[obstacles.surface[:, 2] > 0.8]
         assert (pole.clearance_m(surface) < 0.8).all()
         assert sweep < 6 or obstacles.distance_m(np.array([5, 0.3, 3])) < 0.45
+
+
+@pytest.mark.parametrize("per_m2", [0.4, 1.0, 3.0])
+def test_a_wall_of_a_few_points_that_never_repeat_has_no_hole_for_a_drone(per_m2):
+    survey = Survey()
+    for sweep in range(50):
+        points = survey.rng.uniform((3, -8, -3), (3.1, 8, 9), (round(192 * per_m2), 3))
+        obstacles = survey.show(points, sweeps=1)
+        assert sweep < 25 or obstacles.distance_m(ahead(3)) < 1.0
 
 
 def test_a_few_points_that_stay_are_a_pole_even_beside_a_dense_wall():

@@ -26,6 +26,7 @@ enum { RUN = 8 };         /* cells of a column that are freed together */
 #define STRAY_SHARE 0.02f    /* of the beams, that may return from anywhere along their way */
 #define LONELY_M 6.0f        /* within this, even a sparse sensor hits a real thing often */
 #define SAME_SPOT_M 0.1f
+#define LASTING 4.5f         /* times as long as hits usually count, they do for a sparse surface */
 #define LEAST_WEIGHT 0.2f
 #define FROM_ABOVE 0.08f     /* the sine of the least angle at which the ground is recognised */
 
@@ -35,6 +36,7 @@ typedef struct {
     int32_t cell, hits; /* the hits of this sweep */
     float at[3], sum[3];
     float weight;       /* recent hits, fading */
+    float lasting;      /* the same, fading more slowly */
     float steady;       /* recent sweeps that hit it at the same spot, fading */
     float life_s;       /* above zero, the cell is occupied */
     int8_t from_above;
@@ -43,7 +45,7 @@ typedef struct {
     Bearing bearing;    /* from the sensor, if this sweep has hit it */
 } Voxel;
 
-_Static_assert(sizeof(Voxel) == 68, "VOXEL_BYTES in voxels.py");
+_Static_assert(sizeof(Voxel) == 72, "VOXEL_BYTES in voxels.py");
 
 typedef struct {
     Voxel *voxels;   /* the cells with recent hits or a surface */
@@ -56,7 +58,7 @@ typedef struct {
     const float *points; /* in the sensor's frame */
     const float *limits; /* for each bin: how far the sensor sees, or 0 */
     const float *bodies; /* for each target: x, y, radius, lowest z, highest z */
-    int32_t point_count, body_count, planar;
+    int32_t point_count, body_count, planar, sparse;
     float origin[3], axes[3][3], drone[3];
     float range_m, dt_s, fading;
     float strays;          /* expected in a unit of angle and a metre of range, on average */
@@ -193,9 +195,38 @@ static int is_surface(const Map *m, Sweep *s, const Voxel *v, const float *beams
     return v->weight >= 1.45f ? sum >= needed : sum >= 2 * needed + 2 && fullest < 3;
 }
 
+/* The lasting hits in the 3 x 3 x 3 cells round a place. A cell with many gives infinity. */
+static float lasting_round(const Map *m, const float *at) {
+    int x = at[0] * (1 / CELL_M), y = at[1] * (1 / CELL_M), z = at[2] * (1 / CELL_M);
+    float sum = 0;
+    if (x < 1 || x >= NX - 1 || y < 1 || y >= NY - 1 || z < 1 || z >= NZ - 1) return 0;
+    for (int i = x - 1; i <= x + 1; i++)
+        for (int j = y - 1; j <= y + 1; j++)
+            for (int k = z - 1; k <= z + 1; k++) {
+                int slot = m->slots[(i * NY + j) * NZ + k];
+                float lasting = slot ? m->voxels[slot - 1].lasting : 0;
+                sum += lasting < 8 ? lasting : INFINITY;
+            }
+    return sum;
+}
+
+/* A very sparse sensor seldom hits one cell twice. Over a second or so its hits still gather at
+ * one range, whereas dust is as thick before and behind. */
+static int is_sparse_surface(const Map *m, const Sweep *s, const Voxel *v) {
+    float sum = s->sparse ? lasting_round(m, v->at) : 0, needed = 5;
+    if (sum < needed || sum == INFINITY) return 0;
+    for (int step = -2; step <= 2; step++) {
+        float at[3], share = step * 3.5f * CELL_M / v->bearing.range_m;
+        for (int a = 0; a < 3; a++) at[a] = v->at[a] + share * (v->at[a] - s->origin[a]);
+        if (step) needed += 1.5f * lasting_round(m, at);
+    }
+    return sum >= needed;
+}
+
 static void weigh(Map *m, const Sweep *s, float *depths, float *beams) {
+    const float slow_fading = powf(s->fading, 1 / LASTING);
     for (Voxel *v = m->voxels; v < m->voxels + m->count; v++) {
-        v->weight *= s->fading, v->steady *= s->fading;
+        v->weight *= s->fading, v->steady *= s->fading, v->lasting *= slow_fading;
         if (!v->hits) continue;
         float mean[3] = {v->sum[0] / v->hits, v->sum[1] / v->hits, v->sum[2] / v->hits};
         if (in_a_body(s, mean, 1)) { /* it hides what is behind it, and is no wall */
@@ -207,7 +238,7 @@ static void weigh(Map *m, const Sweep *s, float *depths, float *beams) {
             /* One stray return must not drag a surface that is known. */
             float share = v->hits / (most(v->weight, v->life_s > 0 ? 2 : 0) + v->hits);
             for (int a = 0; a < 3; a++) v->at[a] += share * (mean[a] - v->at[a]);
-            v->weight += v->hits, v->bearing = bearing_to(s, v->at);
+            v->weight += v->hits, v->lasting += v->hits, v->bearing = bearing_to(s, v->at);
             beams[patch_of(v->bearing)] += v->hits / most(v->bearing.range_m, 1);
         }
         memset(v->sum, 0, sizeof v->sum);
@@ -221,8 +252,11 @@ static void confirm(Map *m, Sweep *s, float *depths, const float *beams) {
         /* Strays do not come back to one spot, so what does is real, however few its hits. */
         int stays = v->same_spot && (v->life_s > 0 || v->steady > 0.75f * s->sweeps);
         if (!stays && !is_surface(m, s, v, beams)) {
-            v->hits = 0;
-            continue;
+            if (!is_sparse_surface(m, s, v)) {
+                v->hits = 0;
+                continue;
+            }
+            v->life_s = MOST_LIFE_S; /* the next hit may be long in coming */
         }
         v->life_s = least(most(v->life_s + 2 * s->dt_s, FIRST_LIFE_S), MOST_LIFE_S);
         v->from_above |= !s->planar && s->origin[2] - v->at[2] > FROM_ABOVE * b.range_m;
@@ -253,7 +287,7 @@ static void forget(Map *m, const Sweep *s, float *depths) {
                 cast_shadow(depths, b);
         }
         v->hits = 0;
-        if (v->life_s <= 0 && v->weight < LEAST_WEIGHT) {
+        if (v->life_s <= 0 && v->lasting < LEAST_WEIGHT) {
             m->slots[v->cell] = 0;
             if (n != --m->count) *v = m->voxels[m->count], m->slots[v->cell] = n + 1;
         }

@@ -21,9 +21,10 @@ from narcp_ros.support.errors import NarcpError
 SHAPE, CELL_M, BLOCK = (160, 160, 48), 0.4, 4
 AZIMUTHS, ELEVATIONS = 180, 90
 STRAY_SHARE, LONELY_M = 0.02, 6.0
-VOXEL_BYTES = 68
+VOXEL_BYTES = 72
 
 MAX_VOXELS = 400_000
+SPARSE_POINTS = 6000  # a cloud of fewer is given longer to show a surface
 MAX_FREED_M = 24.0  # from the sensor; returns count from anywhere in the grid
 ROLL_CELLS = np.array([8, 8, 3])  # that the drone may be off the middle
 LEAP_BACK_S = 2.0  # a stamp so much older than the newest shows that one to have been wrong
@@ -40,7 +41,7 @@ class _Map(ctypes.Structure):
 class _Sweep(ctypes.Structure):
     _fields_ = (
         *((name, c_void_p) for name in ("points", "limits", "bodies")),
-        *((name, c_int32) for name in ("point_count", "body_count", "planar")),
+        *((name, c_int32) for name in ("point_count", "body_count", "planar", "sparse")),
         ("geometry", c_float * 15),
         *((name, c_float) for name in ("range_m", "dt_s", "fading", "strays", "sweeps")),
         *((name, c_float) for name in ("lowest", "highest")),
@@ -116,6 +117,7 @@ class Voxels:
         arguments = _Sweep(
             *(sweep.points.ctypes.data, limits.ctypes.data, bodies32.ctypes.data),
             *(len(sweep.points), len(bodies32), not coverage.vertical_deg),
+            not sweep.beams and coverage.vertical_deg > 0 and len(sweep.points) < SPARSE_POINTS,
             (c_float * 15)(*geometry),
             *(min(coverage.range_m, MAX_FREED_M), dt_s, math.exp(-passed_s / fading_s)),
             *(

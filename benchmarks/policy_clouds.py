@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
-from policy_rig import BEST_EFFORT, private_rig
+from policy_rig import RELIABLE, private_rig
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
@@ -51,7 +51,7 @@ def main() -> None:
     args = parser.parse_args()
     clouds, rows = clouds_of(args.points), {}
     with private_rig() as rig:
-        topic = rig.node.create_publisher(PointCloud2, "obstacles/points", BEST_EFFORT)
+        topic = rig.node.create_publisher(PointCloud2, "obstacles/points", RELIABLE)
 
         def send_states() -> None:
             own, stamp = own_at(now_s := time.time()), stamp_at(now_s)

@@ -17,6 +17,7 @@ from narcp_ros.bridges.ros_messages import generated_messages
 from narcp_ros.estimation.mapping import intake
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.nodes.distros import SubscriptionEventCallbacks, steady_clock
+from narcp_ros.nodes.large_topics import LargeTopics
 from narcp_ros.nodes.qos import LATCHED
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.sensor_topics import SENSOR_TYPES, VIEW_TYPES
@@ -29,7 +30,7 @@ from narcp_ros.support.errors import NarcpError
 FLUSH_S = 0.5
 # A reliable reader that falls behind can hold its publisher up; a best-effort one cannot.
 LISTENING = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
-FEW = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)  # of large messages
+CLOUDS_QUEUED = 20
 SPARE_GB = 2  # of the disk, that clouds leave for the rest of the flight
 SETTINGS = {"narcp/standoff": Float64, "narcp/colour": String, "narcp/origin": NavSatFix}
 CLOUDS = {intake.TOPICS[name]: kind for name, kind in SENSOR_TYPES.items() if name != "range"}
@@ -87,23 +88,28 @@ class Recorder(NarcpNode):
             self._record(topic, kind)
         about = "Record the clouds, depth pictures and scans too."
         clouds = CLOUDS if self.params.flag("clouds", True, about) else {}
-        self._clouds = [self._record(topic, kind, FEW) for topic, kind in clouds.items()]
+        self._clouds = LargeTopics(self)
+        for topic, kind in clouds.items():
+            write = partial(self._write, *self._names(topic, kind))
+            self._clouds.add(kind, topic, write, CLOUDS_QUEUED)
         self.create_timer(FLUSH_S, self._flush, clock=steady_clock())
         self._flush()
 
-    def _record(self, topic: str, kind: Any, profile: QoSProfile = LISTENING) -> Any:
-        # The name before any remapping, so that every recording reads alike.
-        name = self.resolve_topic_name(topic, only_expand=True)
+    def _names(self, topic: str, kind: Any) -> tuple[str, str]:
+        """The topic's before any remapping, so that every recording reads alike, and the type's."""
         type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+        return self.resolve_topic_name(topic, only_expand=True), type_name
+
+    def _record(self, topic: str, kind: Any) -> None:
+        name, type_name = self._names(topic, kind)
         write = partial(self._write, name, type_name)
-        subscription = self.create_subscription(kind, topic, write, profile, raw=True)
+        self.create_subscription(kind, topic, write, LISTENING, raw=True)
         if topic in SETTINGS:
             # This one cannot hear a publisher that does not latch. The other can, so rclpy's
             # warning that no messages will be received would be false.
             quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
             first = partial(self._write_first, name, type_name)
             self.create_subscription(kind, topic, first, LATCHED, raw=True, event_callbacks=quiet)
-        return subscription
 
     def _write(self, topic: str, type_name: str, data: bytes) -> None:
         if topic not in self._heard:
@@ -133,9 +139,8 @@ class Recorder(NarcpNode):
 
     def _spare_the_disk(self) -> None:
         heard = any(topic.endswith(tuple(CLOUDS)) for topic in self._heard)
-        if self._clouds and heard and shutil.disk_usage(self._folder).free < SPARE_GB * 1e9:
-            while self._clouds:
-                self.destroy_subscription(self._clouds.pop())
+        if self._clouds.topics and heard and shutil.disk_usage(self._folder).free < SPARE_GB * 1e9:
+            self._clouds.close()
             self.get_logger().warning(
                 f"Under {SPARE_GB} GB of the disk are free, so clouds are no longer recorded."
             )

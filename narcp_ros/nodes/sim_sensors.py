@@ -20,11 +20,11 @@ class SensorPublishers:
     def __init__(self, node: NarcpNode, rig: SensorRig, body_frame: str) -> None:
         self._rig, self._frame = rig, body_frame
         self._publishers = {
-            kind: node.create_publisher(SENSOR_TYPES[kind], TOPICS[kind], qos.SENSOR)
+            kind: node.create_publisher(SENSOR_TYPES[kind], TOPICS[kind], qos.RELIABLE)
             for kind in (sensor.kind for sensor in rig.sensors)
         }
         if "depth" in self._publishers:
-            self._info = node.create_publisher(CameraInfo, INFO_TOPIC, qos.SENSOR)
+            self._info = node.create_publisher(CameraInfo, INFO_TOPIC, qos.RELIABLE)
 
     def publish_due(self, now_s: float, origin_s: float) -> None:
         """`origin_s` is the ROS time of the rig's zero."""

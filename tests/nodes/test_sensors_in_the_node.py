@@ -63,6 +63,16 @@ def test_it_flies_only_while_its_sensor_is_sound(ros):
     expect({"width": 2_000_000}, "thin it", flies=False)
     expect({}, "fresh", flies=True)
     expect(None, "for over 2 s", flies=False)
+
+    def is_heard(reliability):
+        readers = ros.node.get_subscriptions_info_by_topic("/obstacles/points")
+        return [reader.qos_profile.reliability for reader in readers] == [reliability]
+
+    assert is_heard(qos.SENSOR.reliability)
+    ros.node.destroy_publisher(clouds)
+    clouds = ros.publisher(PointCloud2, "obstacles/points", qos.RELIABLE)
+    wait_for(lambda: is_heard(qos.RELIABLE.reliability), "a reliable subscription")
+    expect({}, "fresh", flies=True)
     assert node.stop() == 0 and "Traceback" not in node.output
 
 

@@ -4,7 +4,6 @@ import threading
 import time
 from collections import deque
 from functools import partial
-from typing import Any
 
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -22,6 +21,7 @@ from narcp_ros.estimation.mapping.voxels import kernel
 from narcp_ros.estimation.odometry import stamp_seconds
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
+from narcp_ros.nodes.large_topics import LargeTopics
 from narcp_ros.nodes.parameters import Parameters
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.nodes.sensor_topics import SENSOR_TYPES
@@ -81,9 +81,9 @@ class ObstacleInputs:
         self._polled.add(Odometry, "uav/odom", POSES, lambda m, _: self.intake.poses.feed(m))
         self._polled.add(CameraInfo, INFO_TOPIC, NEWEST, self._on_info)
         self._asked_for_info = False
+        topics = LargeTopics(node)
         for sensor, topic in TOPICS.items():
-            keep = partial(self._keep, sensor)
-            node.create_subscription(SENSOR_TYPES[sensor], topic, keep, NEWEST, raw=True)
+            topics.add(SENSOR_TYPES[sensor], topic, partial(self._keep, sensor))
         self._thread = threading.Thread(target=self._map, name="mapping", daemon=True)
         self._thread.start()
 
@@ -114,7 +114,7 @@ class ObstacleInputs:
     def _on_info(self, message: CameraInfo, _arrival_s: float) -> None:
         self.intake.camera_info = message
 
-    def _keep(self, sensor: str, data: Any) -> None:
+    def _keep(self, sensor: str, data: bytes) -> None:
         self.skipped += sensor in self._waiting and sensor != "range"
         self._waiting[sensor] = data
         self._news.set()

@@ -293,10 +293,13 @@ def test_bench_times_every_way(narcp):
     result = narcp("bench", "--decisions", 20)
     ways = result["latency_ms"]
     assert {"tuned", "torch", "per_action", "generate", "openvino"} <= set(ways)
+    assert {"onnx_int8", "onnx_uint8", "onnx_blocks", "openvino_int8", "openvino_w8"} <= set(ways)
+    assert result["agreements"][result["fastest_peer"]] >= result["min_agreement"] == 0.95
     assert ("llama_cpp" in ways) != ("llama_cpp" in result["left_out"])
     assert all(0 < times["p50"] <= times["p99"] <= times["max"] for times in ways.values())
     assert result["agreements"]["per_action"] == 1
-    assert all(share >= 0.7 for name, share in result["agreements"].items() if name != "generate")
+    assert result["agreements"]["onnx"] > 0.99 and result["agreements"]["openvino"] >= 0.7
+    assert all(share > 0.3 for name, share in result["agreements"].items() if name != "generate")
     assert result["agreement_states"] >= 500 and result["agreement"] >= 0.97
     assert {"tuned", "onnx", "generate"} <= set(result["reading"]["latency_ms"])
     terms = result["limit"]

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decisions", type=whole_number(1), default=300, help="states (default: 300)")
     add_task_argument(parser, TASK_OR_SUBTASK)
     add("--threads", type=whole_number(1), default=2, help="for every way (default: 2)")
-    add("--no-peers", action="store_true", help="leave out llama.cpp and OpenVINO")
+    add("--no-peers", action="store_true", help="leave out the peers extra and llama.cpp")
     add("--no-reader", action="store_true", help="leave out the reading of orders")
     add("--avx2", action="store_true", help="hold every way to AVX2, with `tuned` on int8")
     add_json_argument(parser)
@@ -51,21 +51,32 @@ def _describe(result: dict[str, Any]) -> str:
     cpu, tuned_ms = result["cpu"], result["latency_ms"]["tuned"]["p50"]
     lines = [
         f"{result['policy']} on {cpu['model']} ({' '.join(cpu['features'])}), "
-        f"{result['threads']} threads; tuned is engine {result['engine']}, and its agreement is of "
+        f"{result['threads']} threads; tuned is engine {result['engine']}, and agreement is of "
         f"{result['agreement_states']} states{'; held to AVX2' * result['held_to_avx2']}",
-        f"{'ms':12}{'p50':>9}{'p99':>9}{'max':>9}{'mean':>9}{'/ tuned':>9}{'agrees':>8}",
+        f"{'ms':14}{'p50':>9}{'p99':>9}{'max':>9}{'model':>9}{'/ tuned':>9}{'agrees':>8}",
     ]
     for name, times in result["latency_ms"].items():
-        cells = "".join(f"{times[key]:9.2f}" for key in ("p50", "p99", "max", "mean"))
-        note = f"{result['agreements'][name]:8.1%}  {result['settings'].get(name, '')}"
-        lines.append(f"{name:12}{cells}{times['p50'] / tuned_ms:9.1f}{note}".rstrip())
+        cells = [times["p50"], times["p99"], times["max"], result["model_ms"][name]]
+        share = result["agreements"][name]
+        mark = "!" if share < result["min_agreement"] else " "
+        note = (
+            f"{times['p50'] / tuned_ms:9.1f}{share:8.1%}{mark} {result['settings'].get(name, '')}"
+        )
+        lines.append(f"{name:14}{''.join(f'{ms:9.2f}' for ms in cells)}{note}".rstrip())
+    peer = result["fastest_peer"]
+    ratio = result["latency_ms"][peer]["p50"] / tuned_ms
+    lines.append(
+        f"! agrees with PyTorch in under {result['min_agreement']:.0%} of the states. Of the rest, "
+        f"{peer} is the fastest peer: it takes {ratio:.2f} times as long."
+    )
     lines += [f"{name}: left out. {why}" for name, why in result["left_out"].items()]
     stages = ", ".join(f"{name} {ms:.3f}" for name, ms in result["stage_ms"].items())
     lines.append(f"Stages of tuned, median ms: {stages}")
     if terms := result["limit"]:
+        limit_ms = result["limit_ms"]
         lines += [
-            f"Limit: {result['limit_ms']:.3f} ms; tuned takes "
-            f"{tuned_ms / result['limit_ms']:.2f} times that. It is the greater of",
+            f"Limit: {limit_ms:.3f} ms; tuned takes {tuned_ms / limit_ms:.2f} times that, and its "
+            f"model {result['model_ms']['tuned'] / limit_ms:.2f} times. It is the greater of",
             f"  {terms['operations'] / 1e6:.0f} M {terms['number_type']} operations at "
             f"{terms['operations_per_s'] / 1e9:.0f} G/s = {terms['compute_ms']:.3f} ms",
             f"  {terms['weight_bytes'] / 1e6:.1f} MB of weights at "

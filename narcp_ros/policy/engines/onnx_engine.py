@@ -30,9 +30,9 @@ class GraphEngine(TailEngine[dict[str, Singles]]):
 class OnnxEngine(GraphEngine):
     name = "onnx"
 
-    def __init__(self, compiled: Compiled, threads: int) -> None:
+    def __init__(self, compiled: Compiled, threads: int, graph: bytes | None = None) -> None:
         super().__init__(compiled)
-        self._session = start_session(compiled.folder / GRAPH, threads, every_period=True)
+        self._session = start_session(graph or compiled.folder / GRAPH, threads, every_period=True)
 
     def _run(self, tokens: list[int], context: dict[str, Singles]) -> tuple[Singles, Singles]:
         logits, hidden = self._session.run(None, {"x": self._embedding[tokens], **context})

@@ -44,26 +44,32 @@ class TailEngine(ABC, Generic[Context]):
         self._prepared(prefixes)
 
     def _prepare(self, prefixes: Prefixes) -> tuple[list[int], Context]:
-        context = self._context([self.compiled.tokenizer.encode(text).ids for text in prefixes])
-        return [len(text) for text in prefixes], context
+        return [len(text) for text in prefixes], self._context(self._prefix_tokens(prefixes))
+
+    def _prefix_tokens(self, prefixes: Prefixes) -> list[list[int]]:
+        return [self.compiled.tokenizer.encode(text).ids for text in prefixes]
+
+    def _tail_tokens(self, texts: Sequence[str], cuts: Sequence[int]) -> list[int]:
+        tokens: list[int] = []
+        for text, cut, length in zip(texts, cuts, self.compiled.shape.tails, strict=True):
+            tail = self._tokeniser.encode(text[cut:])
+            if len(tail) != length:
+                raise NarcpError(
+                    f"{text!r} has another number of tokens than the prompts that engine "
+                    f"{self.name} was compiled for; use engine torch."
+                )
+            tokens += tail
+        return tokens
 
     def read(self, prompts: Sequence[Sequence[str]], prefixes: Sequence[Prefixes]) -> ModelOutput:
-        shape, encode = self.compiled.shape, self._tokeniser.encode
-        logits = np.empty((len(prompts), shape.prompts, shape.candidates), np.float32)
-        hidden = np.empty((len(prompts), shape.prompts, shape.width), np.float32)
-        tokens_s = 0.0
+        shape, tokens_s = self.compiled.shape, 0.0
+        sizes = len(prompts), len(shape.tails)
+        logits = np.empty((*sizes, shape.candidates), np.float32)
+        hidden = np.empty((*sizes, shape.width), np.float32)
         for row, (texts, starts) in enumerate(zip(prompts, prefixes, strict=True)):
             cuts, context = self._prepared(starts)
             started = time.perf_counter()
-            tokens: list[int] = []
-            for text, cut, length in zip(texts, cuts, shape.tails, strict=True):
-                tail = encode(text[cut:])
-                if len(tail) != length:
-                    raise NarcpError(
-                        f"{text!r} has another number of tokens than the prompts that engine "
-                        f"{self.name} was compiled for; use engine torch."
-                    )
-                tokens += tail
+            tokens = self._tail_tokens(texts, cuts)
             tokens_s += time.perf_counter() - started
             logits[row], hidden[row] = self._run(tokens, context)
         return ModelOutput(logits, hidden, 1e3 * tokens_s)

@@ -17,6 +17,7 @@ from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.engines.trials import Check, best_ms
 from narcp_ros.support.errors import require
+from narcp_ros.tasks.language import LETTERS
 from narcp_ros.tasks.writer import Prefixes
 
 PREFIX_VARIABLE = "NARCP_LLAMA_CPP"
@@ -91,9 +92,7 @@ def _ints(values: Sequence[int]) -> ctypes.Array[ctypes.c_int]:
     return (ctypes.c_int * len(values))(*values)
 
 
-class LlamaPeer(TailEngine[list[int]]):
-    """Serves one set of prefixes: llama.cpp holds the prefixes that it read last."""
-
+class LlamaPeer(TailEngine[list[list[int]]]):
     name = "llama_cpp"
 
     def __init__(
@@ -112,6 +111,7 @@ class LlamaPeer(TailEngine[list[int]]):
         if not self._peer:
             raise Unavailable("llama.cpp could not load the weights; try another build.")
         weakref.finalize(self, self._library.peer_close, self._peer)
+        self._held: list[list[int]] = []
         self._logits = np.zeros((prompts, len(vocabulary)), np.float32)
         self._words = np.arange(prompts * compiled.shape.candidates).reshape(prompts, -1)
         self._hidden = np.zeros(
@@ -123,24 +123,27 @@ class LlamaPeer(TailEngine[list[int]]):
         if self._library.peer_read(self._peer, *arrays, ctypes.c_void_p(self._logits.ctypes.data)):
             raise Unavailable("llama.cpp could not read the prompts; shorten them.")
 
-    def _context(self, prefixes: list[list[int]]) -> list[int]:
-        lengths = [len(prefix) for prefix in prefixes]
-        self._feed([token for prefix in prefixes for token in prefix], [0] * len(lengths), lengths)
-        return lengths
+    def _context(self, prefixes: list[list[int]]) -> list[list[int]]:
+        return prefixes
 
-    def _run(self, tokens: list[int], context: list[int]) -> tuple[Singles, Singles]:
-        self._feed(tokens, context, self.compiled.shape.tails)
+    def _run(self, tokens: list[int], context: list[list[int]]) -> tuple[Singles, Singles]:
+        lengths = [len(prefix) for prefix in context]
+        if context is not self._held:  # llama.cpp holds only the prefixes that it read last
+            self._feed([token for each in context for token in each], [0] * len(lengths), lengths)
+            self._held = context
+        self._feed(tokens, lengths, self.compiled.shape.tails)
         return np.take_along_axis(self._logits, self._words, axis=1), self._hidden
 
 
 def fastest_llama_peer(
-    compiled: Compiled, threads: int, prefixes: Prefixes, avx2: bool
+    compiled: Compiled, threads: int, check: Check, prefixes: Prefixes, avx2: bool
 ) -> LlamaPeer:
     if (instructions := _instructions()) != "AVX2" and avx2:
         raise Unavailable(
             f"This llama.cpp uses {instructions}; set {PREFIX_VARIABLE} to one built for AVX2."
         )
-    texts = [*compiled.manifest.check_prompts[0], *(f" +{n} -{n}" for n in range(10))]
+    texts = [*check.prompts[0], *prefixes, *(f" +{n}. -{n}" for n in range(10))]
+    texts += [f" {letter}" for letter in LETTERS]
     used = sorted({token for text in texts for token in compiled.tokenizer.encode(text).ids})
     rows = max(len(used), compiled.shape.prompts * compiled.shape.candidates)
     vocabulary = used + [0] * (rows + 32 - rows % 32 - len(used))
@@ -151,7 +154,7 @@ def fastest_llama_peer(
             _write_gguf(path, compiled, vocabulary, weight_type)
             for flash in (False, True):
                 peer = LlamaPeer(compiled, path, vocabulary, threads, flash)
-                if (took_ms := best_ms(peer, Check.of(compiled), prefixes)) < least_ms:
+                if (took_ms := best_ms(peer, check, prefixes)) < least_ms:
                     best, least_ms = peer, took_ms
     assert best is not None
     return best

@@ -17,17 +17,21 @@ from narcp_ros.inference.machine import cpu_description
 from narcp_ros.inference.native import AVX2, THIS_CPU
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
+from narcp_ros.policy.engines.contest import MIN_AGREEMENT
 from narcp_ros.policy.engines.int8 import Int8Engine
 from narcp_ros.policy.engines.interface import Engine
 from narcp_ros.policy.engines.selection import COMPILED_ENGINES
 from narcp_ros.policy.engines.tail_engine import TailEngine
+from narcp_ros.policy.engines.trials import Check, agreement
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.tasks.observation import Observation, concatenate
+from narcp_ros.tasks.writer import Prefixes
 
 TURN_DECISIONS = 20  # that one way makes before the next has its turn
 SLOW_WAYS = {"per_action": 4, "generate": 4}  # these take one state in so many
+EAGER_WAYS = ("torch", *SLOW_WAYS)  # too slow to be checked on more states than are timed
 SETTLE_S = 0.02
 FLIGHT_STEPS = 100
 AGREEMENT_STATES = 500  # at least, however few are timed
@@ -35,6 +39,7 @@ REFERENCE_BATCH = 20
 FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_int8", "asimddp")
 
 Encounter = tuple[State, State, float]
+Maker = Callable[[Compiled, int], Engine]  # from a number of threads too
 
 
 class Timed(NamedTuple):
@@ -43,7 +48,7 @@ class Timed(NamedTuple):
     seen: Observation
 
 
-def _stream(pilot: Pilot, subtask: str | None, count: int) -> list[Encounter]:
+def encounters(pilot: Pilot, subtask: str | None, count: int) -> list[Encounter]:
     """Different states from the pilot's own flights, approaches included."""
     task = pilot.flight_task.changed(scenario=pilot.task.typical_scenario)
     flights = fly_episodes(
@@ -70,31 +75,50 @@ def _held_to_avx2(pilot: ModelPilot, threads: int) -> ModelPilot:
     return ModelPilot(pilot.bundle, Int8Engine(_compiled(pilot), threads, AVX2), name=pilot.name)
 
 
-def _agreement(tuned: ModelPilot, reference: Engine, stream: list[Encounter]) -> float:
-    """The share of the states in which `tuned` makes all of PyTorch's choices."""
-    decisions = []
+def _reference_choices(
+    tuned: ModelPilot, reference: Engine, stream: list[Encounter]
+) -> tuple[Check, Prefixes]:
+    """The prompts that `tuned` writes in these states, PyTorch's choices, and their start."""
+    prompts, choices = [], []
     for encounter in stream:
         tuned.decide(*encounter)
-        assert tuned.decision is not None
-        decisions.append(tuned.decision)
-    same = []
+        assert tuned.decision is not None and tuned.seen is not None
+        prompts.append(tuned.decision.prompts)
+        (prefixes,) = tuned.writer.prefixes(tuned.seen)  # no vehicle explains shuffled states
     for first in range(0, len(stream), REFERENCE_BATCH):
-        some = decisions[first : first + REFERENCE_BATCH]
-        prefixes = [tuned.writer.prefixes_for()] * len(some)
-        expected = reference.read([each.prompts for each in some], prefixes).logits.argmax(axis=2)
-        same += (np.argmax([each.probabilities for each in some], 2) == expected).all(1).tolist()
-    return float(np.mean(same))
+        some = prompts[first : first + REFERENCE_BATCH]
+        choices += reference.read(some, [prefixes] * len(some)).logits.argmax(axis=2).tolist()
+    _start_afresh(tuned)
+    return Check(prompts, choices), prefixes
+
+
+def _start_afresh(pilot: Pilot) -> None:
+    """So that it writes the same prompts as a pilot that was just loaded."""
+    pilot.reset()
+    pilot.learner.start_from(pilot.learner.start)
+
+
+def _peers(tuned: ModelPilot, check: Check, prefixes: Prefixes, avx2: bool) -> dict[str, Maker]:
+    from narcp_ros.tools.bench import llama_peer, onnx_peer, openvino_peer
+
+    usual = tuned.writer.prefixes_for()
+    makers: dict[str, Maker] = {
+        "onnx_int8": onnx_peer.OnnxInt8Peer,
+        "onnx_uint8": partial(onnx_peer.OnnxInt8Peer, unsigned=True),
+        "onnx_blocks": onnx_peer.OnnxBlocksPeer,
+        "openvino": openvino_peer.OpenVinoPeer,
+        "openvino_int8": partial(openvino_peer.OpenVinoInt8Peer, prefixes=usual),
+        "openvino_w8": openvino_peer.OpenVinoWeightsPeer,
+    }
+    fastest = partial(llama_peer.fastest_llama_peer, check=check, prefixes=prefixes, avx2=avx2)
+    return makers | {"llama_cpp": fastest}
 
 
 def _contenders(
-    tuned: ModelPilot, reference: Engine, threads: int, peers: bool, avx2: bool
+    tuned: ModelPilot, reference: Engine, peers: dict[str, Maker], threads: int, avx2: bool
 ) -> tuple[dict[str, ModelPilot], dict[str, str]]:
     """The pilots to time, and why any is left out."""
-    baselines = require("narcp_ros.tools.bench.baselines", "torch")
-    from narcp_ros.tools.bench.llama_peer import fastest_llama_peer
-    from narcp_ros.tools.bench.openvino_peer import OpenVinoPeer
-
-    bundle = tuned.bundle
+    baselines, bundle = require("narcp_ros.tools.bench.baselines", "torch"), tuned.bundle
     contenders = {
         "tuned": tuned,
         "torch": ModelPilot(bundle, baselines.Eager(reference, per_action=False)),
@@ -102,17 +126,12 @@ def _contenders(
     }
     if tuned.language.composite:
         contenders["generate"] = baselines.Generating(bundle, reference)
-    others: dict[str, Callable[..., Any]] = dict(COMPILED_ENGINES)
-    others.pop(tuned.engine, None)
+    others = {name: make for name, make in COMPILED_ENGINES.items() if name != tuned.engine}
     left_out = {}
-    if avx2 and "onnx" in others:
-        del others["onnx"]
-        left_out["onnx"] = "ONNX Runtime cannot be held to AVX2."
-    if peers:
-        llama_peer = partial(fastest_llama_peer, prefixes=tuned.writer.prefixes_for(), avx2=avx2)
-        others |= {"llama_cpp": llama_peer, "openvino": OpenVinoPeer}
-    for name, make in others.items():
+    for name, make in (others | peers).items():
         try:
+            if avx2 and name.startswith("onnx"):
+                raise Unavailable("ONNX Runtime cannot be held to AVX2.")
             contenders[name] = ModelPilot(bundle, make(_compiled(tuned), threads))
         except NarcpError as error:
             left_out[name] = str(error)
@@ -177,15 +196,24 @@ def bench(
     avx2: bool = False,
 ) -> dict[str, Any]:
     tuned = _held_to_avx2(tuned, threads) if avx2 else tuned
-    stream = _stream(tuned, subtask, max(decisions, AGREEMENT_STATES))
+    stream = encounters(tuned, subtask, max(decisions, AGREEMENT_STATES))
     tuned_mb = _peak_mb()
+    _start_afresh(tuned)
     reference = require("narcp_ros.tools.bench.baselines", "torch").TorchEngine(
         tuned.bundle, threads
     )
-    contenders, left_out = _contenders(tuned, reference, threads, peers, avx2)
+    check, prefixes = _reference_choices(tuned, reference, stream)
+    makers = _peers(tuned, check, prefixes, avx2) if peers else {}
+    contenders, left_out = _contenders(tuned, reference, makers, threads, avx2)
     timed = _time(contenders, stream[:decisions])
-    agreements = {name: _same_choices(name, timed, contenders["torch"]) for name in timed}
-    agreements["tuned"] = _agreement(tuned, reference, stream)
+    agreements = {
+        name: _same_choices(name, timed, contenders["torch"])
+        if name in EAGER_WAYS
+        else agreement(way.runner, check, prefixes)
+        for name, way in contenders.items()
+    }
+    latency = {name: _summary([row.ms for row in rows.values()]) for name, rows in timed.items()}
+    by_speed = sorted(set(timed) - {"tuned", "int8"}, key=lambda name: latency[name]["p50"])
     stages = [row.decision.stage_ms for row in timed["tuned"].values()]
     memory = {"tuned": tuned_mb, "all_ways": _peak_mb()}
     terms = None
@@ -200,8 +228,10 @@ def bench(
         "task": subtask or tuned.task.label,
         "threads": threads,
         "held_to_avx2": avx2,
-        "latency_ms": {
-            name: _summary([row.ms for row in rows.values()]) for name, rows in timed.items()
+        "latency_ms": latency,
+        "model_ms": {
+            name: float(np.median([row.decision.stage_ms["model"] for row in rows.values()]))
+            for name, rows in timed.items()
         },
         "stage_ms": {
             name: float(np.median([stage[name] for stage in stages])) for name in stages[0]
@@ -209,6 +239,8 @@ def bench(
         "agreement": agreements["tuned"],
         "agreement_states": len(stream),
         "agreements": agreements,
+        "min_agreement": MIN_AGREEMENT,
+        "fastest_peer": next(name for name in by_speed if agreements[name] >= MIN_AGREEMENT),
         "limit_ms": terms and max(terms["compute_ms"], terms["memory_ms"]),
         "limit": terms,
         "settings": {

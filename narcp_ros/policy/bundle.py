@@ -18,7 +18,7 @@ from narcp_ros.inference.hub import download
 from narcp_ros.inference.integrity import check_file, read_manifest
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.card import CARD
-from narcp_ros.policy.manifest import FORMAT_VERSION, Manifest, TaskRecord, decoded
+from narcp_ros.policy.manifest import FORMAT_VERSION, PolicyManifest, TaskRecord, decoded
 from narcp_ros.policy.manifest_v1 import ManifestV1, lost_a_minus
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import validate
@@ -37,7 +37,7 @@ _RESTORE = "restore the bundle from its source"
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
-    manifest: Manifest
+    manifest: PolicyManifest
     digest: str  # changes when anything in the bundle does, and never with narcp_ros
     task: Task
 
@@ -138,7 +138,7 @@ def _is_whole(folder: Path) -> bool:
     return all((folder / name).is_file() for name in (*ADAPTER_FILES, HEAD_FILE) if name in listed)
 
 
-def _read_manifest(path: Path) -> tuple[Manifest, str]:
+def _read_manifest(path: Path) -> tuple[PolicyManifest, str]:
     """The manifest and its digest."""
     data = read_manifest(path, _RESTORE)
     version = data.get("format_version") if isinstance(data, dict) else None
@@ -146,10 +146,10 @@ def _read_manifest(path: Path) -> tuple[Manifest, str]:
         raise NarcpError(f"{path} has format version {version}; upgrade narcp_ros to read it.")
     if version in (1, None):
         old = validate(ManifestV1, data, path, _RESTORE)
-        return validate(Manifest, old.migrated(), path, _RESTORE), old.digest
+        return validate(PolicyManifest, old.migrated(), path, _RESTORE), old.digest
     # Of what the file says, so that a default added later changes nothing.
     digest = hashlib.sha256(json.dumps(data).encode()).hexdigest()
-    return validate(Manifest, data, path, _RESTORE), digest
+    return validate(PolicyManifest, data, path, _RESTORE), digest
 
 
 def _task_of(record: TaskRecord, choice: TaskChoice | None, folder: Path) -> Task:

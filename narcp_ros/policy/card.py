@@ -4,7 +4,7 @@ import json
 import re
 import textwrap
 
-from narcp_ros.policy.manifest import Manifest
+from narcp_ros.policy.manifest import PolicyManifest
 from narcp_ros.tasks.registry import BUILT_IN
 
 CARD = "README.md"  # no checksum covers it, so that its author can add to it
@@ -56,7 +56,7 @@ only**. This policy cannot run without that model, so commercial use needs a lic
 """
 
 
-def model_card(manifest: Manifest) -> str:
+def model_card(manifest: PolicyManifest) -> str:
     base, training = manifest.base, manifest.training
     updates = " and ".join(_UPDATES.get(name, name) for name in training.update.split("+"))
     facts = {

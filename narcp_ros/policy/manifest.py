@@ -21,7 +21,7 @@ class TaskRecord(Strict):
     module: str | None = None  # where it came from: shown to the user, and never imported
 
 
-class Probe(Strict):
+class PolicyProbe(Strict):
     """An observation, and what the policy made of it when the bundle was written."""
 
     columns: dict[str, Any]
@@ -38,14 +38,14 @@ class Provenance(Strict):
     config: dict[str, Any]
 
 
-class Manifest(Strict):
+class PolicyManifest(Strict):
     format_version: Literal[1, 2] = 2  # of the file that it was read from
     task: TaskRecord
     base: Base
     language: Language
     actions: Literal["discrete", "continuous"] = "discrete"  # how it flies unless told
     training: Provenance
-    probes: tuple[Probe, ...] = Field(min_length=1, max_length=64)
+    probes: tuple[PolicyProbe, ...] = Field(min_length=1, max_length=64)
     sha256: dict[str, str]  # of the bundle's other files
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from narcp_ros.core.state import Floats, Ints
 from narcp_ros.policy.bundle import HEAD_FILE, Bundle, open_bundle
 from narcp_ros.policy.continuous import ContinuousHead
-from narcp_ros.policy.engines.interface import Engine
+from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.policy.engines.selection import open_engine
 from narcp_ros.policy.pilot import Choice, Pilot
 from narcp_ros.support.errors import NarcpError
@@ -34,7 +34,7 @@ class ModelPilot(Pilot):
     def __init__(
         self,
         bundle: Bundle,
-        engine: Engine,
+        engine: PolicyEngine,
         view: str = "joint",
         actions: str = "discrete",
         sample_seed: int | None = None,

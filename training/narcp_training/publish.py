@@ -14,8 +14,8 @@ from narcp_ros.policy.bundle import ADAPTER_FILES, HEAD_FILE, MANIFEST
 from narcp_ros.policy.card import CARD, model_card
 from narcp_ros.policy.joint import score_axes
 from narcp_ros.policy.manifest import (
-    Manifest,
-    Probe,
+    PolicyManifest,
+    PolicyProbe,
     Provenance,
     TaskRecord,
     decoded,
@@ -68,7 +68,7 @@ def write_bundle(
         if head:
             save_file(head, draft / HEAD_FILE)
         task = config.make_task()
-        manifest = Manifest(
+        manifest = PolicyManifest(
             task=TaskRecord(name=task.name, decoder=task.decoder, module=reference_to(task)),
             base=config.model.base,
             language=config.language,
@@ -89,14 +89,14 @@ def write_bundle(
 
 
 @torch.no_grad()
-def _probes(folder: Path, config: Config, task: Task, seen: Observation) -> tuple[Probe, ...]:
+def _probes(folder: Path, config: Config, task: Task, seen: Observation) -> tuple[PolicyProbe, ...]:
     """Answers of the saved adapter as a user loads it, where it is least sure: most telling."""
     writer, scorer = Writer(config.language), Scorer(*load_merged(config.model.base, folder))
     seen = seen.with_labels(**config.language.labels)
     prompts, commands = writer.prompts(seen), decoded(task, config.language, seen)
     log_probs = score_axes(scorer, writer, prompts).log_probs
     return tuple(
-        Probe(
+        PolicyProbe(
             columns=probe_columns(seen, row),
             commands=commands[row].tolist(),
             probabilities=np.round(log_probs[row].exp().double().numpy(), 6).tolist(),

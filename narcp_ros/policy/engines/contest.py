@@ -8,24 +8,24 @@ from functools import cache
 from pydantic import FiniteFloat, TypeAdapter
 
 from narcp_ros.inference.errors import Unavailable
-from narcp_ros.policy.engines.interface import Engine
+from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.policy.engines.trials import Check, agreement, best_ms
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.support.files import cache_dir, write_json
 from narcp_ros.tasks.writer import Prefixes
 
 MIN_AGREEMENT = 0.95
-Trial = Callable[[Engine, Check, Prefixes], float]
+Trial = Callable[[PolicyEngine, Check, Prefixes], float]
 
 
 class OneAtATime:
     """Starts engines by name, and keeps only the last: two copies of a large model may not fit."""
 
-    def __init__(self, start: Callable[[str], Engine]) -> None:
+    def __init__(self, start: Callable[[str], PolicyEngine]) -> None:
         self._start = start
-        self._held: dict[str, Engine] = {}
+        self._held: dict[str, PolicyEngine] = {}
 
-    def __call__(self, name: str) -> Engine:
+    def __call__(self, name: str) -> PolicyEngine:
         if name not in self._held:
             self._held.clear()
             gc.collect()  # a model's modules refer to one another

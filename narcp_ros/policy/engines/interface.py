@@ -26,7 +26,7 @@ class ModelOutput:
         return shares
 
 
-class Engine(Protocol):
+class PolicyEngine(Protocol):
     name: str
     shortfall: str  # why it is slower than it should be here, as "cause; fix", or empty
 

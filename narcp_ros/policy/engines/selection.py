@@ -14,7 +14,7 @@ from narcp_ros.policy.engines import int8
 from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.contest import Contest, OneAtATime
-from narcp_ros.policy.engines.interface import Engine
+from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.trials import Check, flown_check
 from narcp_ros.support.errors import NarcpError, require
@@ -22,14 +22,14 @@ from narcp_ros.tasks.writer import Writer
 
 UNCOMPILED_CHECK_STATES = 128  # fewer than a compiled policy's: such a model may be huge
 PROBE_TOLERANCE = {"onnx": 0.01, "int8": 0.25}  # the probes lie where the policy is least sure
-COMPILED_ENGINES: dict[str, Callable[[Compiled, int], Engine]] = {
+COMPILED_ENGINES: dict[str, Callable[[Compiled, int], PolicyEngine]] = {
     "int8": int8.Int8Engine,
     "onnx": OnnxEngine,
 }
 logger = logging.getLogger(__name__)
 
 
-def open_engine(bundle: Bundle, name: str, threads: int, composite: bool = False) -> Engine:
+def open_engine(bundle: Bundle, name: str, threads: int, composite: bool = False) -> PolicyEngine:
     if name == "auto":
         return _choose(bundle, threads, composite)
     if name in ("torch", "cuda"):
@@ -41,14 +41,14 @@ def open_engine(bundle: Bundle, name: str, threads: int, composite: bool = False
     return _compiled_engine(name, bundle, compiled_policy(bundle, threads), threads)
 
 
-def _torch_engine(name: str, bundle: Bundle, threads: int) -> Engine:
+def _torch_engine(name: str, bundle: Bundle, threads: int) -> PolicyEngine:
     module, kind = ("cuda", "CudaEngine") if name == "cuda" else ("torch_engine", "TorchEngine")
     make = getattr(require(f"narcp_ros.policy.engines.{module}", "torch"), kind)
-    engine: Engine = make(bundle, threads)
+    engine: PolicyEngine = make(bundle, threads)
     return engine
 
 
-def _compiled_engine(name: str, bundle: Bundle, compiled: Compiled, threads: int) -> Engine:
+def _compiled_engine(name: str, bundle: Bundle, compiled: Compiled, threads: int) -> PolicyEngine:
     engine, probes = COMPILED_ENGINES[name](compiled, threads), bundle.probe_states()
     writer = Writer(bundle.manifest.language)
     reading = engine.read(writer.prompts(probes), writer.prefixes(probes))
@@ -68,7 +68,7 @@ def _gpu() -> str:
     return ""
 
 
-def _choose(bundle: Bundle, threads: int, composite: bool) -> Engine:
+def _choose(bundle: Bundle, threads: int, composite: bool) -> PolicyEngine:
     compiled, gpu = None, _gpu()
     left_out: dict[str, str] = {}
     try:
@@ -77,7 +77,7 @@ def _choose(bundle: Bundle, threads: int, composite: bool) -> Engine:
         left_out["int8"] = str(error)
 
     @OneAtATime
-    def engines(name: str) -> Engine:
+    def engines(name: str) -> PolicyEngine:
         if compiled and name in COMPILED_ENGINES:
             return _compiled_engine(name, bundle, compiled, threads)
         return _torch_engine(name, bundle, threads)

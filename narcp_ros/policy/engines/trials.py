@@ -10,7 +10,7 @@ from narcp_ros.core.state import Floats
 from narcp_ros.env.environment import Environment
 from narcp_ros.policy.bundle import Bundle
 from narcp_ros.policy.engines.compiled import Compiled
-from narcp_ros.policy.engines.interface import Engine
+from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.interface import Controller, values_at
 from narcp_ros.tasks.observation import Observation, concatenate
@@ -43,7 +43,7 @@ def visited_states(
     return seen.with_labels(**bundle.manifest.language.labels)
 
 
-def flown_check(bundle: Bundle, reference: Engine, states: int) -> Check:
+def flown_check(bundle: Bundle, reference: PolicyEngine, states: int) -> Check:
     """At least so many states of the reference's own flights."""
     writer = Writer(bundle.manifest.language)
     prompts: list[list[str]] = []
@@ -63,13 +63,13 @@ def flown_check(bundle: Bundle, reference: Engine, states: int) -> Check:
     return Check(prompts, choices)
 
 
-def agreement(engine: Engine, check: Check, prefixes: Prefixes) -> float:
+def agreement(engine: PolicyEngine, check: Check, prefixes: Prefixes) -> float:
     """The share of the states in which the engine makes all of the reference's choices."""
     chosen = [engine.read([texts], [prefixes]).logits[0].argmax(axis=1) for texts in check.prompts]
     return float((np.array(chosen) == np.array(check.choices)).all(axis=1).mean())
 
 
-def best_ms(engine: Engine, check: Check, prefixes: Prefixes) -> float:
+def best_ms(engine: PolicyEngine, check: Check, prefixes: Prefixes) -> float:
     """The shortest of a few decisions, which other work on the machine changes least."""
     engine.prepare(prefixes)
     times_s: list[float] = []

@@ -19,7 +19,7 @@ from narcp_ros.policy.engines.cache import compiled_policy
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.contest import MIN_AGREEMENT
 from narcp_ros.policy.engines.int8 import Int8Engine
-from narcp_ros.policy.engines.interface import Engine
+from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.policy.engines.selection import COMPILED_ENGINES
 from narcp_ros.policy.engines.tail_engine import TailEngine
 from narcp_ros.policy.engines.trials import Check, agreement
@@ -39,7 +39,7 @@ REFERENCE_BATCH = 20
 FEATURES = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_int8", "asimddp")
 
 Encounter = tuple[State, State, float]
-Maker = Callable[[Compiled, int], Engine]  # from a number of threads too
+Maker = Callable[[Compiled, int], PolicyEngine]  # from a number of threads too
 
 
 class Timed(NamedTuple):
@@ -76,7 +76,7 @@ def _held_to_avx2(pilot: ModelPilot, threads: int) -> ModelPilot:
 
 
 def _reference_choices(
-    tuned: ModelPilot, reference: Engine, stream: list[Encounter]
+    tuned: ModelPilot, reference: PolicyEngine, stream: list[Encounter]
 ) -> tuple[Check, Prefixes]:
     """The prompts that `tuned` writes in these states, PyTorch's choices, and their start."""
     prompts, choices = [], []
@@ -115,7 +115,7 @@ def _peers(tuned: ModelPilot, check: Check, prefixes: Prefixes, avx2: bool) -> d
 
 
 def _contenders(
-    tuned: ModelPilot, reference: Engine, peers: dict[str, Maker], threads: int, avx2: bool
+    tuned: ModelPilot, reference: PolicyEngine, peers: dict[str, Maker], threads: int, avx2: bool
 ) -> tuple[dict[str, ModelPilot], dict[str, str]]:
     """The pilots to time, and why any is left out."""
     baselines, bundle = require("narcp_ros.tools.bench.baselines", "torch"), tuned.bundle

@@ -1,6 +1,6 @@
 # A hiker climbs 12 m over a ridge. The drone then lands on the slope, well above where it armed.
 format_version: 2
-seconds: 70
+seconds: 56
 drone: {position: [-6, 0, 4]}
 sensors: [lidar, rangefinder]
 terrain:

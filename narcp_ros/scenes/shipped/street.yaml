@@ -1,7 +1,7 @@
-# A cyclist turns a corner between houses and lamp posts. The drone has only a depth camera.
+# A cyclist turns tightly round a house and a lamp post. The drone has only a depth camera.
 format_version: 2
-seconds: 50
-drone: {position: [-8, 0, 4]}
+seconds: 45
+drone: {position: [-10, 0, 4]}
 sensors: [depth, rangefinder]
 buildings:
   - {at: [8, 12], size: [14, 10, 9]}
@@ -23,6 +23,6 @@ targets:
     position: [0, 0, 1.2]
     speed: 2.5
     acceleration: 1
-    waypoints: [[42, 0, 1.2], [42, 48, 1.2]]
+    waypoints: [[38.5, 0, 1.2], [38.5, 48, 1.2]]
 orders:
-  0: follow the cyclist, 8 m out and 3 m up
+  0: follow the cyclist, 10 m out and 3 m up

@@ -18,7 +18,8 @@ class Terrain:
 
     Attributes:
         profile: (metres from the origin along the heading, z), in order. Beyond them it is level.
-        hills: (x, y, radius at the foot, height). Each is the cap of a sphere.
+        hills: (x, y, radius at the foot, height). Each is the cap of a sphere, so on a slope it
+            spreads downhill.
     """
 
     profile: tuple[tuple[float, float], ...] = ((0.0, 0.0),)

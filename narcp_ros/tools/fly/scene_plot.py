@@ -65,6 +65,7 @@ def plot_scene(
     draw_landscape(axes["map"], landscape)
     draw_map(axes["map"], record or MapRecord())
     if not landscape.is_open:
+        axes["map"].margins(0.15)
         ground_z = own[:, 2] - landscape.height_m(own[:, :3])
         axes["height"].fill_between(time_s, ground_z.min(), ground_z, color=GROUND, alpha=0.4)
     axes["words"].axis("off")

@@ -37,5 +37,5 @@ def draw_map(top: Axes, record: MapRecord) -> None:
         if some := lines[:: 1 + len(lines) // most]:
             drawn = LineCollection(some, color=colour, linewidth=0.7, alpha=0.7, label=label)
             top.add_collection(drawn, autolim=False)
-    if record:
+    if top.get_legend_handles_labels()[0]:
         top.legend(loc="upper left", ncols=2, fontsize=8, markerscale=4)

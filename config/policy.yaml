@@ -24,6 +24,7 @@
 
     # The states
     targets: [""]
+    peers: [""]  # the namespaces of our other drones
     state_timeout: 0.5
     fix_timeout: 1.5
     target_source: auto
@@ -50,6 +51,7 @@
     ceiling: 120.0
     fence_radius: 0.0
     fence_center: [0.0, 0.0]
+    keep_out: ""  # a GeoJSON or QGroundControl file of zones
     max_speed: 6.0
     max_climb: 2.0
     max_yaw_rate: 1.5

@@ -5,6 +5,7 @@
     scene: ""             # a scene's name or file, in place of the scenario
     scenario: straight
     seed: 0
+    start_offset: [0.0, 0.0, 0.0]  # added to the drone's start
     standoff: 0.0         # metres; 0 takes the scenario's
     rate_hz: 50.0         # of steps and states, rounded to a multiple of 10
     command_timeout: 0.5  # seconds of silence before the vehicle hovers

@@ -11,6 +11,7 @@ from narcp_ros.core.state import States
 from narcp_ros.estimation.estimate import ZERO, StateEstimate, advanced
 from narcp_ros.estimation.fixes import Anchor, FixStream, read_fix
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
+from narcp_ros.estimation.peers import Peers
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.estimation.streams import OdometryStream, Stream
 from narcp_ros.estimation.target import TargetEstimator, Vantage
@@ -26,7 +27,7 @@ class Estimator:
     flight. They say what is small, far and low, and where a target with an unknown datum is.
     """
 
-    def __init__(self, sources: Sources | None = None) -> None:
+    def __init__(self, sources: Sources | None = None, peers: Peers | None = None) -> None:
         self._sources = sources = sources or Sources()
         self.own = OdometryStream("uav/odom", sources.state_timeout, sources, own=True)
         self._targets = {
@@ -34,7 +35,9 @@ class Estimator:
             for name, prefix in sources.prefixes().items()
         }
         self.standoff_m, self.height_m, self.floor_m = 5.0, 0.0, 0.0
-        self._anchor: Anchor | None = None
+        self.peers = peers or Peers((), "/", sources)
+        self.anchor: Anchor | None = None
+        self.needs_anchor = "fix" in self.targets or bool(self.peers.right_of_way)
         self._resuming = False
 
     @property
@@ -53,7 +56,8 @@ class Estimator:
 
     @property
     def streams(self) -> list[Stream]:
-        return [self.own, *(stream for each in self.named.values() for stream in each.values())]
+        targets = (stream for each in self.named.values() for stream in each.values())
+        return [self.own, *targets, *(stream for _, stream in self.peers.streams)]
 
     def add_target(self, name: str, attributes: Mapping[str, str] | None = None) -> str:
         """One more target, named as in the parameter `targets`. Returns its name in words."""
@@ -71,6 +75,7 @@ class Estimator:
     def clear(self) -> None:
         """Forget every state, as after a jump of the clock."""
         self.own.clear()
+        self.peers.clear()
         for target in self._targets.values():
             target.clear()
 
@@ -96,13 +101,13 @@ class Estimator:
             self._set_anchor(Anchor(read_fix(message, 0.0), ZERO))
 
     def _set_anchor(self, anchor: Anchor) -> None:
-        self._anchor = self._anchor.followed_by(anchor) if self._anchor else anchor
+        self.anchor = self.anchor.followed_by(anchor) if self.anchor else anchor
         self._share_anchor()
 
     def _share_anchor(self) -> None:
         for stream in self.streams:
             if isinstance(stream, FixStream):
-                stream.anchor = self._anchor
+                stream.anchor = self.anchor
 
     def target_stream(self, now_s: float, name: str = FIRST) -> Stream:
         """The target's best source that is being heard, or else the last one that was."""
@@ -129,6 +134,7 @@ class Estimator:
             if fault := target.update(now_s, vantage, name == in_use):
                 lost[name] = fault
             tracks |= target.tracks(now_s)
+        tracks |= self.peers.tracks(now_s, vantage)
         uncertainty = estimate.uncertainty(now_s)
         return Scene(
             own=States.of(own),
@@ -143,6 +149,7 @@ class Estimator:
                 radius_m=uncertainty.radius_m + self.own.tracker.leaps.size_m,
             ),
             own_stamp_s=estimate.stamp_s,
+            peers=self.peers.right_of_way,
         )
 
     def warnings(self) -> list[str]:
@@ -152,4 +159,5 @@ class Estimator:
             for stream in self.streams
             if isinstance(stream, OdometryStream) and (text := stream.twist_warning())
         ]
+        warnings += self.peers.warnings()
         return warnings + [text for each in self._targets.values() for text in each.warnings()]

@@ -6,6 +6,8 @@ Nothing unsaid takes the drone lower or nearer.
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from narcp_ros.guidance.body import Body, moved
 from narcp_ros.guidance.bounds import Bounds, reachable_z
 from narcp_ros.guidance.rules import OrderRules
@@ -194,6 +196,14 @@ def _check_move(start: Body, end: Body, limits: Bounds) -> None:
     # A move that starts outside the limits may always lead back towards them.
     if end.z < min(start.z - 1e-6, limits.floor) or end.z > max(start.z + 1e-6, limits.ceiling):
         _check_height(end.z, limits)
+    for zone in limits.keep_out:
+        start_m, end_m = zone.distance_m(np.array([start.position, end.position]))
+        if end_m < min(start_m - 1e-6, 0.0):
+            where = "outside" if zone.inverted else "in"
+            called = f"{'the zone' if zone.name else 'a zone'} {zone.name}".strip()
+            raise OrderRefused(
+                f"That ends {where} {called} of keep_out; order another move.", "limits"
+            )
     centre = complex(*limits.fence_center)
     allowed_m = max(limits.fence_radius, abs(start.at - centre) + 1e-6)
     if limits.fence_radius and abs(end.at - centre) > allowed_m:

@@ -30,6 +30,7 @@ from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.scene import Scene
 from narcp_ros.estimation.estimate import StateEstimate
 from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.peers import Peers
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control import settings
 from narcp_ros.nodes.control.health import Health
@@ -42,6 +43,7 @@ from narcp_ros.nodes.control.orders import Orders
 from narcp_ros.nodes.control.progress_topic import ProgressTopic
 from narcp_ros.nodes.control.telemetry import Counts, Telemetry
 from narcp_ros.nodes.control.vehicle_file import VehicleFile
+from narcp_ros.nodes.control.zones import ZoneParameter
 from narcp_ros.nodes.runner import NarcpNode, run_node
 from narcp_ros.nodes.state_topics import state_topics
 from narcp_ros.policy.loading import load_pilot
@@ -67,7 +69,9 @@ class PolicyNode(NarcpNode):
         params = self.params
         self._log = DeferredLog(self)
         options, sources = settings.pilot_options(params), settings.sources(params)
-        self._estimator = Estimator(sources)
+        peers = params.texts("peers", "The namespaces of our other drones, to keep clear of.")
+        self._estimator = Estimator(sources, Peers(peers, self.get_namespace(), sources))
+        self._zones = ZoneParameter(params, self._estimator)
         self._in_use: str | None = self._estimator.names[0]  # the target whose loss is a fault
         sensors = sensor_settings(params, sources.uav_twist_frame)
         self._limits = LimitParameters(self, self._log)
@@ -202,7 +206,7 @@ class PolicyNode(NarcpNode):
         began_s = time.monotonic()
         deadline_s = began_s + DEADLINE * self._period_s
         loop, estimator = self._loop, self._estimator
-        loop.limits, self._scene_s = self._limits.in_force, None
+        loop.limits, self._scene_s = self._zones.within(self._limits.in_force), None
         loop.enabled = self._enabled
         estimator.floor_m = loop.limits.floor
         if fault := self._pacer.clock_fault:
@@ -214,7 +218,9 @@ class PolicyNode(NarcpNode):
         self._pacer.slide(self._obstacles.timing.slide_s(began_s))
         self._read_states()
         loop.standoff_m, loop.colour = self._standoff_m, self._colour
-        return loop.step(self._scene(), deadline_s - time.monotonic())
+        scene = self._zones.onto(self._scene())
+        loop.limits = self._zones.within(self._limits.in_force)  # they may just have been placed
+        return loop.step(scene, deadline_s - time.monotonic())
 
     def _scene(self) -> Scene | Fault:
         """Judged for the target that the standing order needs, at the distance that it asks for."""

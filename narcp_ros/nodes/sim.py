@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from geometry_msgs.msg import TwistStamped
@@ -66,6 +67,7 @@ class SimNode(NarcpNode):
         self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
         names = self.params.texts("targets", "The first flies the scenario; the others hover")
         orders = text("orders", "", 'Orders to give, one a line, such as "12: circle it"')
+        offset_m = self.params.numbers("start_offset", (0.0, 0.0, 0.0), "Of the drone: x, y, z (m)")
 
         plan = choose_scene(
             scene=scene,
@@ -78,6 +80,7 @@ class SimNode(NarcpNode):
             vehicle=vehicle,
             sim=name,
         )
+        plan = replace(plan, episodes=plan.episodes.begun_aside(offset_m))
         check_flight(name, plan.airframe(), plan.episodes.scenario)
         simulator = resources.enter_context(closing(start_simulator(name, plan.airframe(), port)))
         # A whole number of steps makes one of the benchmark's, so scores fall on its grid.

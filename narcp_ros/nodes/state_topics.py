@@ -24,10 +24,14 @@ def state_topics(
     ]
     return [
         (Odometry, estimator.own.topic, qos.SENSOR, estimator.own.feed),
-        *(anchors if "fix" in estimator.targets else []),
+        *(anchors if estimator.needs_anchor else []),
         *(
             (TARGET_TYPES[source], stream.topic, qos.SENSOR, stream.feed)
             for streams in estimator.named.values()
             for source, stream in streams.items()
+        ),
+        *(
+            (TARGET_TYPES[source], stream.topic, qos.SENSOR, stream.feed)
+            for source, stream in estimator.peers.streams
         ),
     ]

@@ -102,16 +102,17 @@ class Movers:
     position: Floats  # (M, 3)
     velocity: Floats
     radius_m: Floats  # (M,)
+    upright: bool = False  # whether each is a column, and not a ball
 
     @staticmethod
-    def of(rows: Sequence[Sequence[float]]) -> "Movers":
+    def of(rows: Sequence[Sequence[float]], upright: bool = False) -> "Movers":
         table = np.array(rows, dtype=float).reshape(-1, 7)
-        return Movers(table[:, :3], table[:, 3:6], table[:, 6])
+        return Movers(table[:, :3], table[:, 3:6], table[:, 6], upright)
 
     def spare_m(self, points: Floats, times_s: Floats) -> Floats:
         """`points` has shape (..., T, 3), for T times from now."""
         spare_m = np.full(points.shape[:-1], np.inf)
-        for position, velocity, radius_m in zip(*vars(self).values(), strict=True):
-            then = position + times_s[:, None] * velocity
-            spare_m = np.minimum(spare_m, length(points - then) - radius_m)
+        for k, radius_m in enumerate(self.radius_m):
+            offsets = points - (self.position[k] + times_s[:, None] * self.velocity[k])
+            spare_m = np.minimum(spare_m, length(offsets[..., : 3 - self.upright]) - radius_m)
         return spare_m

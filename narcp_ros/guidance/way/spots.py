@@ -13,7 +13,9 @@ NUDGE_M = 0.6  # the most by which a place is simply pushed off an obstacle
 SPARE_M = 0.3  # more than a place must keep, for a new one or a return to the ordered one
 RETHINK_S, RETURN_S = 0.5, 0.5
 LOYALTY_M = 1.0  # by which a new spot must be nearer than the one in use
-UNSEEN_COST_M, OWN_COST = 3.0, 0.15  # the second is for each metre from the drone
+UNSEEN_COST_M = 3.0
+OWN_COST, CROWDED_COST = 0.15, 0.6  # for each metre from the drone
+RANGE_COST = 0.4  # for each metre off the ordered distance
 MOVING_MPS = 0.5
 BATCH = 96
 _RING = np.exp(1j * np.linspace(0.0, 2 * np.pi, 24, endpoint=False))
@@ -56,26 +58,33 @@ class Spot:
             self._offset, self.cause = None, pushed_by
             return place
         self.cause = HeldBy(faults[failed][0]) if bad else self.cause
+        rings = anchor is not None
         anchor = anchor or Outlook(np.zeros_like(place.position), np.zeros_like(place.position))
         self._chosen_s += dt_s
         if self._offset is None or self._chosen_s >= RETHINK_S:
-            self._offset, self._chosen_s = self._choose(place.position[0], anchor, own, judge), 0.0
+            self._offset = self._choose(place.position[0], anchor, rings, own, judge)
+            self._chosen_s = 0.0
         return place if self._offset is None else anchor.shifted(self._offset)
 
-    def _choose(self, place: Floats, anchor: Outlook, own: Floats, judge: "Judge") -> Floats | None:
+    def _choose(
+        self, place: Floats, anchor: Outlook, rings: bool, own: Floats, judge: "Judge"
+    ) -> Floats | None:
         centre, room = anchor.position[0], judge.room
         spots = [place + AROUND, np.linspace(place, own, 12)]
-        if judge.watched:  # round the target, where lines of sight are short
-            level_m, over = length((place - centre)[:2]), (*centre[:2], place[2])
-            rings = np.multiply.outer([level_m, 0.6 * level_m, 0.3 * level_m], _LEVEL)
-            spots += [over + rings.reshape(-1, 3) + up_m * _UP for up_m in (0.0, 2.5)]
+        level_m = float(length((place - centre)[:2]))
+        if rings:  # round the target, where lines of sight are short
+            circles = np.multiply.outer(level_m * np.array([1.0, 0.6, 0.3]), _LEVEL).reshape(-1, 3)
+            spots += [np.add((*centre[:2], place[2] + up_m), circles) for up_m in (0.0, 2.5)]
         points = np.vstack([*spots, place if self._offset is None else centre + self._offset])
         points[:, 2] = points[:, 2].clip(*room.heights_m)
-        costs = length(points - place) + OWN_COST * length(points - own)
+        crowded = self.cause is HeldBy.SEPARATION  # each drone keeps to its own side
+        own_cost = CROWDED_COST if crowded else OWN_COST
+        costs = length(points - place) + own_cost * length(points - own)
+        costs += rings * RANGE_COST * np.abs(length((points - centre)[:, :2]) - level_m)
         costs += np.maximum(place[2] - points[:, 2], 0.0) + UNSEEN_COST_M * room.unseen(points)
         spare_m = np.full(len(points), SPARE_M)
         if self._offset is not None:
-            costs[-1] -= LOYALTY_M + OWN_COST * length(points[-1] - own)
+            costs[-1] -= LOYALTY_M * (1 + crowded) + own_cost * length(points[-1] - own)
             spare_m[-1] = 0.0
         order, free = np.argsort(costs), None
         for batch in np.split(order, range(BATCH, len(order), BATCH)):

@@ -16,7 +16,7 @@ from narcp_ros.guidance.steps import NEAR_M, Move, Step
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.way import timing
 from narcp_ros.guidance.way.circling import Circle
-from narcp_ros.guidance.way.company import Company
+from narcp_ros.guidance.way.company import Company, near, nearest_peer
 from narcp_ros.guidance.way.detour import Detour
 from narcp_ros.guidance.way.lead import Lead, Setting, roomy_m, sight_needed_m
 from narcp_ros.guidance.way.looking import Look
@@ -30,7 +30,7 @@ from narcp_ros.guidance.way.outlook import (
 )
 from narcp_ros.guidance.way.path import Path
 from narcp_ros.guidance.way.planner import Planner
-from narcp_ros.guidance.way.room import Room, length
+from narcp_ros.guidance.way.room import Movers, Room, length
 from narcp_ros.guidance.way.spots import Judge, Spot
 from narcp_ros.guidance.way.timing import Agility
 
@@ -115,15 +115,14 @@ class Wayfinder:
         orbits, was_on = isinstance(step, Orbit), abs(place.at - own.at) < NEAR_M
         if course is None:
             anchor = Outlook.straight_on(target) if step.anchored else None
-            company = self._company
-            taken = company.taken(around, place, dt_s)
+            taken = self._company.taken(around, place, dt_s)
             if orbits:  # it passes behind things, and falls in behind other drones
-                watched, taken = None, company.near(around, None, place)
-            judge = Judge(room, watched, company.near(around, name, place), taken)
+                watched, taken = None, Movers.of([])
+            judge = Judge(room, watched, near(around, name, place), taken)
             goal = self._spot.settle(ordered, anchor, at, judge, dt_s)
             if length(goal.position[0] - ordered.position[0]) > NOTICED_M:
                 limit = self._spot.cause
-                blocker = _nearest_peer(around, place) if limit is HeldBy.SEPARATION else None
+                blocker = nearest_peer(around, place) if limit is HeldBy.SEPARATION else None
             detour.update(room, lead.position, goal.position[0], dt_s)
             on_lane = goal is ordered and not (detour.path or isinstance(step, Move))
             if on_lane and way.position != place.position:
@@ -134,8 +133,8 @@ class Wayfinder:
             course = self._course(step, lead, lane if on_lane else goal, agility)
             place = place if goal is ordered else _body(goal.position[0], goal.velocity[0], place)
         if isinstance(step, Orbit):
-            near = length(position_of(aimed[0]) - at) < ON_CIRCLE_M
-            step.led_off = self._circling or bool(self._lead and near and step.led_off | was_on)
+            close = length(position_of(aimed[0]) - at) < ON_CIRCLE_M
+            step.led_off = self._circling or bool(self._lead and close and step.led_off | was_on)
         if detour.no_way:
             self._held_at = lead.ahead[4] if self._held_at is None else self._held_at
             course = Outlook.straight_on(_body(self._held_at, np.zeros(3), own))
@@ -208,8 +207,8 @@ class Wayfinder:
         """The course of an orbit whose circle is blocked, but opens again."""
         assert self._detour
         was_circling, self._circling, detour = self._circling, False, self._detour
-        near = was_circling or length(position_of(place) - lead.position) < ON_CIRCLE_M
-        if not (isinstance(step, Orbit) and near and target.speed_mps < STANDING_MPS):
+        close = was_circling or length(position_of(place) - lead.position) < ON_CIRCLE_M
+        if not (isinstance(step, Orbit) and close and target.speed_mps < STANDING_MPS):
             return None
         circle = Circle.of(place, target)
         onward = circle.onward(lead.position, room, watched)
@@ -284,8 +283,3 @@ class Wayfinder:
 def _body(position: Floats, velocity: Floats, headed: Body) -> Body:
     (x, y, z), (east, north, up) = position.tolist(), velocity.tolist()
     return Body(complex(x, y), z, headed.yaw, complex(east, north), up, headed.yaw_rate)
-
-
-def _nearest_peer(around: Surroundings, place: Body) -> str | None:
-    peers = [name for name in around.scene.peers if name in around.tracks]
-    return min(peers, key=lambda name: place.distance_m(around.tracks[name]), default=None)

@@ -38,7 +38,7 @@ class LimitParameters:
                 params.number(limit.name, default, on_change=self._change, **limit.metadata)
         about = "The geofence's centre: x, y (m)."
         params.numbers("fence_center", usual.fence_center, about, self._change)
-        params.refuse_misspelt(("vehicle", *NAMES))
+        params.refuse_misspelt(("vehicle", "keep_out", *NAMES))
         self.in_force = self._read()
         self._vehicle, self._usual = vehicle, usual
         params.check_together(self._check)
@@ -91,7 +91,7 @@ def _refuse_limits_for_others(node: NarcpNode) -> None:
         own = {key for section, values in sections if section == ours for key in values}
         for section, values in sections:
             matched = _matches(section, ours)
-            for name in (name for name in NAMES if name in values and name not in own):
+            for name in sorted({*NAMES, "keep_out"} & values - own):
                 # Not every distribution takes every wildcard.
                 if not (matched and node.params.was_given(name)):
                     raise NarcpError(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -95,6 +96,10 @@ class Episodes:
 
     def __len__(self) -> int:
         return len(self.own)
+
+    def begun_aside(self, offset_m: Sequence[float]) -> Episodes:
+        """With each drone's start moved."""
+        return replace(self, own=replace(self.own, position=self.own.position + offset_m))
 
     def standoff_m(self, time_s: float) -> Floats:
         base_m, swing_m, period_s = self.standoff_terms.T

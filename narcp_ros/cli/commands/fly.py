@@ -16,7 +16,13 @@ from narcp_ros.policy.arguments import add_pilot_arguments
 from narcp_ros.policy.baselines import BASELINES
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.loading import FLYING_POLICY
-from narcp_ros.recordings.formats.flights import BAG_NAME, RESULT_NAME, map_of, truth_of
+from narcp_ros.recordings.formats.flights import (
+    BAG_NAME,
+    RESULT_NAME,
+    map_of,
+    timeline_of,
+    truth_of,
+)
 from narcp_ros.scenes.cues import parse_script
 from narcp_ros.support.console import (
     INTERRUPTED,
@@ -119,6 +125,7 @@ def run(args: argparse.Namespace) -> int:
     if not flight.log.rows:
         return INTERRUPTED
     summary = summarise(flight.log.rows, own_task)
+    plain = [vars(row) for row in flight.log.rows]
     result = {
         "format_version": FORMAT_VERSION,
         **{name: getattr(args, name) for name in ("policy", "seed", "sim")},
@@ -129,7 +136,7 @@ def run(args: argparse.Namespace) -> int:
         "task": pilot.task.name,
         "complete": summary["seconds"] > plan.seconds - 1e-6 or summary.get("terminated", False),
         **summary,
-        **scenery_figures(truth_of([vars(row) for row in flight.log.rows]), scene.landscape),
+        **scenery_figures(truth_of(plain), scene.landscape, timeline_of(plain)),
         "plot": str(out / "flight.png"),
         "animation": args.animation and str(args.animation),
         "recording": args.record and str(args.record),

@@ -1,6 +1,11 @@
-# Three named targets, and a few orders in words. `narcp fly --tour` flies this.
-format_version: 1
+# Three named targets by a tower and a chimney, and a few orders in words. `narcp fly --tour` flies this.
+format_version: 2
 drone: {position: [0, 0, 30], heading_deg: 36.227}
+sensors: [lidar]
+trees:
+  - {at: [4.2, -12], height: 42, trunk: 0.8, crown: 0}
+buildings:
+  - {at: [-3, 7], size: [3, 3, 42], heading_deg: 35}
 targets:
   - name: red drone
     position: [4.798892, 1.287107, 30.930751]

@@ -16,6 +16,7 @@ from narcp_ros.core.state import Floats
 from narcp_ros.recordings.legs import OrderLeg, Truth
 from narcp_ros.recordings.map_record import MapRecord
 from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
+from narcp_ros.sim.scenery.terrain import LEVEL
 from narcp_ros.support.files import atomic_path
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.station.scenarios import PRECISE_M
@@ -66,6 +67,7 @@ def plot_scene(
     draw_map(axes["map"], record or MapRecord())
     if not landscape.is_open:
         axes["map"].margins(0.15)
+    if landscape.terrain not in (LEVEL, None):
         ground_z = own[:, 2] - landscape.height_m(own[:, :3])
         axes["height"].fill_between(time_s, ground_z.min(), ground_z, color=GROUND, alpha=0.4)
     axes["words"].axis("off")

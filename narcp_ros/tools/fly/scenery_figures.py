@@ -1,24 +1,34 @@
 """How near a simulated flight truly came to its scenery."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.legs import Truth
 from narcp_ros.sim.scenery.landscape import Landscape
 
 DRONE_RADIUS_M = 0.25
 
 
-def scenery_figures(truth: Truth, landscape: Landscape) -> dict[str, Any]:
-    """Nothing for open, level ground."""
+def scenery_figures(
+    truth: Truth, landscape: Landscape, timeline: Sequence[tuple[float, Progress]] = ()
+) -> dict[str, Any]:
+    """Nothing for open, level ground. Sight is of the order's target, at first the first."""
     if landscape.is_open:
         return {}
-    path, first = truth.own[:, :3], next(iter(truth.targets.values()), np.empty((0, 4)))
+    path, watched = truth.own[:, :3], np.full((len(truth.own), 4), np.nan)
+    changes = [(-np.inf, next(iter(truth.targets), None))]
+    changes += [(time_s, progress.target) for time_s, progress in timeline if progress.order]
+    for name, (first, *_) in groupby(changes, key=itemgetter(1)):
+        rows = truth.time_s >= first[0]
+        watched[rows] = truth.targets[name][rows] if name in truth.targets else np.nan
     least_m, lowest_m = landscape.clearance_along_m(path).min(), landscape.height_m(path).min()
-    there = np.flatnonzero(np.isfinite(first[:, 0]))
-    seen = landscape.in_sight(path[there], first[there, :3])
+    there = np.flatnonzero(np.isfinite(watched[:, 0]))
+    seen = landscape.in_sight(path[there], watched[there, :3])
     return {
         "least_clearance_m": float(least_m) if np.isfinite(least_m) else None,
         "least_height_m": float(lowest_m),
@@ -36,5 +46,5 @@ def describe_scenery(result: Mapping[str, Any]) -> list[str]:
     parts.append(f"{result['least_height_m']:.1f} m above the ground at least")
     lines = [f"  obstacles  {'; '.join(parts)}"]
     if (share := result["in_sight_share"]) is not None:
-        lines.append(f"  in sight   {share:.1%} of the time, the first target")
+        lines.append(f"  in sight   {share:.1%} of the time, for the target in use")
     return lines

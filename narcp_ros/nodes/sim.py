@@ -162,7 +162,7 @@ class SimNode(NarcpNode):
                 self._step()
         if self._autopilot:
             self._exchange(self._autopilot)
-        if self._rig.sensors:
+        if self._rig.sensors and not self._held:  # or it would map targets that do not yet report
             self._sense()
         if not self._autopilot:
             self._publish_states()
@@ -213,7 +213,7 @@ class SimNode(NarcpNode):
         own, reports = self._episode.deliver()
         if own:
             stamp = stamp_at(self._origin_s + own[0])
-            attitude = self._rig.attitude if self._rig.sensors else None
+            attitude = self._rig.attitude if self._rig.sensors and not self._held else None
             self._odometry.publish(odometry_from_state(own[1], stamp, "map", BODY_FRAME, attitude))
         # With no target the pilot hovers, so a bag holds no command that was not flown.
         for name, (time_s, state) in () if self._held else reports:

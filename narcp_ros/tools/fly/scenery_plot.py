@@ -38,4 +38,11 @@ def draw_map(top: Axes, record: MapRecord) -> None:
             drawn = LineCollection(some, color=colour, linewidth=0.7, alpha=0.7, label=label)
             top.add_collection(drawn, autolim=False)
     if top.get_legend_handles_labels()[0]:
-        top.legend(loc="upper left", ncols=2, fontsize=8, markerscale=4)
+        top.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=4,
+            fontsize=8,
+            markerscale=4,
+            frameon=False,
+        )

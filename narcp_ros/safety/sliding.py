@@ -25,6 +25,8 @@ SHARES = np.array([1.0, 0.9, 0.75, 0.55, 0.3, 0.0])[:, None]
 SAME_WAY = 0.9  # the cosine above which two ways out are one
 PER_SHORT_MPS = 20.0  # the cost, in m/s off the wish, of using up room too fast by 1 m/s
 LEAD_S = 0.4
+PUSHING_BACK = 2.0  # times harder within the clearance, as against a wind
+RESERVE = 1.2  # times the stopping distance: a wall, unlike a fence, forgives no gust
 ROUNDING_M = 1e-4
 SWERVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (1, 1), (-1, 1)])  # left, and up
 
@@ -139,16 +141,18 @@ class Slider:
 
     def _needed_m(self, stopping_m: Floats) -> Floats:
         """Room beyond the margin is used up gently, and a stop within it is moved out."""
-        most_m = np.array([0.0, RETURN_MPS * self._dt_s / 2])  # no command moves a path's start
-        needed: Floats = stopping_m + np.minimum(self._share * (MARGIN_M - stopping_m), most_m)
+        back_m = MARGIN_M - stopping_m + PUSHING_BACK * np.maximum(-stopping_m, 0.0)
+        most_m = RETURN_MPS * (self._dt_s + LEAD_S * self._share)
+        # No command moves a path's start, so only its end can be asked to gain room.
+        needed: Floats = stopping_m + np.minimum(self._share * back_m, (0.0, most_m))
         return np.minimum(needed, AMPLE_M / 2)
 
     def _emergency(self) -> Floats:
         """Something has appeared in the stopping path: brake hard, and swerve if that helps."""
         velocity, limits = self._cases.velocity[-1], self._limits
-        back = -cap_norm(velocity, RETURN_MPS)
+        back = -velocity * max(RETURN_MPS / (float(length(velocity)) + 1e-9), 1.0)
         left = np.array([-velocity[1], velocity[0], 0.0])
-        aside = SWERVES[:, :1] * left + SWERVES[:, 1:] * (0.0, 0.0, limits.max_climb)
+        aside = SWERVES[:, :1] * 2 * left + SWERVES[:, 1:] * (0.0, 0.0, limits.max_climb)
         options = limit_speed(back + aside, limits)
         spare_m = self._spare_m(self._paths(options))[..., 0].min(axis=(0, 2))
         # Within a wall all paths are as bad, but for the chance of where its points lie.
@@ -170,7 +174,7 @@ class Slider:
         after = self._response.hold(cases, commands.repeat(count, axis=0), self._dt_s)
         zeros = np.zeros((len(after.position), 1, 3))
         offsets = roll_out(after, zeros, self._times_s, self._limits)[..., 0].transpose(2, 1, 0)
-        return (offsets + after.position[:, None]).reshape(len(commands), count, -1, 3)
+        return (RESERVE * offsets + after.position[:, None]).reshape(len(commands), count, -1, 3)
 
     def _spare_m(self, paths: Floats, leads_mps: Floats | float = 0.0) -> Floats:
         """Shape (H, E, C, 2): the least room along each path, and that at its end.

@@ -127,6 +127,12 @@ def test_a_few_points_that_stay_are_a_pole_even_beside_a_dense_wall():
     assert obstacles.distance_m(pole[1:6]).max() < 0.01
 
 
+def test_a_far_pole_is_mapped_from_the_first_sweep_that_meets_it():
+    survey, pole = Survey(), tree((12, 0.3), 10, trunk_m=0.04, crown_m=0)
+    while not (survey.look(Lidar(), pole, sweeps=1).surface[:, 2] > 1).any():
+        assert survey.time_s < 1.0
+
+
 def test_dust_in_an_open_sky_soon_stops_making_walls():
     survey, dusty, sky = Survey(), Lidar(rays=(500, 60), strays=0.005), Landscape(None)
     survey.look(dusty, sky, sweeps=10)

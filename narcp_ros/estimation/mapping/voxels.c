@@ -27,6 +27,7 @@ enum { RUN = 8 };         /* cells of a column that are freed together */
 #define LONELY_M 6.0f        /* within this, even a sparse sensor hits a real thing often */
 #define SAME_SPOT_M 0.1f
 #define LASTING 4.5f         /* times as long as hits usually count, they do for a sparse surface */
+#define POLE_CELLS 10
 #define LEAST_WEIGHT 0.2f
 #define FROM_ABOVE 0.08f     /* the sine of the least angle at which the ground is recognised */
 
@@ -171,15 +172,17 @@ static int in_a_body(const Sweep *s, const float *at, float share) {
     return 0;
 }
 
-/* Whether there are more hits in and round a cell than stray returns would explain. */
-static int is_surface(const Map *m, Sweep *s, const Voxel *v, const float *beams) {
-    /* Strays crowd where beams are short, as towards the ground. */
-    Bearing b = v->bearing;
+/* The weight that stray returns may give the 3 x 3 x 3 cells at a bearing. They crowd near the
+ * sensor, and where beams are short, as towards the ground. */
+static float strays_at(const Sweep *s, Bearing b, const float *beams) {
     float side_m = 3 * CELL_M, across = side_m / most(b.range_m, 1), patch = PATCH * BIN_RAD;
     if (s->planar) patch *= 2 * UPRIGHT_CELLS + 1; /* each return is in as many layers */
     else across *= across, patch *= patch * most(b.level_m / b.range_m, 0.1f);
-    float density = most(s->strays, STRAY_SHARE * beams[patch_of(b)] / patch);
-    float strays = s->sweeps * side_m * across * density;
+    return s->sweeps * side_m * across * most(s->strays, STRAY_SHARE * beams[patch_of(b)] / patch);
+}
+
+/* Whether there are more hits in and round a cell than strays would explain. */
+static int is_surface(const Map *m, Sweep *s, const Voxel *v, float strays) {
     float needed = most(2.1f, 1.6f + strays + 4 * sqrtf(strays)), sum = 0, fullest = 0;
     int x = v->cell / (NY * NZ), y = v->cell / NZ % NY, z = v->cell % NZ;
     for (int i = x - (x > 0); i <= x + (x < NX - 1); i++)
@@ -189,10 +192,23 @@ static int is_surface(const Map *m, Sweep *s, const Voxel *v, const float *beams
                 float weight = slot ? m->voxels[slot - 1].weight : 0;
                 sum += weight, fullest = most(fullest, weight);
             }
-    s->lonely += sum < 2.1f && b.range_m < LONELY_M;
+    s->lonely += sum < 2.1f && v->bearing.range_m < LONELY_M;
     /* A few hits beside many are that surface's noise, or strays that lean on it. */
     if (v->weight < most(0.08f * fullest, least(0.4f * fullest, 2.1f)) || v->weight < strays / 4) return 0;
     return v->weight >= 1.45f ? sum >= needed : sum >= 2 * needed + 2 && fullest < 3;
+}
+
+/* A far pole is met only now and then, but then by several beams, straight above each other. */
+static int is_pole(const Map *m, const Sweep *s, const Voxel *v, float strays) {
+    if (s->planar || strays > 1) return 0;
+    int z = v->cell % NZ, count = 0;
+    for (int k = z > POLE_CELLS ? -POLE_CELLS : -z; k <= POLE_CELLS && z + k < NZ; k++) {
+        if (!m->slots[v->cell + k]) continue;
+        const Voxel *other = m->voxels + m->slots[v->cell + k] - 1;
+        float x = other->at[0] - v->at[0], y = other->at[1] - v->at[1];
+        count += other->weight >= 1 && other->weight < 3 && x * x + y * y < SAME_SPOT_M * SAME_SPOT_M;
+    }
+    return count >= (strays < 0.05f ? 3 : 4);
 }
 
 /* The lasting hits in the 3 x 3 x 3 cells round a place. A cell with many gives infinity. */
@@ -251,8 +267,9 @@ static void confirm(Map *m, Sweep *s, float *depths, const float *beams) {
         Bearing b = v->bearing;
         /* Strays do not come back to one spot, so what does is real, however few its hits. */
         int stays = v->same_spot && (v->life_s > 0 || v->steady > 0.75f * s->sweeps);
-        if (!stays && !is_surface(m, s, v, beams)) {
-            if (!is_sparse_surface(m, s, v)) {
+        float strays = stays ? 0 : strays_at(s, b, beams);
+        if (!stays && !is_surface(m, s, v, strays)) {
+            if (!is_pole(m, s, v, strays) && !is_sparse_surface(m, s, v)) {
                 v->hits = 0;
                 continue;
             }

@@ -94,7 +94,7 @@ def test_it_follows_a_runner_through_a_wood_with_or_without_an_order(order):
     landscape = makers.wood(3, 6.0, ((2, -15), (44, 15)), paths=[path])
     scene = {"targets": {"sam": Target(route)}, "landscape": landscape, "sensors": LIDAR}
     flown, _ = fly((-5, 0, 2), order, 11, **scene)
-    assert flown.range_m("sam").max() < 9 and flown.in_sight("sam").mean() > 0.9
+    assert flown.range_m("sam").max() < 9 and flown.in_sight("sam").mean() > 0.95
 
 
 def test_it_leaves_a_blind_alley_that_is_deeper_than_it_sees():

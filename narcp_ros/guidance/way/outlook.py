@@ -45,8 +45,12 @@ class Outlook:
         offset = place.at - target.at
         if not isinstance(step, Follow) or step.side or step.behind_m or abs(offset) < 0.5:
             return Outlook.straight_on(place)
-        offsets = [offset]
-        if isinstance(step, Orbit):
+        return Outlook.on_ring(place, target, isinstance(step, Orbit))
+
+    @staticmethod
+    def on_ring(place: Body, target: Body, circling: bool = False) -> "Outlook":
+        offsets = [offset := place.at - target.at]
+        if circling:
             turn_radps = ((place.velocity - target.velocity) / offset).imag
             offsets = (offset * np.exp(1j * turn_radps * TIMES_S)).tolist()
             velocities = target.velocity + 1j * turn_radps * np.array(offsets)

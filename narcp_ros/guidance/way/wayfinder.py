@@ -9,8 +9,8 @@ import numpy as np
 from narcp_ros.core.obstacles import SIGHT_M
 from narcp_ros.core.state import Floats
 from narcp_ros.core.zones import Zone
-from narcp_ros.guidance.body import Body, wrapped
-from narcp_ros.guidance.following import Orbit
+from narcp_ros.guidance.body import Body, unit, wrapped
+from narcp_ros.guidance.following import Follow, Orbit
 from narcp_ros.guidance.progress import HeldBy
 from narcp_ros.guidance.steps import NEAR_M, Move, Step
 from narcp_ros.guidance.surroundings import Surroundings
@@ -32,6 +32,7 @@ from narcp_ros.guidance.way.path import Path
 from narcp_ros.guidance.way.planner import Planner
 from narcp_ros.guidance.way.room import Movers, Room, length
 from narcp_ros.guidance.way.spots import Judge, Spot
+from narcp_ros.guidance.way.thicket import Thicket
 from narcp_ros.guidance.way.timing import Agility
 
 NOTICED_M = 0.5  # a place that has moved less is not worth a word
@@ -114,14 +115,18 @@ class Wayfinder:
         goal, limit, blocker = ordered, HeldBy.NOTHING, None
         orbits, was_on = isinstance(step, Orbit), abs(place.at - own.at) < NEAR_M
         if course is None:
+            wanted, sided = ordered, isinstance(step, Follow) and step.side
+            if sided and watched and self._thicket.is_thick(ordered, watched, room, dt_s):
+                trailing = abs(place.at - target.at) * unit(cmath.phase(own.at - target.at))
+                wanted = Outlook.on_ring(replace(place, at=target.at + trailing), target)
             anchor = Outlook.straight_on(target) if step.anchored else None
             taken = self._company.taken(around, place, dt_s)
             if orbits:  # it passes behind things, and falls in behind other drones
                 watched, taken = None, Movers.of([])
             judge = Judge(room, watched, near(around, name, place), taken)
-            goal = self._spot.settle(ordered, anchor, at, judge, dt_s)
+            goal = self._spot.settle(wanted, anchor, at, judge, dt_s)
             if length(goal.position[0] - ordered.position[0]) > NOTICED_M:
-                limit = self._spot.cause
+                limit = self._spot.cause or HeldBy.OBSTACLE
                 blocker = nearest_peer(around, place) if limit is HeldBy.SEPARATION else None
             detour.update(room, lead.position, goal.position[0], dt_s)
             on_lane = goal is ordered and not (detour.path or isinstance(step, Move))
@@ -175,7 +180,7 @@ class Wayfinder:
             if self._detour and self._detour.no_way:  # what shut the way may have gone since
                 planner.forget()
             self._step, self._detour, self._spot = step, Detour(planner), Spot()
-            self._company, self._look = Company(), Look()
+            self._company, self._look, self._thicket = Company(), Look(), Thicket()
             self._held_at: Floats | None = None
             self._joined_s = 0.0
             self._circling = False

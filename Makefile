@@ -3,10 +3,14 @@
 SHELL := bash
 IN_WORKSPACE := . .venv/bin/activate && . install/setup.bash &&
 
-.PHONY: fly animation setup models whole test lint
+.PHONY: fly see animation setup models whole test lint
 
 fly: setup
 	@$(IN_WORKSPACE) exec narcp fly $(or $(ARGS),--tour)
+
+# The tour by sight.
+see: setup
+	@$(IN_WORKSPACE) exec narcp fly --sim mujoco $(ARGS)
 
 animation: setup
 	$(IN_WORKSPACE) python benchmarks/tour_animation.py docs/images/tour.gif

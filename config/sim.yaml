@@ -13,6 +13,7 @@
     publish_clock: false  # true: the simulator sets the pace, and the others need use_sim_time
     vehicle: ""           # a name of the fleet, or a file that `narcp fit` wrote
     log: ""               # a new file for the true states and the orders' progress, as JSON Lines
+    pictures: ""          # with sim mujoco: a folder for the camera's annotated pictures
     wait_for_recorder: false  # true: hold back the start until narcp/recording is true
     mavlink_port: 14540   # with an autopilot: the bridge's port on loopback
     engage: false         # and whether to engage the bridge unasked

@@ -29,6 +29,7 @@ uint8 REASON_SENSOR_SILENT=28
 uint8 REASON_SENSOR_INVALID=29
 uint8 REASON_MODEL_OVERRUN=30
 uint8 REASON_MODEL_FAILED=31
+uint8 REASON_CAMERA_FAULT=32        # while the target in use is known only by sight
 
 # Overrides by the safety filter, the gravest first
 uint8 REASON_COMMAND_NOT_FINITE=40

@@ -6,7 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-EXTRAS=train,mavlink,logs,speech,camera,rotorpy,peers,dev
+EXTRAS=train,mavlink,logs,speech,mujoco,rotorpy,peers,dev
 BASE_MODEL=HuggingFaceTB/SmolLM2-135M
 TORCH=${TORCH:-cpu}
 

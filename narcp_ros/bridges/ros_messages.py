@@ -33,7 +33,7 @@ __all__ = [
 
 def generated_messages() -> ModuleType | None:
     """narcp_ros.msg, or None where colcon has not built it."""
-    return _generated("msg", "Progress")  # the newest, so that a stale build counts as none
+    return _generated("msg", "SeenTracks")  # the newest, so that a stale build counts as none
 
 
 def generated_services() -> ModuleType | None:

@@ -34,6 +34,7 @@ class Reason(IntEnum):
     SENSOR_INVALID = 29
     MODEL_OVERRUN = 30
     MODEL_FAILED = 31
+    CAMERA_FAULT = 32
     COMMAND_NOT_FINITE = 40
     OBSTACLE = 49  # overrides stand in the order of their gravity
     SEPARATION = 41

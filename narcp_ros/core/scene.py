@@ -9,6 +9,7 @@ import numpy as np
 
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.obstacles import Obstacles
+from narcp_ros.core.sight import CameraView
 from narcp_ros.core.state import State, States
 from narcp_ros.core.uncertainty import CERTAIN, Uncertainty
 from narcp_ros.support.errors import NarcpError
@@ -27,6 +28,7 @@ class Track:
     uncertainty: Uncertainty = CERTAIN
     stamp_s: float | None = None  # when it was last measured; None for the scene's time
     attributes: Mapping[str, str] = field(default_factory=dict)  # such as its kind and colour
+    by_sight: bool = False  # only the camera knows where it is
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Scene:
     obstacles: Obstacles | None = None
     sensor_fault: Fault | None = None
     peers: Mapping[str, bool] = field(default_factory=dict)
+    camera: CameraView | None = None
 
     def __post_init__(self) -> None:
         if not self.targets:

@@ -12,6 +12,7 @@ from narcp_ros.estimation.estimate import ZERO, StateEstimate, advanced
 from narcp_ros.estimation.fixes import Anchor, FixStream, read_fix
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds
 from narcp_ros.estimation.peers import Peers
+from narcp_ros.estimation.sightings import SeenTargets
 from narcp_ros.estimation.sources import Sources
 from narcp_ros.estimation.streams import OdometryStream, Stream
 from narcp_ros.estimation.target import TargetEstimator, Vantage
@@ -21,7 +22,7 @@ MAX_LAG_S = 0.5  # counted for the drone's own velocity, where it comes from pos
 
 
 class Estimator:
-    """Feed messages to `own` and to `named[name][source]`, then ask for the `scene`.
+    """Feed `own`, `named[name][source]` and a camera's `seen`, then ask for the `scene`.
 
     Keep `standoff_m`, `height_m` (above the target in use) and `floor_m` as they are in the
     flight. They say what is small, far and low, and where a target with an unknown datum is.
@@ -39,6 +40,7 @@ class Estimator:
         self.anchor: Anchor | None = None
         self.needs_anchor = "fix" in self.targets or bool(self.peers.right_of_way)
         self._resuming = False
+        self.seen = SeenTargets()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -76,6 +78,7 @@ class Estimator:
         """Forget every state, as after a jump of the clock."""
         self.own.clear()
         self.peers.clear()
+        self.seen.clear()
         for target in self._targets.values():
             target.clear()
 
@@ -136,7 +139,7 @@ class Estimator:
             tracks |= target.tracks(now_s)
         tracks |= self.peers.tracks(now_s, vantage)
         uncertainty = estimate.uncertainty(now_s)
-        return Scene(
+        scene = Scene(
             own=States.of(own),
             tracks=tracks,
             time_s=now_s,
@@ -151,6 +154,7 @@ class Estimator:
             own_stamp_s=estimate.stamp_s,
             peers=self.peers.right_of_way,
         )
+        return self.seen.onto(scene, in_use)
 
     def warnings(self) -> list[str]:
         """What looks wrong, but is no reason to stop."""

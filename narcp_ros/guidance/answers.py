@@ -3,6 +3,7 @@
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.guidance.rules import OrderRules
 from narcp_ros.guidance.surroundings import Surroundings
+from narcp_ros.orders.description import with_colours
 from narcp_ros.orders.order import Order
 from narcp_ros.orders.readback import called
 
@@ -28,7 +29,9 @@ def answer(
         return "The drone's own state is not known just now."
     own, name = around.own, question.target
     if question.about == "targets":
-        seen = [f"{called(n)} at {own.distance_m(t):.0f} m" for n, t in around.targets.items()]
+        seen = [
+            f"{_as_seen(n, around)} at {own.distance_m(t):.0f} m" for n, t in around.targets.items()
+        ]
         return f"In sight: {', '.join(seen)}." if seen else "No target is in sight."
     if name is None:
         return {
@@ -43,3 +46,8 @@ def answer(
         "height": f"{abs(above_m):.1f} m {'above' if above_m >= 0 else 'below'} {called(name)}.",
         "speed": f"The speed of {called(name)} is {target.speed_mps:.1f} m/s.",
     }[str(question.about)]
+
+
+def _as_seen(name: str, around: Surroundings) -> str:
+    track = around.scene.tracks[name]
+    return with_colours(called(name), track.attributes) if track.by_sight else called(name)

@@ -10,6 +10,7 @@ import numpy as np
 
 from narcp_ros.guidance.body import Body, moved
 from narcp_ros.guidance.bounds import Bounds, reachable_z
+from narcp_ros.guidance.framing import framed
 from narcp_ros.guidance.rules import OrderRules
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M, OVERHEAD_HEIGHT_M
@@ -88,6 +89,7 @@ def fit_order(
         step = rules.fitted(said, step)
         if around and target and step.verb in KEEPING_NEAR and step.distance_m:
             step = _widened(step, around)
+        step = framed(said, step, around) if around else step
         if step.verb == "orbit":
             step = _slowed(said, step, limits)
         elif (step.speed_mps or 0.0) > limits.max_speed:

@@ -10,6 +10,7 @@ import numpy as np
 from narcp_ros.core.obstacles import Obstacles, over_ground
 from narcp_ros.core.place import Place
 from narcp_ros.core.scene import ONLY_TARGET, Scene
+from narcp_ros.core.sight import is_seen_name
 from narcp_ros.core.state import Floats, States
 from narcp_ros.guidance.answers import answer
 from narcp_ros.guidance.body import clipped
@@ -29,6 +30,7 @@ from narcp_ros.orders import stops
 from narcp_ros.orders.fields import HOLDING_VERBS, MAX_DISTANCE_M
 from narcp_ros.orders.meaning import read_without_model
 from narcp_ros.orders.order import (
+    MAX_TARGETS,
     TOUCHING_M,
     Order,
     OrderRefused,
@@ -301,6 +303,9 @@ class Guidance:
     ) -> Order:
         choose = partial(choose_target, around=self._around(row), operator=self.operator)
         names = self._names if targets is None else check_names(targets)
+        if (around := self._around(row)) and around.scene.camera:
+            seen = [name for name in around.names if is_seen_name(name) and name not in names]
+            names = [*names, *seen][:MAX_TARGETS]
         if isinstance(order, Order):
             if targets is None and not names:  # none is known yet, so its own are taken on trust
                 names = order.targets
@@ -317,7 +322,11 @@ class Guidance:
             return typed
         if self.read is None:
             raise OrderRefused("This pilot has no reader; load it with narcp_ros.load_pilot.")
-        read, now = self.read(order, names, standing), self.progress(row)
+        # Shown "person 1", the reader might take it for any person who is described.
+        shown = [
+            name for name in names if not (is_seen_name(name) and around and around.scene.camera)
+        ]
+        read, now = self.read(order, shown, standing), self.progress(row)
         keeps_place = standing and standing.verb in HOLDING_VERBS and not standing.then
         in_place = keeps_place and now.anchor and now.distance_m < OFF_M
         return stops.despite_misreading(read, order, names, standing, bool(in_place))

@@ -13,6 +13,7 @@ from narcp_ros.guidance.following import Follow
 from narcp_ros.guidance.hindrance import NOT_HELD, Hindrance, Holdup
 from narcp_ros.guidance.leg import Leg, begin_step, in_the_way_down
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
+from narcp_ros.guidance.search import Search
 from narcp_ros.guidance.steps import NEAR_M
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import moved_in_gap
@@ -74,6 +75,7 @@ class Itinerary:
         self._resting = False
         self._name: str | None = None
         self._lost: str | None = None
+        self._search, self._searching = Search(), False
         self._limit, self._paused = HeldBy.NOTHING, Hindrance()
         self._kept_before = self.kept
         self.kept = self.kept.after(self._steps[0]) if order else Kept()
@@ -112,7 +114,7 @@ class Itinerary:
 
     @property
     def is_lost(self) -> bool:
-        return self._lost is not None and not self.held
+        return self._lost is not None and not (self.held or self._searching)
 
     @property
     def order(self) -> Order | None:
@@ -147,6 +149,7 @@ class Itinerary:
             landed=self._in_charge is InCharge.LANDED,
             way=found.way if found else (),
             in_sight=found.in_sight if found else None,
+            searching=self._searching,
         )
 
     @property
@@ -191,9 +194,9 @@ class Itinerary:
         if ours and not self._resting and self._has_ended(around, dt_s):
             self._next_step(own.at_rest(), own)
         if not self._find_target(around):
-            self._point.rest()
-            self._after_gap = True
-            return own.at_rest()
+            return self._while_lost(around, dt_s)
+        self._search.note(around, self._name)
+        self._searching = False
         if self._after_gap:
             self._go_on(own)
         self._own = own
@@ -287,6 +290,18 @@ class Itinerary:
             if self._name not in around.targets:
                 self._lost = self._name or ONLY_TARGET
         return self._lost is None
+
+    def _while_lost(self, around: Surroundings, dt_s: float) -> Body:
+        self._after_gap = True
+        may_look = self._in_charge is InCharge.US and self._goes_on()
+        way = self._search.next(around, str(self._lost), dt_s) if may_look else None
+        if way and not self._searching:
+            self._point.begin()
+        self._searching = way is not None
+        if way:
+            return self._point.shown(around.own, way, True, dt_s, around.reach_m)
+        self._point.rest()
+        return around.own.at_rest()
 
     def _while_held(self, around: Surroundings, dt_s: float) -> Body:
         own = around.own

@@ -38,6 +38,7 @@ class HeldBy(IntEnum):
 
 
 BOUNDARIES = (HeldBy.FLOOR, HeldBy.CEILING, HeldBy.FENCE, HeldBy.OBSTACLE, HeldBy.ZONE)
+SEARCH_S = 10.0  # for which a target that the camera has lost is looked for
 HINDRANCES = {
     HeldBy.LOST_TARGET: "Lost {}: hovering until it is back.",
     HeldBy.FAULT: "Hovering because of a fault; narcp/status and /diagnostics say which.",
@@ -70,6 +71,7 @@ class Progress:
     anchor: tuple[float, float, float] | None = None  # the target, if the place moves with it
     safe_distance_m: float = 0.0  # from the target, while safety needs more than was ordered
     landed: bool = False  # by the autopilot
+    searching: bool = False  # for the lost target
     way: tuple[tuple[float, float, float], ...] = ()  # from the drone on; empty if it is straight
     in_sight: bool | None = None  # whether the map shows a clear line to the target, if it can tell
 
@@ -103,7 +105,7 @@ class Progress:
     @property
     def key(self) -> tuple[object, ...]:
         """What is worth telling when it changes: all but the moving numbers."""
-        cause = self.held_by, self.blocker, self.safe_distance_m
+        cause = self.held_by, self.blocker, self.safe_distance_m, self.searching
         return self.order_id, self.order, self.step, self.state, cause
 
     @property
@@ -164,6 +166,8 @@ def _hindrance(now: Progress) -> str:
         return ""
     if now.held_by in BOUNDARIES and now.held_by not in HINDRANCES:
         return f"The {now.held_by.name.lower()} is in the way: keeping as near as it allows."
+    if now.lost and now.searching:
+        return f"Lost {blocker}: looking for up to {SEARCH_S:g} s."
     if now.held_by is HeldBy.SEPARATION and now.safe_distance_m:
         return f"Keeping {now.safe_distance_m:g} m from {blocker}, which is as near as is safe."
     if now.held_by is HeldBy.SEPARATION and now.state is OrderState.LANDING:

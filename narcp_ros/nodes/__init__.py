@@ -7,7 +7,7 @@ import importlib
 from collections.abc import Sequence
 
 from narcp_ros.nodes.names import NODES
-from narcp_ros.support.errors import NarcpError, check_choice, first_line
+from narcp_ros.support.errors import NarcpError, check_choice, first_line, require
 
 
 def require_ros() -> None:
@@ -24,5 +24,7 @@ def start(name: str, argv: Sequence[str]) -> int:
     """Run a node to its end. `argv` holds its ROS arguments, without a program name."""
     check_choice("node", name, NODES)
     require_ros()
+    if name == "camera":
+        require("cv2", "camera")
     status: int = importlib.import_module(f"{__name__}.{name}").main(list(argv))
     return status

@@ -32,6 +32,7 @@ from narcp_ros.estimation.estimate import StateEstimate
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.estimation.peers import Peers
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.camera_messages import TRACKS_TOPIC, sightings_in
 from narcp_ros.nodes.control import settings
 from narcp_ros.nodes.control.health import Health
 from narcp_ros.nodes.control.inputs import PolledInputs
@@ -137,6 +138,14 @@ class PolicyNode(NarcpNode):
             inputs.add(*topic)
         for stream in self._estimator.streams:
             inputs.on_other_publisher(stream.topic, stream.note_other_publisher)
+        if messages := generated_messages():
+            feed = self._estimator.seen.feed
+            inputs.add(
+                messages.SeenTracks,
+                TRACKS_TOPIC,
+                qos.NEWEST,
+                lambda m, at_s: feed(sightings_in(m), at_s),
+            )
         inputs.add(DiagnosticStatus, "bridge/status", qos.LATCHED, self._on_bridge)
         # Only the first hears a value set before this node started; only the second hears a
         # publisher that does not latch.

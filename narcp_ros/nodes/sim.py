@@ -21,6 +21,7 @@ from narcp_ros.nodes.distros import steady_clock
 from narcp_ros.nodes.flight_logger import EVERY_MESSAGE, FlightLogger
 from narcp_ros.nodes.order_giver import OrderGiver
 from narcp_ros.nodes.runner import NarcpNode, run_node
+from narcp_ros.nodes.sim_camera import CameraPublisher
 from narcp_ros.nodes.sim_sensors import SensorPublishers
 from narcp_ros.nodes.sim_targets import TargetPublishers
 from narcp_ros.scenes.cues import parse_script
@@ -66,6 +67,7 @@ class SimNode(NarcpNode):
         self._engage = self.params.flag("engage", False, "Engage an autopilot's bridge")
         self._held = self.params.flag("wait_for_recorder", False, "Start on narcp/recording")
         names = self.params.texts("targets", "The first flies the scenario; the others hover")
+        pictures = text("pictures", "", "With mujoco: a folder for the annotated pictures")
         orders = text("orders", "", 'Orders to give, one a line, such as "12: circle it"')
         offset_m = self.params.numbers("start_offset", (0.0, 0.0, 0.0), "Of the drone: x, y, z (m)")
 
@@ -105,6 +107,10 @@ class SimNode(NarcpNode):
         self._rig = SensorRig(plan.sensors, plan.landscape, seed)
         body_frame = BRIDGED_FRAME if self._autopilot else BODY_FRAME
         self._sensors = SensorPublishers(self, self._rig, body_frame)
+        self._camera = None
+        if plan.camera:
+            camera = CameraPublisher(self, self._inputs, plan, Path(pictures) if pictures else None)
+            self._camera = resources.enter_context(closing(camera))
         self._standoff = self.create_publisher(Float64, "narcp/standoff", qos.LATCHED)
         # A latched stand-off may be heard after the first order, whose distance it would replace.
         self._standoff_m = float(plan.episodes.standoff_m(0.0)[0]) if plan.orders else None
@@ -126,6 +132,11 @@ class SimNode(NarcpNode):
     def close(self) -> None:
         self._resources.close()
 
+    @property
+    def _is_sensing(self) -> bool:
+        """Not while held, or it would map targets that do not yet report."""
+        return bool(self._rig.sensors or self._camera) and not self._held
+
     def _elapsed_s(self) -> float:
         if self._sim_clock:
             return self._episode.time_s
@@ -138,7 +149,7 @@ class SimNode(NarcpNode):
         self._ordered = bool(message.data)
 
     def _on_command(self, message: TwistStamped, arrived_s: float) -> None:
-        if self._held:
+        if self._held or (self._camera and not self._camera.is_watched):
             return
         episode = self._episode
         if self._first_command_s is None:
@@ -162,11 +173,14 @@ class SimNode(NarcpNode):
                 self._step()
         if self._autopilot:
             self._exchange(self._autopilot)
-        if self._rig.sensors and not self._held:  # or it would map targets that do not yet report
+        if self._is_sensing:
             self._sense()
         if not self._autopilot:
             self._publish_states()
         self._sensors.publish_due(self._elapsed_s(), self._origin_s)
+        if self._camera:
+            stamp_s = self._origin_s + episode.time_s
+            self._camera.publish_due(episode.world, self._rig.attitude, stamp_s)
         self._publish_standoff()
 
     def _sense(self) -> None:
@@ -213,7 +227,7 @@ class SimNode(NarcpNode):
         own, reports = self._episode.deliver()
         if own:
             stamp = stamp_at(self._origin_s + own[0])
-            attitude = self._rig.attitude if self._rig.sensors and not self._held else None
+            attitude = self._rig.attitude if self._is_sensing else None
             self._odometry.publish(odometry_from_state(own[1], stamp, "map", BODY_FRAME, attitude))
         # With no target the pilot hovers, so a bag holds no command that was not flown.
         for name, (time_s, state) in () if self._held else reports:

@@ -16,7 +16,7 @@ from narcp_ros.scenes.plan import ScenePlan
 
 class TargetPublishers:
     def __init__(self, node: NarcpNode, plan: ScenePlan) -> None:
-        self._reports = {name: target.reports for name, target in plan.targets.items()}
+        self._reports = {name: target.reports for name, target in plan.reporting.items()}
         self._prefixes = plan.sources().prefixes()
         self._publishers = {
             name: node.create_publisher(
@@ -31,7 +31,8 @@ class TargetPublishers:
             self._origin.publish(_fix((0.0, 0.0, 0.0), node.now_s(), 0.0))
 
     def publish(self, name: str, stamp_s: float, state: State) -> None:
-        reports = self._reports[name]
+        if not (reports := self._reports.get(name)):
+            return
         if reports.source == "fix":
             self._publishers[name].publish(_fix(state.position, stamp_s, reports.noise_m))
             return

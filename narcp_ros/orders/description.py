@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from narcp_ros.core.sight import SEEN_KINDS
 from narcp_ros.orders.order import OrderRefused
 
 COLOURS = (
@@ -15,7 +16,11 @@ COLOURS = (
 CLEAR_RAD, CLEAR_SHARE = math.radians(3), 0.15  # by less, left or nearest would be chance
 
 _RIDERS, _VEHICLES = ("cyclist", "motorcycle"), ("car", "truck", "bus")
-SEEN_KINDS = ("person", *_RIDERS, *_VEHICLES)
+_TAKEN_FOR: dict[tuple[str, ...], tuple[str, ...]] = {  # where none of the kind itself fits
+    ("person",): _RIDERS,
+    ("car",): ("truck",),  # from above, detectors mix these up
+    ("truck",): ("car",),
+}
 _KINDS = {
     word: kinds
     for words, kinds in {
@@ -85,8 +90,8 @@ class Description:
         """The name of the one that fits, unless another might."""
         rivals = [each for each in candidates if self.which != "other" or each.name != in_use]
         possible = self._possible(rivals, self.kinds)
-        if not possible and self.kinds == ("person",):
-            possible = self._possible(rivals, _RIDERS)
+        if not possible and self.kinds in _TAKEN_FOR:
+            possible = self._possible(rivals, _TAKEN_FOR[self.kinds])
         possible = self._placed(possible)
         if not possible:
             seen = ", ".join(map(_listed, candidates)) or "nothing"

@@ -139,8 +139,9 @@ class Order(StepFields):
                 name = step.target or last
                 if step.which and not choose:
                     raise OrderRefused("Only a flight can tell which target that is; name it.")
-                if step.which and choose:
-                    name = choose(step.which, step.target, last)
+                described = step.target and not _spelt(step.target, known)
+                if (step.which or described) and choose:
+                    name = choose(step.which or "", step.target, last)
                 step = replace(step, target=find_target(name, known), which=None)
                 last = last if step.is_rule else step.target
             if step.until or step.when:
@@ -196,12 +197,16 @@ def find_target(name: str | None, known: Sequence[str]) -> str:
         raise OrderRefused("That order needs a target, and none is known.", "unknown_target")
     if name is None:
         raise OrderRefused(f"Say which target: {', '.join(known)}.", "ambiguous")
-    for candidate in known:
-        if name_token(candidate).casefold() == name_token(name).casefold():
-            return candidate
+    if found := _spelt(name, known):
+        return found
     raise OrderRefused(
         f"No target is called {name!r:.70}; the targets are: {', '.join(known)}.", "unknown_target"
     )
+
+
+def _spelt(name: str, known: Sequence[str]) -> str | None:
+    wanted = name_token(name).casefold()
+    return next((each for each in known if name_token(each).casefold() == wanted), None)
 
 
 def _watched(step: Order, last: str | None, known: Sequence[str]) -> str | None:

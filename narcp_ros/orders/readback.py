@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from narcp_ros.core.sight import is_seen_name
 from narcp_ros.orders.fields import COMPASS_DEG, OVERHEAD_HEIGHT_M, RULE_VERBS, StepFields
 
 SIDES = {
@@ -27,10 +28,10 @@ def sentence(steps: Sequence[StepFields]) -> str:
 
 
 def called(name: str | None) -> str:
-    """ "the red van", but "Samira" and "my car"."""
+    """ "the red van", but "Samira", "my car" and "person 2"."""
     if name is None:
         return "the target"
-    bare = name[0].isupper() or name.split()[0] in OWN_ARTICLES
+    bare = name[0].isupper() or name.split()[0] in OWN_ARTICLES or is_seen_name(name)
     return name if bare else f"the {name}"
 
 

@@ -10,6 +10,7 @@ LEAST_SCORE = 0.4
 CLOSE_SIZE = (224, 224)
 CLOSE_ZOOM = 2.3  # a close look's side, in the thing's longer sides
 SMALLEST_LOOK_PX = 48
+BLUR_PX = 4.0  # in the picture that the detector is shown
 MAX_DETECTIONS = 32  # of one look; the best are kept
 _RIDDEN = {"bicycle": "cyclist", "motorcycle": "motorcycle"}
 
@@ -18,6 +19,11 @@ class Detection(NamedTuple):
     box: Box
     kind: str  # one of KINDS, or one of COCO's labels
     score: float
+    blur_px: float = 0.0  # by which its edges may be off, because the look was a wide one
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.blur_px > 0.09 * max(self.box.width, self.box.height)
 
 
 Detector = Callable[[Picture], Iterable[Detection]]
@@ -53,9 +59,12 @@ def look_at(picture: Picture, look: Look, detector: Detector) -> list[Detection]
     window, (width, height) = look
     left, top, _, _ = window.edges
     across, down = window.width / width, window.height / height
+    blur_px = BLUR_PX * down
     found = [
-        Detection(Box(left + x * across, top + y * down, w * across, h * down), kind, score)
-        for (x, y, w, h), kind, score in detector(cut_out(picture, window, look.size))
+        Detection(
+            Box(left + x * across, top + y * down, w * across, h * down), kind, score, blur_px
+        )
+        for (x, y, w, h), kind, score, *_ in detector(cut_out(picture, window, look.size))
     ]
     whole = Box.whole(size_of(picture))
     return [each for each in tidied(found, whole) if not _is_cut(each.box, window, whole)]
@@ -65,15 +74,15 @@ def tidied(detections: Iterable[Detection], whole: Box) -> list[Detection]:
     """One sound box for each thing, with a rider and what is ridden as one."""
     kept: list[Detection] = []
     sound = filter(_is_sound, detections)
-    for box, kind, score in sorted(sound, key=lambda each: -each.score)[: 4 * MAX_DETECTIONS]:
-        new = Detection(box.within(whole), kind, score)
+    for found in sorted(sound, key=lambda each: -each.score)[: 4 * MAX_DETECTIONS]:
+        new = found._replace(box=found.box.within(whole))
         if min(new.box.width, new.box.height) >= 2 and not any(_is_twin(new, old) for old in kept):
             kept.append(new)
     for cycle in [each for each in kept if each.kind in _RIDDEN]:
         if riders := [each for each in kept if each.kind == "person" and _rides(each, cycle)]:
             kept = [each for each in kept if each not in (cycle, riders[0])]
             both = _union(cycle.box, riders[0].box)
-            kept.append(Detection(both, _RIDDEN[cycle.kind], riders[0].score))
+            kept.append(riders[0]._replace(box=both, kind=_RIDDEN[cycle.kind]))
     return [each for each in kept if each.kind != "bicycle"][:MAX_DETECTIONS]
 
 

@@ -17,7 +17,7 @@ _RESNET = "model.backbone.conv_encoder.model"
 _MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 # DETR counts tokens from 1, on pictures of about 25 a side. With the 7 of a close look, that
 # would put each box 3% of the picture down and to the right.
-_TOKEN_PLACE = 0.8
+_CLOSE_TOKENS, _CLOSE_SHIFT = 7, 0.2
 _LARGEST_WEIGHT = 63  # with all 8 bits, CPUs without VNNI would saturate
 
 Weights = Mapping[str, Singles]
@@ -47,7 +47,8 @@ def positions_of(rows: int, columns: int, width: int) -> Singles:
     periods = 10000.0 ** (np.arange(width // 4) * 4 / width)
 
     def waves(count: int) -> Singles:
-        angles = (np.arange(count)[:, None] + _TOKEN_PLACE) / count * 2 * np.pi / periods
+        shift = _CLOSE_SHIFT * min(_CLOSE_TOKENS / count, 1.0) ** 2
+        angles = (np.arange(1, count + 1)[:, None] - shift) / count * 2 * np.pi / periods
         return np.stack([np.sin(angles), np.cos(angles)], -1).reshape(count, -1).astype(np.float32)
 
     return np.hstack([np.repeat(waves(rows), columns, 0), np.tile(waves(columns), (rows, 1))])

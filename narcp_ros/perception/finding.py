@@ -19,7 +19,7 @@ def find(picture: Picture, description: Description, look_at: Looker) -> tuple[B
     counts: Counter[str] = Counter()
     boxes = {}
     candidates = []
-    for box, kind, _ in sorted(_everything(picture, look_at)):
+    for box, kind, *_ in sorted(_everything(picture, look_at)):
         counts[kind] += 1
         name = f"{kind} {counts[kind]}"
         attributes = {"kind": kind, **Appearance.of(picture, box).colours(kind in DRESSED)}

@@ -30,9 +30,7 @@ class Follower:
         first = Detection(
             box.scaled(*(1 / self._looseness).tolist()), found.kind if found else "", 1
         )
-        self.target = self.tracker.followed = Thing(
-            PictureMotion.start(first, shot), shot, first.box
-        )
+        self.target = self.tracker.followed = Thing(PictureMotion.start(first, shot), shot, first)
         self.target.name = "target"
         if found:
             self.target.votes[found.kind] = self.target.hits = CONFIRMING_HITS
@@ -64,6 +62,6 @@ class Follower:
     def _look(self, shot: VideoShot) -> None:
         looks = [self._attention.close(self.target)]
         if self.target.hits and (self.target.lost or self.target.is_missed):
-            looks.append(self._attention.next(self.tracker.things, None))
+            looks.append(self._attention.next(self.tracker.things, None, shot.stamp_s))
         for look in filter(None, looks):
             self.tracker.detected(shot, self._look_at(shot.picture, look), look.window)

@@ -10,6 +10,8 @@ from narcp_ros.perception.thing import Thing
 
 WIDE_PIXELS = 448 * 256
 TILE_PIXELS = 288 * 288
+DUE_S, SWEEP_EVERY_S = 0.9, 1.2
+STEPPING_BACK = 1.6  # what a close look misses is often found with more round it
 
 
 def sweep(size: Size, depth: int = 1) -> list[Look]:
@@ -30,20 +32,22 @@ class Attention:
     """Shares the looks between the followed thing, the others, and the rest of the picture."""
 
     def __init__(self, size: Size) -> None:
-        self._size, self._turn = size, 0
+        self._size, self._turn, self._swept_s = size, 0, -math.inf
         wide, *tiles = sweep(size)
         self._sweep = itertools.cycle([look for tile in tiles for look in (wide, tile)])
 
-    def next(self, things: list[Thing[Any]], followed: Thing[Any] | None) -> Look:
+    def next(self, things: list[Thing[Any]], followed: Thing[Any] | None, now_s: float) -> Look:
         self._turn += 1
         if followed and self._turn % 2 and (look := self.close(followed)):
             return look
         others = [thing for thing in things if not thing.lost and thing is not followed]
-        others.sort(key=lambda thing: (bool(thing.name), thing.looked_s))
-        sweeps = self._turn % 4 == 0
-        return next(
-            itertools.chain(filter(None, map(self.close, [] if sweeps else others)), self._sweep)
-        )
+        due = [t for t in others if not t.name or t.misses == 1 or now_s - t.looked_s > DUE_S]
+        due.sort(key=lambda thing: thing.looked_s - DUE_S * (not thing.name))
+        if due and now_s - self._swept_s < SWEEP_EVERY_S:
+            for look in filter(None, map(self.close, due)):
+                return look
+        self._swept_s = now_s
+        return next(self._sweep)
 
     def close(self, thing: Thing[Any]) -> Look | None:
         """Where it should be, if that is in the picture."""
@@ -55,4 +59,6 @@ class Attention:
             box = box._replace(
                 x=box.x + out_px * math.cos(angle), y=box.y + out_px * math.sin(angle)
             )
-        return Look.close(box, self._size, spread_px)
+        return Look.close(
+            box.scaled(STEPPING_BACK if thing.steps_back else 1), self._size, spread_px
+        )

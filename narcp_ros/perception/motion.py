@@ -46,7 +46,7 @@ class Motion(Protocol[AnyShot]):
     def held(self: Same, box: Box, sure: float) -> Same:
         """After the correlation filter has found it there. `sure` is at most 1."""
 
-    def detected(self: Same, detection: Detection) -> Same: ...
+    def detected(self: Same, detection: Detection, shot: AnyShot) -> Same: ...
 
     def misfit(self, box: Box) -> float:
         """How far a detector's box is from what was expected, in squared standard deviations."""
@@ -85,7 +85,9 @@ class Drift(NamedTuple):
     def corrected(self, surprise: Floats, slopes: Floats, noise: Floats) -> Drift:
         shared = self.covariance[:, :2] @ slopes.T
         gain = shared @ np.linalg.inv(self.spread(slopes, noise))
-        return Drift(self.mean + gain @ surprise, self.covariance - gain @ shared.T)
+        kept = np.eye(4) - np.pad(gain @ slopes, ((0, 0), (0, 2)))  # Joseph's form stays positive
+        covariance = kept @ self.covariance @ kept.T + gain @ noise @ gain.T
+        return Drift(self.mean + gain @ surprise, (covariance + covariance.T) / 2)
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class PictureMotion:
         grown = (box.side / self.box.side) ** sure
         return replace(self, drift=drift, width=self.width * grown, height=self.height * grown)
 
-    def detected(self, detection: Detection) -> PictureMotion:
+    def detected(self, detection: Detection, shot: VideoShot) -> PictureMotion:
         ours, box = self.box, detection.box
         drift = self.drift.loosened(_noise(ours, SLIP))
         drift = drift.corrected(self._surprise(box), _SAME, _noise(ours, DETECTED_NOISE))

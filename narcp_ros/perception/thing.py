@@ -29,21 +29,22 @@ class Thing(Generic[AnyMotion]):
     strangers: Those that were seen elsewhere at the same time, and so can never be this one.
     """
 
-    def __init__(self, motion: AnyMotion, shot: Shot, box: Box) -> None:
+    def __init__(self, motion: AnyMotion, shot: Shot, found: Detection) -> None:
+        box = found.box
         self.name = ""
         self.motion = self.last_seen = motion
         self.past: deque[tuple[float, AnyMotion]] = deque([(shot.stamp_s, motion)], KEPT_SHOTS)
         self.seen_s = self.detected_s = self.looked_s = shot.stamp_s
         self.hits = self.misses = 0  # detections in all, and looks without one since the last
         self.reliability = 0.0  # how often the detector has found it of late, before those misses
-        self.lost = False
+        self.lost = self.steps_back = False  # the second: the next look at it is a wider one
         self.votes: Counter[str] = Counter()
         self.strangers: set[Thing[AnyMotion]] = set()
         self.usual = self.lately = (
             None if shot.picture is None else Appearance.of(shot.picture, box)
         )
         self._filter = None if shot.picture is None else CorrelationFilter(shot.picture, box)
-        self._strength, self._learned = 0.6, 1
+        self._strength, self._learned = 0.6, int(not found.is_coarse)
 
     @property
     def kind(self) -> str:
@@ -61,12 +62,16 @@ class Thing(Generic[AnyMotion]):
         """The detector used to find it and no longer does, so the filter may have slipped."""
         return self.misses >= 3 and self.reliability > 0.5
 
-    def motion_at(self, stamp_s: float) -> AnyMotion | None:
-        return next((motion for then_s, motion in reversed(self.past) if then_s == stamp_s), None)
+    def motion_at(self, shot: Shot) -> AnyMotion | None:
+        """None if that was before it was first seen, or too long ago."""
+        for then_s, motion in reversed(self.past):
+            if then_s <= shot.stamp_s:
+                return motion if then_s == shot.stamp_s else motion.ahead(shot)
+        return None
 
     def likeness(self, other: Appearance | None) -> float | None:
-        """None without pictures."""
-        if not (other and self.usual and self.lately):
+        """None until there has been a sharp picture of it."""
+        if not (other and self.usual and self.lately and self._learned):
             return None
         return max(self.usual.likeness(other), self.lately.likeness(other))
 
@@ -88,7 +93,7 @@ class Thing(Generic[AnyMotion]):
         looks = Appearance.of(picture, box)
         rivals = [t for t, its in others.items() if t in self.strangers and its.overlap(box) > 0.2]
         least = max([UNLIKE + 0.15 * wary, *((t.likeness(looks) or 0.0) + 0.05 for t in rivals)])
-        if (self.likeness(looks) or 0.0) < least:
+        if self._learned and (self.likeness(looks) or 0.0) < least:
             return
         sure = min(strength / (LEARNING * self._strength), 1.0) ** 3
         seconds = min(shot.stamp_s - self.seen_s, 0.2)
@@ -107,21 +112,25 @@ class Thing(Generic[AnyMotion]):
         others: Mapping[Thing[AnyMotion], Box],
     ) -> None:
         """Goes back to that shot: what was held since then came from the box that this corrects."""
-        before = self.motion_at(shot.stamp_s) or self.motion
+        before = self.motion_at(shot) or self.motion
         agrees = before.box is not None and before.box.overlap(detection.box) > 0.45
         was_held = agrees and self.seen_s >= shot.stamp_s
-        while self.past[-1][0] > shot.stamp_s:
-            self.past.pop()
-        self.votes[detection.kind] += 1
-        self._note_seen(before.detected(detection._replace(kind=self.kind)), shot.stamp_s)
+        self.votes[detection.kind] += 1 if detection.is_coarse else 3
+        self._note_seen(before.detected(detection._replace(kind=self.kind), shot), shot.stamp_s)
         self.reliability += 0.25 * (1 / max(self.misses, 1) - self.reliability)
-        self.detected_s, self.hits, self.misses = shot.stamp_s, self.hits + 1, 0
+        self.detected_s = self.looked_s = shot.stamp_s
+        self.hits, self.misses = self.hits + 1, 0
         for other, its in others.items():
             if other is not self and its.overlap(detection.box) < 0.05 and other.misses <= 1:
                 self.strangers.add(other)
                 other.strangers.add(self)
         crowded = self._is_crowded(detection.box, others)
-        if shot.picture is not None and looks and not crowded and (box := self.motion.box):
+        if (
+            shot.picture is not None
+            and looks
+            and not (crowded or detection.is_coarse)
+            and (box := self.motion.box)
+        ):
             self._learn(shot.picture, box, looks, was_held)
 
     def become(self, other: Thing[AnyMotion]) -> None:
@@ -142,13 +151,16 @@ class Thing(Generic[AnyMotion]):
 
     def _note_seen(self, motion: AnyMotion, stamp_s: float) -> None:
         self.motion = self.last_seen = motion
-        self.past[-1], self.seen_s, self.lost = (stamp_s, motion), stamp_s, False
+        while self.past and self.past[-1][0] >= stamp_s:
+            self.past.pop()
+        self.past.append((stamp_s, motion))
+        self.seen_s, self.lost = stamp_s, False
 
     def _learn(self, picture: Picture, box: Box, looks: Appearance, was_held: bool) -> None:
         self._learned += 1
         self.usual = (self.usual or looks).towards(looks, max(1 / self._learned, 0.02))
-        self.lately = (self.lately or looks).towards(looks, 0.3)
-        if self._filter is None:
+        self.lately = (self.lately or looks).towards(looks, max(1 / self._learned, 0.3))
+        if self._filter is None or self._learned == 1:
             self._filter = CorrelationFilter(picture, box)
         else:
             self._filter.learn(picture, box, 0.1 if was_held else 0.5)

@@ -34,7 +34,7 @@ TENTATIVE_S = 3.0  # for which an unconfirmed thing waits for its next detection
 
 
 class Tracker(Generic[ThisShot, AnyMotion]):
-    """Call `advance` with each shot in turn, and `detected` with any recent one.
+    """Call `advance` with each shot in turn, and `detected` with any recent shot.
 
     Args:
         start: The motion of a new thing, or None for what is not to be tracked.
@@ -57,7 +57,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         self._forget(shot.stamp_s)
         for thing in self.things:
             thing.move_to(shot)
-        boxes = self._boxes(shot.stamp_s)
+        boxes = self._boxes(shot)
         holdable = [thing for thing in self.things if self._may_be_held(thing, shot.stamp_s)]
         holdable.sort(key=lambda t: (t is not self.followed, -boxes[t].area if t in boxes else 0))
         for thing in holdable[:most_held]:
@@ -66,31 +66,35 @@ class Tracker(Generic[ThisShot, AnyMotion]):
             thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
 
     def detected(self, shot: ThisShot, detections: Sequence[Detection], window: Box) -> None:
-        """What a look through `window` found in a shot that `advance` has had."""
-        picture, stamp_s, boxes = shot.picture, shot.stamp_s, self._boxes(shot.stamp_s)
+        """What a look through `window` found, in a shot no newer than the last."""
+        picture, stamp_s, boxes = shot.picture, shot.stamp_s, self._boxes(shot)
         looks = [None if picture is None else Appearance.of(picture, d.box) for d in detections]
         things = list(boxes)
         costs = np.array(
-            [
-                [_cost(t, stamp_s, *two) for two in zip(detections, looks, strict=True)]
-                for t in things
-            ]
+            [[_cost(t, shot, *two) for two in zip(detections, looks, strict=True)] for t in things]
         ).reshape(len(things), len(detections))
         clear, unclear = _pairs(
             costs,
             lambda first, second: things[first] in things[second].strangers,
             lambda first, second: detections[first].box.overlap(detections[second].box) < 0.1,
         )
-        for thing, box in boxes.items():
-            if box.within(shot.whole).within(window).area > 0.7 * box.area:
-                thing.looked_s, thing.misses = stamp_s, thing.misses + 1
+        looked_at = [
+            thing for thing, box in boxes.items() if _is_shown(box.within(shot.whole), window)
+        ]
+        for thing in looked_at:
+            thing.looked_s, thing.misses = stamp_s, thing.misses + 1
         for column, (detection, look) in enumerate(zip(detections, looks, strict=True)):
             if column in clear:
                 things[clear[column]].note_detected(detection, shot, look, boxes)
             elif column not in unclear and detection.score >= STARTING_SCORE:
-                self._add(detection, shot)
-        self._drop_twins(stamp_s)
-        self._recognise(stamp_s)
+                known = any(detection.box.share_in(box.scaled(1.5)) > 0.3 for box in boxes.values())
+                if not (known and detection.is_coarse):
+                    self._add(detection, shot)
+        for thing in looked_at:
+            was_close = math.dist(window[:2], boxes[thing][:2]) < boxes[thing].side
+            thing.steps_back ^= was_close and thing.misses > 0
+        self._drop_twins(shot)
+        self._recognise(shot)
         for thing in self.things:
             if not thing.name and thing.hits >= CONFIRMING_HITS:
                 self._counts[thing.kind] += 1
@@ -103,14 +107,14 @@ class Tracker(Generic[ThisShot, AnyMotion]):
                 return
             self._drop(min(spare, key=lambda thing: thing.seen_s))
         if motion := self._start(detection, shot):
-            self.things.append(thing := Thing(motion, shot, detection.box))
+            self.things.append(thing := Thing(motion, shot, detection))
             thing.votes[detection.kind] = thing.hits = 1
 
-    def _drop_twins(self, stamp_s: float) -> None:
+    def _drop_twins(self, shot: ThisShot) -> None:
         """Two boxes for one thing may have started two. `things` has the older first."""
-        for (old, its), (new, box) in combinations(self._boxes(stamp_s).items(), 2):
+        for (old, its), (new, box) in combinations(self._boxes(shot).items(), 2):
             same = family_of(old.kind) == family_of(new.kind) and new not in old.strangers
-            twin = same and old.detected_s == stamp_s and box.overlap(its) > 0.3
+            twin = same and old.detected_s == shot.stamp_s and box.overlap(its) > 0.3
             if twin and new in self.things and new is not self.followed:
                 self._drop(new)
 
@@ -119,9 +123,9 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         for other in self.things:
             other.strangers.discard(thing)
 
-    def _boxes(self, stamp_s: float) -> dict[Thing[AnyMotion], Box]:
+    def _boxes(self, shot: ThisShot) -> dict[Thing[AnyMotion], Box]:
         """Of those that are not lost."""
-        motions = ((thing, thing.motion_at(stamp_s)) for thing in self.things if not thing.lost)
+        motions = ((thing, thing.motion_at(shot)) for thing in self.things if not thing.lost)
         return {thing: motion.box for thing, motion in motions if motion and motion.box}
 
     def _may_be_held(self, thing: Thing[AnyMotion], stamp_s: float) -> bool:
@@ -134,24 +138,28 @@ class Tracker(Generic[ThisShot, AnyMotion]):
             if thing.name:
                 gone = stamp_s - thing.seen_s > self._patience.remembered_s
             else:
-                gone = thing.misses >= 2 or stamp_s - thing.detected_s > TENTATIVE_S
+                gone = thing.misses >= 3 or stamp_s - thing.detected_s > TENTATIVE_S
             if gone and thing is not self.followed:
                 self._drop(thing)
 
-    def _recognise(self, stamp_s: float) -> None:
+    def _recognise(self, shot: ThisShot) -> None:
         missing = [t for t in self.things if t.name and t.hits and (t.lost or t.is_missed)]
         present = [t for t in self.things if t.hits >= 2 and t not in missing and not t.lost]
-        costs = np.array([[_return_cost(old, new, stamp_s) for new in present] for old in missing])
+        costs = np.array([[_return_cost(old, new, shot) for new in present] for old in missing])
         clear, _ = _pairs(costs.reshape(len(missing), len(present)))
         for column, row in clear.items():
             new = present[column]
-            if new.hits >= CONFIRMING_HITS and new.detected_s == stamp_s:
+            if new.hits >= CONFIRMING_HITS and new.detected_s == shot.stamp_s:
                 missing[row].become(new)
                 self._drop(new)
 
 
-def _cost(thing: Thing[Any], stamp_s: float, found: Detection, looks: Appearance | None) -> float:
-    motion = thing.motion_at(stamp_s)
+def _is_shown(box: Box, window: Box) -> bool:
+    return box.area > 0 and box.share_in(window) > 0.95
+
+
+def _cost(thing: Thing[Any], shot: Shot, found: Detection, looks: Appearance | None) -> float:
+    motion = thing.motion_at(shot)
     if thing.name and thing.hits < CONFIRMING_HITS:  # the user's box may be round anything
         fits = motion and found.score >= SURE_SCORE and found.box.overlap(motion.box) > 0.5
     else:
@@ -160,19 +168,19 @@ def _cost(thing: Thing[Any], stamp_s: float, found: Detection, looks: Appearance
         return np.inf
     misfit, likeness = motion.misfit(found.box), thing.likeness(looks)
     # After a gap, its place says less, so its looks must say more.
-    least = UNLIKE + (SAME - UNLIKE) * min(max(stamp_s - thing.seen_s - 0.2, 0.0) / 0.6, 1.0)
+    least = UNLIKE + (SAME - UNLIKE) * min(max(shot.stamp_s - thing.seen_s - 0.2, 0.0) / 0.6, 1.0)
     if misfit > MAX_MISFIT or (likeness is not None and likeness < least):
         return np.inf
-    unlike = UNLIKENESS_COST * (1 - likeness) if likeness is not None else 0.0
+    unlike = UNLIKENESS_COST * (1 - likeness) if likeness is not None else CLEAR_COST
     vague = math.log1p((motion.spread_px / (0.25 * found.box.side)) ** 2)
     return float(misfit / 2 + vague + unlike + 2 * CLEAR_COST * (not thing.name))
 
 
-def _return_cost(old: Thing[Any], new: Thing[Any], stamp_s: float) -> float:
-    motion, found = old.motion_at(stamp_s), new.motion_at(stamp_s)
+def _return_cost(old: Thing[Any], new: Thing[Any], shot: Shot) -> float:
+    motion, found = old.motion_at(shot), new.motion_at(shot)
     if new in old.strangers or not (motion and found and found.box):
         return np.inf
-    gap_s, likeness = stamp_s - old.detected_s, old.likeness(new.lately)
+    gap_s, likeness = shot.stamp_s - old.detected_s, old.likeness(new.lately)
     if likeness is None:
         alike = gap_s <= UNSEEN_RETURN_S
     else:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from narcp_ros.core.sight import is_seen_name
 from narcp_ros.core.state import Bools, Floats, wrap
 from narcp_ros.guidance.progress import HeldBy, OrderState, Progress
 from narcp_ros.orders.order import Order
@@ -158,10 +159,15 @@ def _condition(item: tuple[float, Progress]) -> object:
 def _places(told: Sequence[Progress], time_s: Floats, truth: Truth) -> Floats:
     """A place that goes with a target is moved by the node's error about that target."""
     places = np.array([progress.place or (np.nan,) * 3 for progress in told], dtype=float)
-    for name, rows in truth.targets.items():
+    for name in {progress.target or "" for progress in told if progress.anchor}:
         tied = [i for i, progress in enumerate(told) if progress.anchor and progress.target == name]
-        if tied:
-            error_m = truth.at(rows, time_s[tied])[:, :3] - [told[i].anchor for i in tied]
+        # One that the camera has named is whoever was nearest to it when it was taken.
+        meant = [rows for n, rows in truth.targets.items() if n == name or is_seen_name(name)]
+        errors_m = [
+            truth.at(rows, time_s[tied])[:, :3] - [told[i].anchor for i in tied] for rows in meant
+        ]
+        if errors_m:
+            error_m = min(errors_m, key=lambda each: np.nan_to_num(abs(each[0]).sum(), nan=np.inf))
             places[tied] += np.nan_to_num(error_m)
     return places
 

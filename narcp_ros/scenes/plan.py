@@ -12,6 +12,7 @@ from narcp_ros.estimation.sources import Sources
 from narcp_ros.safety.limits import Limits
 from narcp_ros.scenes.cues import UNTIMED_GAP_S, Cue, parse_script
 from narcp_ros.sim.builtin import BuiltinSimulator
+from narcp_ros.sim.scenery.camera import ColourCamera, is_only_seen
 from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
 from narcp_ros.sim.scenery.sensors import RangeSensor
 from narcp_ros.tasks.flight.scenarios import EPISODE_STEPS, STEP_S, Episodes, calm_episodes
@@ -43,6 +44,7 @@ class ScenePlan:
     seconds: float | None = None
     landscape: Landscape = OPEN_GROUND
     sensors: tuple[RangeSensor, ...] = ()
+    camera: ColourCamera | None = None
 
     @staticmethod
     def of(
@@ -57,6 +59,11 @@ class ScenePlan:
         episodes = calm_episodes(States.of(State(position, yaw=yaw)))
         return ScenePlan("scene", episodes, targets or {}, parse_script(orders), **others)
 
+    @property
+    def reporting(self) -> dict[str, Target]:
+        """The targets that tell where they are."""
+        return {n: t for n, t in self.targets.items() if not (self.camera and is_only_seen(t))}
+
     def airframe(self) -> Vehicle | None:
         if not self.vehicle:
             return None
@@ -69,8 +76,10 @@ class ScenePlan:
 
     def sources(self) -> Sources:
         """The node's settings for these targets, as its user would choose them."""
-        sources = Sources(targets=() if list(self.targets) == [ONLY_TARGET] else (*self.targets,))
-        for reports in (target.reports for target in self.targets.values()):
+        sources = Sources(
+            targets=() if list(self.reporting) == [ONLY_TARGET] else (*self.reporting,)
+        )
+        for reports in (target.reports for target in self.reporting.values()):
             name = "fix_timeout" if reports.source == "fix" else "state_timeout"
             silent_s = round(1 / (reports.rate_hz or math.inf) + reports.delay_s + SPARE_S, 3)
             sources = replace(sources, **{name: max(getattr(sources, name), silent_s)})

@@ -31,11 +31,12 @@ from narcp_ros.support.console import (
     positive_number,
     whole_number,
 )
-from narcp_ros.support.errors import NarcpError
+from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.support.files import check_unused, write_json
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
 from narcp_ros.tasks.flight.task import FlightTask
 from narcp_ros.tasks.registry import BUILT_IN
+from narcp_ros.tools.fly.autopilots import is_rendered
 from narcp_ros.tools.fly.display import describe, fly_with_progress, title
 from narcp_ros.tools.fly.episode import flight_task
 from narcp_ros.tools.fly.plan import SIM_HELP, FlightPlan, split_names
@@ -54,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pilot_arguments(parser)
     parser.set_defaults(policy=FLYING_POLICY)
     add("--sample", action="store_true", help="draw actions from the probabilities, for PPO")
-    add("--scene", metavar="NAME|FILE", help="a YAML file, or tour, wood, street or hillside")
+    add("--scene", metavar="NAME|FILE", help="a YAML file, or tour, park, wood, street or hillside")
     add("--scenario", help=f"{', '.join(SCENARIOS)} (default: straight)")
     add("--seed", type=whole_number(0), default=0, help="picks the episode (default: 0)")
     add("--standoff", type=positive_number, help="in metres (default: the scenario's)")
@@ -95,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
     plan = FlightPlan(
         policy=args.policy,
         task=args.task or (task.name if own_task else ""),
-        scene="tour" if args.tour else args.scene or "",
+        scene=_scene(args),
         scenario=args.scenario or "",
         seed=args.seed,
         standoff_m=args.standoff,
@@ -106,12 +107,15 @@ def run(args: argparse.Namespace) -> int:
         pilot=options,
         targets=args.targets or (),
         orders=parse_script(args.order),
+        pictures=out / "pictures" if args.animation and is_rendered(args.sim) else None,
     )
     scene = plan.scene_plan
     plan = replace(plan, seconds=args.seconds or scene.duration_s(task.steps * STEP_S))
     if args.record and out.resolve().is_relative_to(args.record.resolve()):
         raise NarcpError(f"A bag needs a folder to itself; try --record {out / 'bag'}.")
     nodes.require_ros()
+    if scene.camera:
+        _prepare_camera()
     # Loading here refuses a bad policy, and compiles a good one, before any process starts.
     pilot = load_pilot(args.policy, seed=args.seed, task=args.task, **options)
     rehearse(pilot, scene)
@@ -147,10 +151,27 @@ def run(args: argparse.Namespace) -> int:
     return INTERRUPTED if interrupted else 0
 
 
+def _scene(args: argparse.Namespace) -> str:
+    """With a camera, the usual flight and the tour are the one by sight."""
+    if is_rendered(args.sim) and not (args.scene or args.scenario or args.targets):
+        return "park"
+    return "tour" if args.tour else args.scene or ""
+
+
 def _default_bag(args: argparse.Namespace, out: Path) -> Path | None:
     """At higher rates the recorder would take time from the flight that is being measured."""
     wanted = not args.no_record and args.rate_hz <= MAX_RECORDED_HZ
     return out / BAG_NAME if wanted and find_spec("mcap") and find_spec("rosbags") else None
+
+
+def _prepare_camera() -> None:
+    """Here, so that what is missing is told before any process starts."""
+    require("cv2", "camera")
+    from narcp_ros.perception.detr import load_detector
+    from narcp_ros.sim.rendering.renderer import load_mujoco
+
+    load_mujoco()
+    load_detector()
 
 
 def _own_task(policy: str) -> str:
@@ -178,4 +199,4 @@ def _draw(flight: Flight, result: dict[str, Any], task: FlightTask | None) -> No
     else:
         plot_scene(truth, legs, title(result), path, landscape, map_of(plain))
     if result["animation"]:
-        animate(truth, legs, Path(result["animation"]), landscape)
+        animate(truth, legs, Path(result["animation"]), landscape, flight.plan.pictures)

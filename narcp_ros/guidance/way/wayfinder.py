@@ -281,7 +281,7 @@ class Wayfinder:
             backs = faces and abs(wrapped(cmath.phase(ahead) - point.yaw)) > 2.6
             if abs(ahead) > NOSE_AHEAD_M and not backs:
                 return replace(point, yaw=cmath.phase(ahead), yaw_rate=0.0)
-        by_camera = bool(name and around.scene.tracks[name].attributes.get("seen_by") == "camera")
+        by_camera = bool(name and around.scene.tracks[name].by_sight)
         return self._look.turned(point, own, room, faces, by_camera)
 
 

@@ -12,8 +12,10 @@ from std_msgs.msg import Header
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault, Mode, Reason
+from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.estimation.estimator import Estimator
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.camera_messages import TRACKS_TOPIC
 from narcp_ros.nodes.control.log import DeferredLog
 from narcp_ros.nodes.control.obstacles import ObstacleInputs
 from narcp_ros.nodes.control.telemetry import Counts
@@ -102,7 +104,9 @@ class Health:
 
     def _states(self, in_use: str | None) -> DiagnosticStatus:
         now_s = self._node.now_s()
-        source = self._estimator.target_stream(now_s, in_use).topic if in_use else "none"
+        source = TRACKS_TOPIC if in_use else "none"
+        if in_use in self._estimator.names:
+            source = self._estimator.target_stream(now_s, in_use).topic
         values: dict[str, object] = {"target_source": source}
         for stream in self._estimator.streams:
             if math.isfinite(stream.arrival_s):
@@ -115,7 +119,11 @@ class Health:
             return self._row("states", ERROR, scene.detail, values)
         if in_use and in_use in scene.lost:
             return self._row("states", ERROR, scene.lost[in_use].detail, values)
-        warnings = [*warnings, *(fault.detail for fault in scene.lost.values())]
+        lost = [scene.lost.get(name) for name in self._estimator.names]
+        if scene.camera and self._estimator.names == (ONLY_TARGET,):  # none has to report
+            lost = []
+        faults = [*lost, self._estimator.seen.fault(now_s, scene.frame)]
+        warnings = [*warnings, *(fault.detail for fault in faults if fault)]
         text = " ".join(warnings) or "The states are fresh."
         return self._row("states", WARN if warnings else OK, text, values)
 

@@ -4,6 +4,7 @@ from narcp_ros.bridges.rehearsal import stand_in_firmware
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.vehicle import NOMINAL, Vehicle
 from narcp_ros.sim.registry import check_simulator, make_simulator
+from narcp_ros.sim.scenery.camera import RENDERED
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.scenarios import Scenario, Sensing
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -30,9 +31,13 @@ def firmware_of(sim: str) -> str | None:
     return program.firmware.name if program else stand_in_firmware(sim)
 
 
+def is_rendered(sim: str) -> bool:
+    return sim.strip().lower() == RENDERED
+
+
 def physics_of(sim: str) -> str:
-    """The simulator whose pace a name has: with an autopilot, the built-in one's real time."""
-    return "builtin" if firmware_of(sim) else sim
+    """The simulator whose pace a name has: with an autopilot or pictures, the built-in one."""
+    return "builtin" if firmware_of(sim) or is_rendered(sim) else sim
 
 
 def check_flight(sim: str, vehicle: Vehicle | None, scenario: Scenario) -> None:

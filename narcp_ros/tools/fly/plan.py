@@ -39,7 +39,7 @@ MAX_STANDOFF_M = 1000.0
 MAX_SEED = 2**32 - 1
 MIN_STATE_RATE_HZ = 50.0  # the benchmark's sub-step
 
-SIM_HELP = f"{AUTOPILOT_HELP}, {SIMULATOR_HELP}"
+SIM_HELP = f"mujoco to fly by sight, {AUTOPILOT_HELP}, {SIMULATOR_HELP}"
 
 LAUNCH_ARGUMENTS = {  # name: (default, description)
     "policy": (FLYING_POLICY, POLICY_HELP),
@@ -86,6 +86,7 @@ class FlightPlan:
     targets: tuple[str, ...] = ()  # none: one target, on target/odom
     orders: tuple[Cue, ...] = ()  # none: the scene's
     scene: str = ""  # a name or a file
+    pictures: Path | None = None  # a folder for what the camera saw
 
     def __post_init__(self) -> None:
         scene = self.scene_plan
@@ -159,6 +160,8 @@ class FlightPlan:
             sim["scene"] = self.scene
         if self.targets:
             sim["targets"] = ",".join(self.targets)
+        if self.pictures:
+            sim["pictures"] = str(self.pictures)
         if self.orders:
             sim["orders"] = "\n".join(map(str, self.orders))
         if scene.orders:
@@ -175,6 +178,11 @@ class FlightPlan:
             NodePlan("sim", sim, (config_file("sim.yaml"),)),
             *([NodePlan("recorder", recorder)] if self.record else []),
             *bridges,
+            *(
+                [NodePlan("camera", {"camera_pitch": scene.camera.pitch_rad})]
+                if scene.camera
+                else []
+            ),
             NodePlan("policy", policy, (config_file("policy.yaml"),)),
         ]
 

@@ -7,6 +7,8 @@ from narcp_ros.scenes.plan import ScenePlan
 
 def rehearse(pilot: Pilot, plan: ScenePlan) -> None:
     """Defaults that depend on the moment may differ in flight, where the orders are read again."""
+    if plan.camera:  # what a description fits is known only in flight
+        return
     names, standoff_m = list(plan.targets), float(plan.episodes.standoff_m(0.0)[0])
     pilot.reset()
     pilot.limits = plan.all_limits()

@@ -11,9 +11,10 @@ from narcp_ros.guidance.standoff import check_standoff
 from narcp_ros.scenes.cues import Cue
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.scenes.routes import Standing
+from narcp_ros.sim.scenery.camera import ColourCamera
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.targets import Target
-from narcp_ros.tools.fly.autopilots import firmware_of
+from narcp_ros.tools.fly.autopilots import firmware_of, is_rendered
 from narcp_ros.tools.fly.episode import draw_episode
 from narcp_ros.tools.fly.extra_targets import place_extra_targets
 
@@ -42,6 +43,7 @@ def choose_scene(
         standing = {n: Target(Standing(at.position)) for n, at in zip(others, places, strict=True)}
         plan = ScenePlan(episode.scenario.name, episode, {first: Target(), **standing})
     plan = replace(plan, orders=tuple(orders) or plan.orders, vehicle=vehicle or plan.vehicle)
+    plan = replace(plan, camera=ColourCamera()) if is_rendered(sim) else plan
     return _for_an_autopilot(plan, bool(targets)) if firmware_of(sim) else plan
 
 

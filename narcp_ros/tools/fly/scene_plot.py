@@ -88,12 +88,20 @@ def plot_scene(
 
 
 def animate(
-    truth: Truth, legs: Sequence[OrderLeg], path: Path, landscape: Landscape = OPEN_GROUND
+    truth: Truth,
+    legs: Sequence[OrderLeg],
+    path: Path,
+    landscape: Landscape = OPEN_GROUND,
+    pictures: Path | None = None,
 ) -> None:
-    """A GIF of the flight from above, sped up, under the order in force and its read-back."""
-    figure = Figure(figsize=(7.2, 4.6), dpi=100)
+    """A GIF of the flight from above, sped up, under the order in force and its read-back.
+
+    The camera's `pictures`, named by the time in tenths of a second, are shown beside the map.
+    """
+    views = sorted(pictures.glob("*.jpg")) if pictures else []
+    figure = Figure(figsize=(9.6, 3.6) if views else (7.2, 4.6), dpi=100)
     canvas: Any = FigureCanvasAgg(figure)
-    top = figure.add_axes((0, 0, 1, 0.84))
+    top = figure.add_axes((0, 0, 0.44 if views else 1, 0.84))
     own, tracks = truth.own, _seen(truth)
     _frame(top, np.concatenate([own[:, :2], *(track[:1, :2] for track in tracks.values())]))
     draw_landscape(top, landscape)
@@ -124,7 +132,12 @@ def animate(
         )
         canvas.draw()
         frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
-    palette = frames[len(frames) // 2].quantize(64)
+        if views:
+            view = min(views, key=lambda file: abs(int(file.stem) / 10 - truth.time_s[row]))
+            frames[-1].paste(Image.open(view).resize((528, 297)), (432, 63))
+    palette = frames[len(frames) // 2].quantize(
+        128 if views else 64, Image.Quantize.MAXCOVERAGE if views else None
+    )
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     with atomic_path(path) as draft:
         first.save(draft, "GIF", save_all=True, append_images=rest, duration=FRAME_MS, loop=0)

@@ -1,0 +1,1 @@
+"""Pictures of a simulated world, drawn by MuJoCo. Needs the `mujoco` extra."""

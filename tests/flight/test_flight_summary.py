@@ -53,7 +53,7 @@ def test_a_growing_log_is_read_by_whole_lines(tmp_path):
 
 def test_a_log_is_never_overwritten_nor_read_as_another_version(tmp_path):
     path = tmp_path / "flight.jsonl"
-    path.write_text('{"format_version": 4}\n')
+    path.write_text('{"format_version": 99}\n')
     with pytest.raises(NarcpError, match="already exists"):
         LogWriter(path)
     with pytest.raises(NarcpError, match="version 1"):

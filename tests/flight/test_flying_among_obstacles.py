@@ -42,6 +42,8 @@ def test_every_sensor_is_mapped_recorded_and_replayed(narcp, tmp_path):
     narcp("report", out, "--out", page := tmp_path / "report.html")
     data = json.loads(re.search(r'application/json">(.*?)</script>', page.read_text())[1])
     assert len(data["map"]["dots"]) == len(recorded)
+    (_, (drone, walker), clear) = data["map"]["sights"][-1]
+    assert clear and walker[0] - drone[0] == pytest.approx(21**0.5, abs=1)
 
 
 def test_a_collision_is_called_one():

@@ -1,5 +1,6 @@
 """Range sensors in the policy node: between processes, and the timing by itself."""
 
+import sys
 import time
 
 import numpy as np
@@ -21,6 +22,7 @@ from narcp_ros.bridges.ros_messages import (
 from narcp_ros.control.sensor_timing import SensorTiming
 from narcp_ros.estimation.mapping.decoding import cloud_points
 from narcp_ros.nodes import qos
+from narcp_ros.tools.processes import NARCP, node_command
 
 PATIENT = {"state_timeout": 5, "decision_timeout": 5, "obstacle_timeout": 2}
 WALL = np.mgrid[8:9, -2:2:0.1, -2:2:0.1].reshape(3, -1).T  # 8 m along the lidar's axis
@@ -85,6 +87,17 @@ def test_a_wrong_sensor_ends_the_node_with_one_line(ros, parameter, cause):
     wait_for(lambda: not node.running)
     assert node.process.returncode == 2 and cause in node.output
     assert len(node.output.strip().splitlines()) == 1
+
+
+def test_the_recorder_drops_clouds_before_they_fill_the_disk(ros, tmp_path):
+    clouds = ros.publisher(PointCloud2, "obstacles/points")
+    ros.repeat(lambda: clouds.publish(cloud_message(Header(), WALL)), 10)
+    script = "import sys, narcp_ros.nodes.recorder as r; r.SPARE_GB = 1e9; sys.exit(r.main())"
+    arguments = node_command("recorder", {"directory": str(tmp_path / "bag")})[len(NARCP) + 2 :]
+    node = ros.run([sys.executable, "-c", script, *arguments])
+    wait_for(lambda: "clouds are no longer recorded" in node.output, "the warning")
+    wait_for(lambda: not clouds.get_subscription_count(), "the subscription to end")
+    assert node.stop() == 0
 
 
 @pytest.mark.parametrize(("sensor_s", "follows"), [(0.1, True), (0.1005, True), (1 / 15, False)])

@@ -114,7 +114,7 @@ class Obstacles(ABC):
         """Each point's `Space`. All beyond the grid is unseen."""
         grid = self.grid
         index = np.floor((points - grid.corner) / grid.cell_m).astype(np.intp)
-        inside = ((index >= 0) & (index < grid.cells.shape)).all(axis=-1)
+        inside = np.asarray(((index >= 0) & (index < grid.cells.shape)).all(axis=-1))
         index *= inside[..., None]
         space: Cells = grid.cells[index[..., 0], index[..., 1], index[..., 2]] * inside
         return space

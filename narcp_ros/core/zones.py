@@ -77,7 +77,7 @@ class Zone:
     @cached_property
     def _edges(self) -> tuple[Plane, Plane]:
         """Their starts and ends."""
-        starts = self.corners @ (1, 1j)
+        starts = (self.corners @ (1, 1j)).astype(np.complex128)
         return starts, np.roll(starts, -1)
 
     def _edges_for(self, points: Plane) -> tuple[Plane, Plane]:
@@ -105,4 +105,5 @@ def _from_outline_m(points: Plane, starts: Plane, ends: Plane) -> Floats:
     # A ray towards +x crosses the outline an odd number of times from within.
     straddles = (starts.imag > points.imag) != (ends.imag > points.imag)
     ahead = ((offsets * edges.conjugate()).imag > 0) == (edges.imag > 0)
-    return np.where((straddles & ahead).sum(axis=1) % 2, -distance_m, distance_m)
+    signed: Floats = np.where((straddles & ahead).sum(axis=1) % 2, -distance_m, distance_m)
+    return signed

@@ -108,8 +108,8 @@ def plan_of(trial: Trial, seconds: float) -> ScenePlan:
             trial.place, trial.seed, path * (trial.pilot == "follow") or [(99, 0)]
         )
         assert landscape.terrain
-        position = landscape.terrain.standing((start.real, start.imag))
-        position = np.add(position, (0.0, 0.0, rng.uniform(2.2, 5.0)))
+        ground = landscape.terrain.standing((start.real, start.imag))
+        position = np.add(ground, (0.0, 0.0, rng.uniform(2.2, 5.0)))
         if true_clearance_m(landscape, position[None])[0] > START_M:
             break
     targets, orders = {}, ["0: stop"]
@@ -187,7 +187,7 @@ def flight_of(trial: Trial, seconds: float) -> SceneFlight:
 
 
 def fly_trial(trial: Trial, seconds: float = 10.0) -> Closeness:
-    """A flight ends early at a collision."""
+    """Nothing after a collision counts."""
     flight, poses = flight_of(trial, seconds), []
     plan, landscape = flight.plan, flight.plan.landscape
     while not flight.ended:

@@ -50,7 +50,7 @@ class Confines:
         velocity, met = self._brakes.keep(velocity, evading)
         if not self._sliders:
             return velocity, met
-        chased = (met[:-3] & (self._brakes.sights.closing_mps > CHASED_MPS)).any(axis=0)
+        chased = np.asarray((met[:-3] & (self._brakes.sights.closing_mps > CHASED_MPS)).any(axis=0))
         dodging, slid = chased if evading is None else evading, velocity.copy()
         sliders = {k: s for k, s in self._sliders.items() if evading is None or evading[k]}
         for row, slider in sliders.items():
@@ -58,7 +58,7 @@ class Confines:
             slid[row] = slider.keep(velocity[row], dodging[row])
         if (changed := (slid != velocity).any(axis=1)).any():
             again, met_again = self._brakes.keep(slid, evading)
-            for row in np.flatnonzero(changed & (again != slid).any(axis=1)):
+            for row in np.flatnonzero(changed & (again != slid).any(axis=1)).tolist():
                 slid[row] = sliders[row].curb(again[row], dodging[row])
             met = met | (met_again & changed)
         if self._limits.vehicle_creep:

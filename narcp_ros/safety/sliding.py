@@ -11,7 +11,7 @@ import numpy as np
 
 from narcp_ros.core.faults import Reason
 from narcp_ros.core.obstacles import Obstacles
-from narcp_ros.core.state import Floats, cap_norm
+from narcp_ros.core.state import Bools, Floats, cap_norm
 from narcp_ros.safety.braking import Motion, length, response_of
 from narcp_ros.safety.hazards import AMPLE_M, Hazard, way_out
 from narcp_ros.safety.limits import MARGIN_M, Limits, limit_speed
@@ -87,7 +87,7 @@ class Slider:
         options = np.vstack([creep, SHARES * command])
         paths = self._paths(options)
         spare_m = self._spare_m(paths)[..., 0]
-        failed = (spare_m < np.minimum(spare_m[:, -1:], 0.0) - ROUNDING_M).any(axis=2)
+        failed = (spare_m - np.minimum(spare_m[:, -1:], 0.0)).min(axis=2) < -ROUNDING_M
         overruns = np.zeros(len(options), dtype=bool) if dodging else self._overruns(paths, options)
         if not (failed[:, 1].any() or overruns[1]):
             return command
@@ -160,7 +160,7 @@ class Slider:
         best: Floats = options[np.where(telling, spare_m, -np.inf).argmax()]
         return best
 
-    def _overruns(self, paths: Floats, commands: Floats) -> Floats:
+    def _overruns(self, paths: Floats, commands: Floats) -> Bools:
         """Which commands leave a stop that ends in the unseen, and are no creep."""
         fast = length(commands) > creep_mps(self._speed_mps, self._limits) + 1e-9
         if not (self._seen and fast.any() and self._speed_mps > self._limits.unseen_speed):
@@ -203,6 +203,6 @@ def _sure_command(wish: Floats, outs: Sequence[Floats], stopping: bool) -> Float
     if abs(outs[0] @ outs[1]) > SAME_WAY:
         along = (wish - (wish @ outs[0]) * outs[0]) / 2
     else:  # in a corner
-        crease = np.cross(*outs)
+        crease = np.cross(outs[0], outs[1])
         along = crease * (wish @ crease) / (crease @ crease)
     return np.asarray(along + RETURN_MPS * out)

@@ -52,8 +52,7 @@ def stops_unseen(obstacles: Obstacles, position: Floats, paths: Floats) -> Bools
     """Which stopping paths, shape (E, V, 3), enter space not seen."""
     starts = paths[:, :-1, None]
     points = (starts + _SHARES * (paths[:, 1:, None] - starts)).reshape(len(paths), -1, 3)
-    entering: Bools = unseen_on(obstacles, points, position).any(axis=1)
-    return entering
+    return np.asarray(unseen_on(obstacles, points, position).any(axis=1))
 
 
 def creep_mps(speed_mps: float, limits: Limits) -> float:

@@ -74,6 +74,12 @@ def test_it_creeps_towards_the_unseen_and_says_so(sensor):
     assert pushed((4, 0, 0), 3, sensors=(sensor,)).own.velocity[-1, 0] > 3.9
 
 
+def test_with_no_unseen_speed_it_goes_only_where_it_has_looked():
+    scene = {"sensors": (DepthCamera(),), "limits": {"unseen_speed": 0.0}}
+    assert not pushed((0, 0.3, 0), 1, **scene).own.velocity.any()
+    assert pushed((2, 0, 0), 2, **scene).own.velocity[-1, 0] > 1.9
+
+
 def test_a_short_sight_keeps_a_slow_vehicle_slow_enough_to_stop():
     flown = pushed((6, 0, 0), 10, sensors=(DepthCamera(5.0),), landscape=WALL, vehicle="heavy")
     assert 1.5 < flown.own.velocity[:, 0].max() < 3.0 and flown.clearance_m.min() > 1.0

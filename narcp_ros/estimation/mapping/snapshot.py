@@ -48,7 +48,7 @@ class MapSnapshot(Obstacles):
     def ground_m(self, points: Floats) -> Floats:
         ground, corner = self._contents.ground, self.grid.corner
         index = np.floor((points[..., :2] - corner[:2]) / CELL_M).astype(np.intp)
-        inside = ((index >= 0) & (index < ground.shape)).all(axis=-1)
+        inside = np.asarray(((index >= 0) & (index < ground.shape)).all(axis=-1))
         index *= inside[..., None]
         z = ground[index[..., 0], index[..., 1]] + corner[2]
         z = np.where(inside & (z <= points[..., 2]), z, np.nan)

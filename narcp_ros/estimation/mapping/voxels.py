@@ -179,7 +179,7 @@ def _limits_m(coverage: Coverage) -> NDArray[np.float32]:
     half_level, half_vertical = np.radians([coverage.level_deg, coverage.vertical_deg]) / 2
     upright = np.abs(elevation) <= (max(half_vertical, math.radians(1.01)) if half_vertical else 4)
     covered = (np.abs(azimuth) <= half_level) & upright
-    return (covered * min(coverage.range_m, MAX_FREED_M)).astype(np.float32)
+    return np.array(covered * min(coverage.range_m, MAX_FREED_M), dtype=np.float32)
 
 
 def _strays(sweep: Sweep, lonely: float) -> float:

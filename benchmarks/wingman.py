@@ -101,13 +101,9 @@ class Remembering:
         self.prepare, self._engine, self._logits = engine.prepare, engine, {}
 
     def read(self, prompts, prefixes):
-        new = [sorted(set(texts) - self._logits.keys()) for texts in zip(*prompts, strict=True)]
-        if count := max(map(len, new)):
-            filled = [texts + [prompts[0][axis]] * count for axis, texts in enumerate(new)]
-            rows = list(zip(*filled, strict=False))[:count]
-            for row, logits in zip(
-                rows, self._engine.read(rows, prefixes[:1] * count).logits, strict=True
-            ):
+        for row, starts in zip(prompts, prefixes, strict=True):
+            if any(text not in self._logits for text in row):
+                logits = self._engine.read([row], [starts]).logits[0]
                 self._logits.update(zip(row, logits, strict=True))
         return ModelOutput(
             np.array([[self._logits[text] for text in row] for row in prompts]), None, 0
@@ -169,7 +165,7 @@ def main():
             pilot = Leading(name, task=Station())
         else:
             pilot = load_pilot(policy or name, actions=args.actions, engine=args.engine)
-        if pilot.engine != "none" and type(pilot.task) is Station:  # its prompts' start is fixed
+        if pilot.engine != "none" and pilot.task.holds_places:
             pilot.runner = Remembering(pilot.runner)
         path = args.out / f"{name}.json"
         scores = json.loads(path.read_text()) if path.exists() else {}

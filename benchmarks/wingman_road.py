@@ -1,10 +1,12 @@
-"""Pilots on the road, as one table. `road` also flies with its description blanked, and wrong.
+"""Pilots on the road, as one table. `wingman` also flies each vehicle a second time, and with its
+description blanked, and wrong.
 
 Each pilot's scores go to a JSON file in --out, and one that is already there is not flown again.
 """
 
 import json
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +18,10 @@ from narcp_ros.evaluation.road_control import RoadControl, tune_for_road
 from narcp_ros.evaluation.road_world import draw_cars, draw_road_vehicles, fly_road
 from narcp_ros.support.console import Parser, run_guarded, whole_number
 from narcp_ros.support.files import write_json
-from narcp_ros.tasks.observation import text_column
 from narcp_ros.tasks.road import description
-from narcp_ros.tasks.road.task import Road
 
-PILOTS = ("road", "road/true", "road/blank", "road/wrong", "wingman", "classical", "hold", "random")
+KINDS = ("later", "true", "blank", "wrong")
+PILOTS = ("wingman", "wingman/later", "wingman/blank", "wingman/wrong", "classical", "hold")
 HEAD = "| pilot | vehicles | `road`: median, worst | `dash`: median | overshoot, m | never settle |"
 
 
@@ -29,22 +30,36 @@ def descriptions(vehicles):
     count = len(vehicles.delay_s)
     return {
         "true": description.describe(vehicles),
-        "blank": dict.fromkeys(description.WORDS, text_column([description.UNKNOWN], count)),
+        "blank": description.undescribed(count),
         "wrong": description.describe(vehicles.take(np.roll(np.arange(count), -1))),
     }
 
 
-def fly(name, vehicles, cars):
+def loaded(policy):
+    pilot = load_pilot(policy, engine="int8")
+    if pilot.engine != "none":
+        pilot.runner = Remembering(pilot.runner)
+    return pilot
+
+
+@cache
+def first_flights(policy, count):
+    """The pilot as those flights leave it, and their scores."""
+    pilot = loaded(policy)
+    return pilot, fly_pilot(pilot, draw_road_vehicles(0, count), draw_cars(0, count), 0)
+
+
+def fly(name, count):
+    vehicles, cars = draw_road_vehicles(0, count), draw_cars(0, count)
     if name == "control":
         return fly_road(RoadControl(tune_for_road(vehicles)), vehicles, cars, 0)
     policy, _, kind = name.rpartition("/")
-    if not (told := descriptions(vehicles).get(kind)):
-        policy = name
-    pilot = load_pilot(policy, engine="int8")
-    if told:
-        pilot.task.describe, pilot.learner.work = (lambda _: told), (lambda _: None)
-    if pilot.engine != "none" and not isinstance(pilot.task, Road):
-        pilot.runner = Remembering(pilot.runner)
+    if kind not in KINDS:
+        return first_flights(name, count)[1]
+    if kind == "later":
+        return fly_pilot(first_flights(policy, count)[0], vehicles, cars, 0, first=False)
+    pilot, told = loaded(policy), descriptions(vehicles)[kind]
+    pilot.task.describe, pilot.learner.work = (lambda *_: told), (lambda _: None)
     return fly_pilot(pilot, vehicles, cars, 0)
 
 
@@ -61,7 +76,7 @@ def row(name, scores, control):
 
 def main():
     parser = Parser(description=__doc__)
-    parser.add_argument("--pilots", nargs="*", default=PILOTS, help="POLICY[/true|blank|wrong]")
+    parser.add_argument("--pilots", nargs="*", default=PILOTS, help=f"POLICY[/{'|'.join(KINDS)}]")
     parser.add_argument("--vehicles", type=whole_number(1), default=VEHICLES)
     parser.add_argument("--out", type=Path, default=Path("runs/road-scores"))
     args = parser.parse_args()
@@ -70,7 +85,7 @@ def main():
     for name in ("control", *args.pilots):
         count = max(VEHICLES, args.vehicles) if name == "control" else args.vehicles
         if not (path := args.out / f"{name.replace('/', '-')}-{count}.json").exists():
-            scores = fly(name, draw_road_vehicles(0, count), draw_cars(0, count))
+            scores = fly(name, count)
             write_json(path, {key: each.tolist() for key, each in vars(scores).items()})
         found[name] = json.loads(path.read_text())
         print(row(name, found[name], found["control"]), flush=True)

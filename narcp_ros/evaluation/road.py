@@ -1,6 +1,7 @@
 """The road benchmark: one pilot on drawn vehicles, against a PD that is tuned for each of them."""
 
 import time
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -55,30 +56,45 @@ def evaluate_road(
     }
 
 
-def fly_pilot(pilot: Pilot, vehicles: Vehicles, cars: Floats, noise_seed: int) -> RoadScores:
-    """Through its guidance and with no safety filter, as `Pilot.decide` flies a first flight."""
-    pilot.for_places()  # refuses one that cannot fly the order
-    limits = pilot.limits
-    pilot.reset()
-    pilot.limits = Limits(max_speed=TOP_MPS)
-    pilot.guidance.reset([OVERHEAD] * cars.shape[1])
-    sent: Floats | None = None
+class GuidedBatch:
+    """Flies one order on a batch of vehicles, as `Pilot.decide` would: guided, and with no filter.
 
-    def control(world: World) -> Commands:
-        nonlocal sent
-        scene = world.scene()
-        pilot.note_step(scene.own, sent)
-        brief = Brief.guided(pilot.guidance, scene, world.standoff_m, pilot.colours, STEP_S)
-        commands = pilot.commands(brief, STEP_S, time.perf_counter())
+    Unless these are `first` flights, the pilot keeps what it has learned of each vehicle.
+    """
+
+    def __init__(
+        self, pilot: Pilot, order: Order, count: int, period_s: float = STEP_S, first: bool = True
+    ) -> None:
+        pilot.for_places()  # refuses one that cannot fly the order
+        self._pilot, self._period_s, self._limits = pilot, period_s, pilot.limits
+        self._sent: Floats | None = None
+        pilot.reset()
+        pilot.limits = Limits(max_speed=TOP_MPS)
+        pilot.guidance.reset([order] * count)
+        if first:
+            pilot.learner.start_from(pilot.learner.start)
+
+    def __call__(self, world: World) -> Commands:
+        pilot, scene, dt_s = self._pilot, world.scene(), self._period_s
+        if pilot.reads_vehicle:
+            pilot.learner.note(scene.own, self._sent, dt_s)
+            pilot.learn(dt_s)
+        brief = Brief.guided(pilot.guidance, scene, world.standoff_m, pilot.colours, dt_s)
+        commands = pilot.commands(brief, dt_s, time.perf_counter())
         assert commands
-        sent = commands.to_array()
+        self._sent = commands.to_array()
         return commands
 
-    try:
+    def close(self) -> None:
+        self._pilot.reset()
+        self._pilot.limits = self._limits
+
+
+def fly_pilot(
+    pilot: Pilot, vehicles: Vehicles, cars: Floats, noise_seed: int, first: bool = True
+) -> RoadScores:
+    with closing(GuidedBatch(pilot, OVERHEAD, cars.shape[1], first=first)) as control:
         return fly_road(control, vehicles, cars, noise_seed)
-    finally:
-        pilot.reset()
-        pilot.limits = limits
 
 
 def _spread(values: Floats) -> dict[str, float]:

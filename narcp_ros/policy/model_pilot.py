@@ -58,7 +58,13 @@ class ModelPilot(Pilot):
             self.runner.prepare(self.writer.prefixes_for(colour=word))
 
     def _prepare_prompts(self, labels: Mapping[str, str]) -> None:
-        self.runner.prepare(self.writer.prefixes_for(colour=self.colours[0], **labels))
+        seen, names = (
+            self.seen,
+            self.language.labels,
+        )  # the words that the task itself measures stay
+        measured = {name: seen[name].item() for name in names if seen and name in seen}
+        words = {**measured, "colour": self.colours[0], **labels}
+        self.runner.prepare(self.writer.prefixes_for(**words))
 
     def choose(self, seen: Observation) -> Choice:
         started = time.perf_counter()

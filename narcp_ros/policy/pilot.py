@@ -11,7 +11,7 @@ from operator import getitem
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, Ints, States
+from narcp_ros.core.state import Commands, Floats, Ints
 from narcp_ros.estimation.vehicle_learner import GAP_S, VehicleLearner
 from narcp_ros.guidance.guidance import Guidance
 from narcp_ros.orders.order import Order, OrderRefused
@@ -141,18 +141,16 @@ class Pilot(Guided):
                 self._described = basis, self.flight_task.describe(vehicles, self.learner.known)
             self._description.update(self._described[1], wait)
 
-    def note_step(self, own: States, sent: Floats | None) -> None:
-        """In a benchmark: learn from the step before. With none, these are first flights."""
+    def told_of_vehicle(self, seen: Observation, sent: Floats | None) -> Observation:
+        """In a benchmark: learn from the step before, and add the words for `choose`.
+
+        With nothing `sent`, these are first flights.
+        """
         if self.reads_vehicle:
             if sent is None:
                 self.learner.start_from(self.learner.start)
-            self.learner.note(own, sent, STEP_S)
+            self.learner.note(seen.states("own"), sent, STEP_S)
             self.learn(STEP_S)
-
-    def told_of_vehicle(self, seen: Observation, sent: Floats | None) -> Observation:
-        """`note_step`, for a caller that then lets it `choose` from this observation."""
-        if self.reads_vehicle:
-            self.note_step(seen.states("own"), sent)
         return self._description.added_to(seen)
 
     @property

@@ -9,9 +9,13 @@ from narcp_ros import State, load_pilot
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.vehicle import Vehicles
 from narcp_ros.policy.description import Description
+from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks import Observation
 from narcp_ros.tasks.language import Language, NumberFormat, SubPolicy
 from narcp_ros.tasks.road.description import WORDS, describe
+from narcp_ros.tasks.road.lookahead import Response
+from narcp_ros.tasks.road.observation import Scatter
+from narcp_ros.tasks.road.task import Road
 from narcp_ros.tasks.writer import Writer
 
 
@@ -31,6 +35,45 @@ def test_the_words_err_towards_slow():
     assert " ".join(words_for(FLEET["guided"]).values()) == "prompt soft calm modest"
 
 
+@pytest.mark.parametrize(("named", "lag"), [(None, "unknown"), ("heavy", "lazy")])
+def test_a_vehicle_is_unknown_until_it_is_measured_or_named(named, lag):
+    pilot = load_pilot("hold", task="road")
+    if named:
+        pilot.learner.start_from(FLEET[named])
+    pilot.decide(State((0, 0, 30)), State((9, 0, 30)))
+    assert pilot.seen["lag"].item() == lag
+
+
+def test_the_look_ahead_by_hand():
+    vehicle = Response(np.array(0.2), np.array(10.0), 0.5, 2.0, np.array(0.4), np.array(False))
+    assert vehicle.hold_s(np.array(1.0)) == pytest.approx(0.115 + 0.212 + 0.045 + 0.095 + 0.1)
+    # From 2.5 m/s: 0.247 s for the delay, 1.359 for the acceleration, and 0.448 for the jerk.
+    assert vehicle.braking_m(np.array(-2.5)) == pytest.approx(-2.5 * 1.452, rel=1e-3)
+    # It keeps that speed if it is told to, and as much more as it trails an accelerating place.
+    way_m = vehicle.way_m(np.array(1.0), np.array(-2.5), 1.0, np.array(2.5 + 0.483))
+    assert way_m == pytest.approx(2.5 * (0.567 + 1.452), rel=1e-3)
+
+
+def test_a_mirrored_state_has_mirrored_rewards():
+    task = Road()
+    seen = task.start_training(np.random.default_rng(0), 64, BuiltinSimulator()).observe()
+    mirrored = seen.with_columns(**{name: -seen[name] for name in task.language.numbers})
+    values = np.array(task.language.values)
+    rewards = task.candidate_rewards(seen, values)
+    np.testing.assert_allclose(task.candidate_rewards(mirrored, values)[..., ::-1], rewards)
+    assert len(np.unique(rewards.argmax(axis=2))) == 9
+
+
+@pytest.mark.parametrize("rate_hz", [5, 100])
+@pytest.mark.parametrize(("noise_m", "noisy"), [(0.02, False), (0.15, True)])
+def test_a_signal_is_noisy_by_its_scatter_and_not_by_motion_or_a_leap(rate_hz, noise_m, noisy):
+    scatter, rng = Scatter(), np.random.default_rng(0)
+    for time_s in np.arange(0, 6, 1 / rate_hz):
+        way_m = 1.5 * time_s**2 + 60 * (time_s > 5) + complex(*rng.normal(0, noise_m, 2))
+        scatter.update(way_m, 3 * time_s, 1 / rate_hz)
+    assert scatter.noisy == noisy
+
+
 @pytest.mark.parametrize(("task", "reach_m"), [("station", 12), ("road", 100)])
 def test_a_pilot_is_shown_a_place_within_its_reach(task, reach_m):
     pilot = load_pilot("hold", task=task)
@@ -46,7 +89,7 @@ def test_the_old_words_stay_until_the_new_ones_are_prepared():
     may_finish, prepared = threading.Event(), []
 
     def prepare(labels):
-        assert may_finish.wait(60)
+        assert labels["lag"] == "lazy" or may_finish.wait(60)
         prepared.append(labels["lag"])
 
     description, seen = Description(prepare), Observation({"x": np.zeros(1)})
@@ -56,4 +99,4 @@ def test_the_old_words_stay_until_the_new_ones_are_prepared():
         assert description.added_to(seen)["lag"].item() == "lazy"
     may_finish.set()
     description._preparing.join()
-    assert description.added_to(seen)["lag"].item() == "rapid" and prepared == ["rapid"]
+    assert description.added_to(seen)["lag"].item() == "rapid" and prepared == ["lazy", "rapid"]

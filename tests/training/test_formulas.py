@@ -100,3 +100,16 @@ def test_normalising_can_change_the_optimal_policy():
     rewards = np.array([[0.001, -0.001], [0.005, -0.005]])
     assert stay_and_move(rewards) == pytest.approx((0.1, 0.494))
     assert stay_and_move(normalise(rewards)) == pytest.approx((99.0, 97.8), abs=0.02)
+
+
+def test_actions_are_drawn_by_their_probabilities():
+    log_probs = torch.tensor([[0.2, 0.0, 0.8]]).log()
+    drawn = losses.drawn_actions(log_probs, torch.tensor([[0.0, 0.19, 0.21, 0.999]]).double())
+    assert drawn.tolist() == [[0, 0, 2, 2]]
+
+
+def test_a_groups_advantages_are_over_the_others_and_vanish_at_the_best_policy():
+    rewards = torch.tensor([[1.0, 2.0, 6.0]])
+    assert losses.group_advantages(rewards, torch.zeros(1, 3), 0.5).tolist() == [[-3, -1.5, 4.5]]
+    best = (rewards / 0.5).log_softmax(dim=1)
+    np.testing.assert_allclose(losses.group_advantages(rewards, best, 0.5), 0, atol=1e-6)

@@ -30,7 +30,11 @@ WORDS = {
 UNKNOWN = "unknown"  # in place of every word, until the vehicle is measured or named
 # What the look-ahead takes such a vehicle for. Most settle under that, and the rest swing for the
 # few seconds that it takes to measure them.
-UNKNOWN_VALUES = (0.3, 15.0, 0.35, 2.5)
+UNKNOWN  # Of the words' places, for training. A quick vehicle's commands are the boldest and so need the most
+# care, but hardly one description in a hundred would be of one by chance.
+_SPANS = ((0, 9.3), (0.6, 8), (0, 8.25), (0.6, 7))
+QUICK_SHARE, _QUICK_SPANS = 0.2, ((0, 1.4), (6.6, 8), (0, 5.5), (2.5, 7))
+_VALUES = (0.31, 15.0, 0.35, 2.5)
 DESCRIBED = "described"  # the column (N, 4) of the words' values, in the order of `WORDS`
 # How far on the way from one word's value to the next the greater one is taken. It is safer to
 # overrate a delay, and to underrate a limit.
@@ -61,9 +65,9 @@ def undescribed(count: int) -> Columns:
 
 
 def draw_descriptions(rng: np.random.Generator, known: Bools) -> Columns:
-    """The first and last of each label's words come up less often: few vehicles need them."""
-    drawn = [rng.uniform(0.2, len(values) - 0.4, len(known)) for values in _VALUES]
-    return _columns([each.astype(int) for each in drawn], known)
+    """The slowest words come up less often, since few vehicles need them."""
+    spans = np.where(rng.random((len(known), 1, 1)) < QUICK_SHARE, _QUICK_SPANS, _SPANS)
+    return _columns(list(rng.uniform(spans[..., 0], spans[..., 1]).astype(int).T), known)
 
 
 def as_described(described: Floats, yaw_lag_s: float) -> Vehicles:

@@ -21,11 +21,11 @@ from narcp_ros.tasks.station.scenarios import PRECISE_M
 TOP_MPS = 15.0
 # Ahead, aside and up.
 FARTHEST_M, FASTEST_MPS = np.array([110.0, 110.0, 110.0]), np.array([18.0, 18.0, 4.0])
-NEAR_SHARE, APPROACH_SHARE = 0.62, 0.28  # the rest are anywhere, at any speed
-NEAR_SPREAD, PULL_SPREAD_MPS2 = (0.03, 1.5), (0.1, 2.0)
+NEAR_SHARE, APPROACH_SHARE = 0.66, 0.27  # the rest are anywhere, at any speed
+NEAR_SPREAD, PULL_SPREAD_MPS2 = (0.03, 1.3), (0.12, 3.2)
 BRAKING_SHARE = 0.4  # of its acceleration, on the way to a far place
 UNKNOWN_SHARE = 0.1  # are not described, as at the start of a first flight
-NOISY_SHARE = 0.2
+NOISY_SHARE = 0.25
 ALIKE = 4  # episodes share each description, so that the start of their prompts is computed once
 
 

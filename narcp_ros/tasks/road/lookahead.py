@@ -18,7 +18,8 @@ from narcp_ros.tasks.station.observation import ACCELERATIONS, ERRORS, RATES
 BRAKING_SHARE = 0.46  # of the acceleration: two axes share it, and the prompts round coarsely
 # The description is of level flight, so a climb is judged on a later and weaker vehicle.
 VERTICAL_LAG_S, VERTICAL_DELAY_S, VERTICAL_MPS2 = 0.3, 0.15, 1.8
-NOISY_HOLD_S, NOISE_M = 1.2, 0.5  # answering so small an error any sooner only follows the noise
+# With a noisy signal, answering so small an error any sooner only follows the noise.
+NOISE_M, NOISY_HOLD_S = 0.55, 1.45
 KNEE_SHARE = 0.45  # of the least candidate; beyond the way that this makes, misses count by ratio
 
 

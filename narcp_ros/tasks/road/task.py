@@ -23,7 +23,14 @@ class Road(Station):
     language = LANGUAGE
     reach_m = 100.0
     reads_vehicle = True
-    training: ClassVar[Mapping[str, Any]] = {"actions": "continuous"}
+    training: ClassVar[Mapping[str, Any]] = {
+        "actions": "continuous",
+        # The reward itself looks to the end of a stop, so nothing later need be credited.
+        "ppo": {"gamma": 0, "samples": 32, "entropy": [0.09, 0.09]},
+        "consistency": {"weight": 0.005, "share": 0.03125},
+        "optimiser": {"kind": "muon", "attention_factor": 1.5, "batch_states": 32},
+        "rollout": {"environments": 128, "steps": 1, "collections": 4},
+    }
 
     def start_training(self, rng: np.random.Generator, count: int, simulator: Simulator) -> Batch:
         """On vehicles of every description, unless the user chose one."""

@@ -136,17 +136,19 @@ class LlamaPeer(TailEngine[list[list[int]]]):
 
 
 def fastest_llama_peer(
-    compiled: Compiled, threads: int, check: Check, prefixes: Prefixes, avx2: bool
+    compiled: Compiled, threads: int, checks: dict[Prefixes, Check], avx2: bool
 ) -> LlamaPeer:
     if (instructions := _instructions()) != "AVX2" and avx2:
         raise Unavailable(
             f"This llama.cpp uses {instructions}; set {PREFIX_VARIABLE} to one built for AVX2."
         )
-    texts = [*check.prompts[0], *prefixes, *(f" +{n}. -{n}" for n in range(10))]
+    texts = [text for check in checks.values() for text in check.prompts[0]]
+    texts += [f" +{n}. -{n}" for n in range(10)]
     texts += [f" {letter}" for letter in LETTERS]
     used = sorted({token for text in texts for token in compiled.tokenizer.encode(text).ids})
     rows = max(len(used), compiled.shape.prompts * compiled.shape.candidates)
     vocabulary = used + [0] * (rows + 32 - rows % 32 - len(used))
+    prefixes, check = max(checks.items(), key=lambda pair: len(pair[1].prompts))
     best, least_ms = None, np.inf
     with tempfile.TemporaryDirectory() as folder:
         for weight_type in WEIGHT_TYPES:

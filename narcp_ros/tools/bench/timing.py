@@ -3,9 +3,11 @@
 import os
 import resource
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,19 +79,27 @@ def _held_to_avx2(pilot: ModelPilot, threads: int) -> ModelPilot:
 
 def _reference_choices(
     tuned: ModelPilot, reference: PolicyEngine, stream: list[Encounter]
-) -> tuple[Check, Prefixes]:
-    """The prompts that `tuned` writes in these states, PyTorch's choices, and their start."""
-    prompts, choices = [], []
+) -> dict[Prefixes, Check]:
+    """The prompts that `tuned` writes in these states and PyTorch's choices, by their start."""
+    written = defaultdict(list)
     for encounter in stream:
         tuned.decide(*encounter)
         assert tuned.decision is not None and tuned.seen is not None
-        prompts.append(tuned.decision.prompts)
-        (prefixes,) = tuned.writer.prefixes(tuned.seen)  # no vehicle explains shuffled states
-    for first in range(0, len(stream), REFERENCE_BATCH):
-        some = prompts[first : first + REFERENCE_BATCH]
-        choices += reference.read(some, [prefixes] * len(some)).logits.argmax(axis=2).tolist()
+        written[tuned.writer.prefixes(tuned.seen)[0]].append(tuned.decision.prompts)
     _start_afresh(tuned)
-    return Check(prompts, choices), prefixes
+    checks = {}
+    for prefixes, prompts in written.items():
+        choices = []
+        for first in range(0, len(prompts), REFERENCE_BATCH):
+            some = prompts[first : first + REFERENCE_BATCH]
+            choices += reference.read(some, [prefixes] * len(some)).logits.argmax(axis=2).tolist()
+        checks[prefixes] = Check(prompts, choices)
+    return checks
+
+
+def _agreement(engine: PolicyEngine, checks: dict[Prefixes, Check]) -> float:
+    shares = [agreement(engine, check, prefixes) for prefixes, check in checks.items()]
+    return float(np.average(shares, weights=[len(check.prompts) for check in checks.values()]))
 
 
 def _start_afresh(pilot: Pilot) -> None:
@@ -98,7 +108,7 @@ def _start_afresh(pilot: Pilot) -> None:
     pilot.learner.start_from(pilot.learner.start)
 
 
-def _peers(tuned: ModelPilot, check: Check, prefixes: Prefixes, avx2: bool) -> dict[str, Maker]:
+def _peers(tuned: ModelPilot, checks: dict[Prefixes, Check], avx2: bool) -> dict[str, Maker]:
     from narcp_ros.tools.bench import llama_peer, onnx_peer, openvino_peer
 
     usual = tuned.writer.prefixes_for()
@@ -110,7 +120,7 @@ def _peers(tuned: ModelPilot, check: Check, prefixes: Prefixes, avx2: bool) -> d
         "openvino_int8": partial(openvino_peer.OpenVinoInt8Peer, prefixes=usual),
         "openvino_w8": openvino_peer.OpenVinoWeightsPeer,
     }
-    fastest = partial(llama_peer.fastest_llama_peer, check=check, prefixes=prefixes, avx2=avx2)
+    fastest = partial(llama_peer.fastest_llama_peer, checks=checks, avx2=avx2)
     return makers | {"llama_cpp": fastest}
 
 
@@ -202,14 +212,16 @@ def bench(
     reference = require("narcp_ros.tools.bench.baselines", "torch").TorchEngine(
         tuned.bundle, threads
     )
-    check, prefixes = _reference_choices(tuned, reference, stream)
-    makers = _peers(tuned, check, prefixes, avx2) if peers else {}
+    checks = _reference_choices(tuned, reference, stream)
+    makers = _peers(tuned, checks, avx2) if peers else {}
     contenders, left_out = _contenders(tuned, reference, makers, threads, avx2)
+    for way, prefixes in product(contenders.values(), checks):
+        way.runner.prepare(prefixes)  # as `tuned` has by now
     timed = _time(contenders, stream[:decisions])
     agreements = {
         name: _same_choices(name, timed, contenders["torch"])
         if name in EAGER_WAYS
-        else agreement(way.runner, check, prefixes)
+        else _agreement(way.runner, checks)
         for name, way in contenders.items()
     }
     latency = {name: _summary([row.ms for row in rows.values()]) for name, rows in timed.items()}

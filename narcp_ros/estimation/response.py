@@ -3,8 +3,8 @@
 Each window is flown again by the built-in vehicle from its measured start, and the parameters are
 moved until the velocities and yaw rates match. Unlike a regression on accelerations, this
 differentiates no noisy signal. `narcp fit` does it after a flight, and a pilot during one. So that
-a pilot can spread the work over many periods, it is written as generators that yield after every
-sub-step.
+a pilot can spread the work over many periods, it is written as generators that yield how many
+sub-steps they have flown.
 """
 
 from __future__ import annotations
@@ -13,13 +13,12 @@ import ctypes
 import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import repeat
+from functools import cache, cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from narcp_ros.core.state import Commands, Floats, Rows, States
+from narcp_ros.core.state import Commands, Floats, Ints, Rows, States
 from narcp_ros.core.vehicle import SUBSTEP_S, TopSpeeds, Vehicle, Vehicles, fly, fly_shaped
 from narcp_ros.inference.native import KERNELS, load_library
 from narcp_ros.support.errors import NarcpError
@@ -39,7 +38,7 @@ _EDGES_S = SUBSTEP_S * np.arange(-_EARLY - _WAITED - 1, _STEPS + 1)
 _ANY_SPEED = TopSpeeds(1e9, 1e9, 1e9)  # the commands were sent, so they were within the limits
 
 Result = TypeVar("Result")
-Work = Generator[None, None, Result]
+Work = Generator[int, None, Result]
 Residuals = Callable[[Floats], Work[Floats]]  # from K sets of parameters to K rows of errors
 
 
@@ -103,19 +102,41 @@ class Windows:
 
     @staticmethod
     def join(parts: Sequence[Windows]) -> Windows:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        columns = zip(*(part._columns() for part in parts), strict=True)
         return Windows(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.start_s)
 
     def take(self, rows: Rows) -> Windows:
-        return Windows(*(column[rows] for column in vars(self).values()))
+        return Windows(*(column[rows] for column in self._columns()))
 
     @property
     def change(self) -> Floats:
         """Of the motion since each window's start."""
         return self.measured - self.measured[:, :1]
+
+    @cached_property
+    def _steps(self) -> int:
+        return max(1, math.ceil(self.offset_s.max() / SUBSTEP_S - 1e-6))
+
+    @cached_property
+    def _between(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """The sub-steps round each sample, with the windows end to end, and their two shares."""
+        place = self.offset_s / SUBSTEP_S
+        before = np.minimum(place.astype(int), self._steps - 1)
+        share = (place - before)[..., None].repeat(4, axis=2)
+        before += (self._steps + 1) * np.arange(len(self))[:, None]
+        return before, before + 1, share, 1 - share
+
+    @cached_property
+    def _for_the_kernel(self) -> tuple[Floats, Floats]:
+        lead_in = self.lead_in[:, 1:].astype(float, order="C")
+        lead_in[:, 1] = (self.lead_in[:, 2] - self.lead_in[:, 0]) / 0.2
+        return lead_in, np.ascontiguousarray(self.commands, float)
+
+    def _columns(self) -> tuple[Floats, ...]:
+        return self.start_s, self.offset_s, self.measured, self.lead_in, self.commands
 
     def residuals(self, vehicle: Vehicle) -> Floats:
         """Simulated less measured, shape (W, samples, 4)."""
@@ -126,20 +147,19 @@ class Windows:
     def misses(self, parameters: Floats) -> Work[Floats]:
         """`residuals` for each of K sets of parameters, shape (K, W, samples, 4)."""
         flown = yield from self.replay(parameters)
-        place = self.offset_s / SUBSTEP_S
-        before = np.minimum(place.astype(int), flown.shape[2] - 2)
-        rows, share = np.arange(len(place))[:, None], (place - before)[..., None]
-        simulated = (1 - share) * flown[:, rows, before] + share * flown[:, rows, before + 1]
+        before, after, share, rest = self._between
+        flat = flown.reshape(len(flown), -1, 4)
+        simulated = rest * flat.take(before, axis=1) + share * flat.take(after, axis=1)
         misses: Floats = simulated - self.measured
         return misses
 
     def replay(self, parameters: Floats) -> Work[Floats]:
         """The motion at each window's start and after every sub-step, shape (K, W, any, 4)."""
         count, shaped = len(parameters), parameters.shape[1] > DELAY + 1
-        steps = max(1, math.ceil(self.offset_s.max() / SUBSTEP_S - 1e-6))
+        steps = self._steps
         if shaped and (kernel := replay_kernel()):
             flown = self._replay_on(kernel, parameters, steps)
-            yield from repeat(None, _EARLY + steps)  # so that estimates come at the same moments
+            yield _EARLY + steps
             return flown
         if count > 1 and not shaped:  # `fly` takes one vehicle at a time
             each = []
@@ -167,18 +187,14 @@ class Windows:
                 state = fly(state, acting, SUBSTEP_S, plain, top=_ANY_SPEED)
             if step >= 0:
                 flown[:, step + 1, :3], flown[:, step + 1, 3] = state.velocity, state.yaw_rate
-            yield
+            yield 1
         return flown.reshape(count, len(self), -1, 4)
 
     def _replay_on(self, kernel: Callable[..., None], parameters: Floats, steps: int) -> Floats:
         flown = np.empty((len(parameters), len(self), steps + 1, 4))
         flown[:, :, 0] = self.measured[:, 0]
-        vehicles = parameters.astype(float, order="C")
-        # The kernel indexes the commands by it.
-        vehicles[:, DELAY] = np.fmin(np.fmax(vehicles[:, DELAY], 0), MAX_DELAY_S)
-        lead_in = self.lead_in[:, 1:].astype(float, order="C")
-        lead_in[:, 1] = (self.lead_in[:, 2] - self.lead_in[:, 0]) / 0.2
-        arrays = vehicles, lead_in, np.ascontiguousarray(self.commands, float), flown
+        vehicles = np.ascontiguousarray(parameters, float)
+        arrays = vehicles, *self._for_the_kernel, flown
         sizes = len(vehicles), *self.commands.shape[:2], _WAITED, _EARLY, steps
         kernel(*sizes, SUBSTEP_S, *(array.ctypes.data for array in arrays))
         return flown
@@ -198,6 +214,7 @@ def least_squares(
 ) -> Work[Floats]:
     """Levenberg-Marquardt within the bounds, until no parameter moves by `settled_share`."""
     low, high = LOW[: len(start)], HIGH[: len(start)]
+    moves = np.eye(len(start) + 1, len(start), -1)  # none, and then each parameter alone
 
     def probe(at: Floats) -> Work[tuple[Floats, Floats]]:
         """The errors, and their slopes by each parameter's share of its size."""
@@ -206,7 +223,7 @@ def least_squares(
         # Any part of a large command saturates its sub-step, so the errors are a stair in this.
         shares[DELAY] = SUBSTEP_S / scale[DELAY]
         shares[at + shares * scale > high] *= -1
-        found = yield from residuals(np.vstack([at, at + np.diag(shares * scale)]))
+        found = yield from residuals(at + moves * (shares * scale))
         return found[0], (found[1:] - found[0]).T / shares
 
     best, damping = start, 1e-2
@@ -217,9 +234,10 @@ def least_squares(
         slopes[:, ((best <= low) & (gradient > 0)) | ((best >= high) & (gradient < 0))] = 0
         curvature = slopes.T @ slopes
         while damping < 1e4:
-            stiffness = np.diag(damping * np.diag(curvature) + 1e-9)
+            stiffness = moves[1:] * (damping * curvature.diagonal() + 1e-9)
             move = np.linalg.solve(curvature + stiffness, -slopes.T @ errors)
-            trial = np.clip(best + scale * np.clip(move, -0.6, 1.0), low, high)
+            trial = best + scale * np.minimum(np.maximum(move, -0.6), 1.0)
+            trial = np.minimum(np.maximum(trial, low), high)
             if (np.abs(trial - best) < settled_share * scale).all():
                 return best
             trial_errors, trial_slopes = yield from probe(trial)

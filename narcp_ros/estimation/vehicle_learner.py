@@ -29,7 +29,6 @@ RESTING_MPS = 0.2
 STEPS_PER_S = 1200  # of a replay, for each second of flight; one takes 0.1 ms without the kernel
 MAX_WAITING = 120  # windows; older ones are dropped unstudied
 MAX_BEHIND = 8  # likewise while `work` is called, so that the estimate is of the present
-_DONE = object()
 
 Noted = tuple[float, Floats, Floats]  # a time, N states then, and the commands that led to them
 
@@ -131,21 +130,24 @@ class _Row:
         self.study = VehicleStudy(start)
         self.waiting: deque[tuple[tuple[Noted, ...], int]] = deque(maxlen=MAX_WAITING)
         self._work: Work[None] | None = None
-        self._allowed = 0.0
+        self._allowed, self._owed = 0.0, 0  # sub-steps: to spare, and flown ahead of their time
 
     def work(self, steps: float) -> None:
         self._allowed += steps
         while self._allowed >= 1 and (self._work or self.waiting):
-            self._work = self._work or self._study(*self.waiting.popleft())
-            self._allowed -= 1
-            if next(self._work, _DONE) is _DONE:
-                self._work = None
+            if not self._owed:
+                self._work = self._work or self._study(*self.waiting.popleft())
+                if not (flown := next(self._work, 0)):
+                    self._work = None
+                self._owed = max(flown, 1)
+            paid = int(min(self._owed, self._allowed))
+            self._owed, self._allowed = self._owed - paid, self._allowed - paid
         self._allowed = min(self._allowed, 1.0)
 
     def _study(self, span: tuple[Noted, ...], row: int) -> Work[None]:
         time_s = np.array([noted[0] for noted in span])
         motion = np.array([noted[1][row] for noted in span])[:, MOTION]
-        yield
+        yield 1
         sent = SentCommands(time_s, np.array([noted[2][row] for noted in (*span[1:], span[-1])]))
         motion_at = partial(_interpolated, time_s, motion)
         if window := Windows.cut(time_s[-1] - WINDOW_S, time_s, motion_at, sent):

@@ -45,7 +45,7 @@ void narcp_replay(int vehicles, int windows, int sent, int waited, int early, in
     for (int first = 0; first < windows; first += LANES) {
       const double *vehicle = parameters + number * PARAMETERS, *asked[LANES];
       double whole, *out[LANES];
-      const double share = modf(vehicle[DELAY] / h, &whole);
+      const double share = modf(fmin(fmax(vehicle[DELAY], 0), waited * h) / h, &whole);
       Motions command, motion, acceleration;
       for (int i = 0; i < LANES; i++) {
         const size_t window = first + i < windows ? first + i : first;  // spare lanes repeat one

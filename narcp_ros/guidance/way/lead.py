@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.obstacles import SIGHT_M
-from narcp_ros.core.state import Floats, cap_norm
+from narcp_ros.core.state import Floats, Ints, cap_norm
 from narcp_ros.guidance.way.outlook import STEPS_S, TIMES_S, Outlook, Watched
 from narcp_ros.guidance.way.room import Movers, Room, length
 from narcp_ros.guidance.way.timing import SETTLING_PER_S, Agility
@@ -26,13 +26,20 @@ UPRIGHT = np.array([1.0, 1.0, 1.5])
 WEIGHTS = STEPS_S * np.exp(-TIMES_S[1:] / 2.5)
 SIGHTED, BRAKED = np.array([2, 4, 6, 8]), np.array([2, 4, 6])  # of TIMES_S
 
+
+def _resampling(times_s: Floats) -> Floats:
+    """The matrix that takes a series at TIMES_S to those times."""
+    return np.column_stack([np.interp(times_s, TIMES_S, row) for row in np.eye(len(TIMES_S))])
+
+
 # Departures are ahead, left and up.
 _ASIDE = [(0, side * m, 0) for m in (0.5, 1.0, 1.7, 2.6, 4.0) for side in (-1, 1)]
 _UPRIGHT = [(0, 0, m) for m in (0.5, 1.2, 2.5, -0.6, -1.5)]
 _SLANTED = [(0, side * 1.2, up) for side in (-1, 1) for up in (1.0, -1.0)]
 FRESH = np.array([(0, 0, 0), *_ASIDE, *_UPRIGHT, *_SLANTED, (1.5, 0, 0), (-1.5, 0, 0)], dtype=float)
 SLOWED = np.array([(0, 0, 0), *_ASIDE[2:8]], dtype=float)
-SLOWINGS = (0.65, 0.3)
+SHARES = np.array([1.0, 0.65, 0.3, 0.0])  # of the course's speed
+RETIMED = np.array([_resampling(share * TIMES_S) for share in SHARES])
 _NUDGES = [(0, side * m, 0) for m in (0.25, 0.8, 1.8) for side in (-1, 1)]
 _NUDGES += [(0, 0, -0.4), (0, 0, 0.4), (-0.7, 0, 0), (0.7, 0, 0)]
 _SHAPES = [
@@ -71,7 +78,7 @@ class Lead:
         self.ahead = position + TIMES_S[:, None] * velocity
         self._aims: Floats | None = None  # the points that drew it there
         self._departure = np.zeros_like(self.ahead)
-        self._slowing, self._facing = 1.0, np.array([1.0, 0.0])
+        self._slowing, self._facing = 0, np.array([1.0, 0.0])
 
     def move(self, own: Floats, own_velocity: Floats, agility: Agility, dt_s: float) -> None:
         """On to the present."""
@@ -79,19 +86,15 @@ class Lead:
         self.position = own + cap_norm(moved - own, LEASH_M)
         slack_mps = LEASH_MPS + agility.level_mps2 * agility.reacting_s
         self.velocity = own_velocity + cap_norm(self.velocity - own_velocity, slack_mps)
-        self.ahead = _later(self.ahead, dt_s)
-        self._departure = _later(self._departure, dt_s)
-        self._aims = None if self._aims is None else _later(self._aims, dt_s)
+        later = _resampling(TIMES_S + dt_s)
+        self.ahead, self._departure = later @ self.ahead, later @ self._departure
+        self._aims = None if self._aims is None else later @ self._aims
 
     def steer(self, course: Outlook, own: Floats, setting: Setting, dt_s: float) -> None:
         """Choose how to go on, and take up the velocity for this period."""
         slowings, departures = self._options(course, setting.room)
-        positions, velocities = np.empty((2, *departures.shape))
-        for slowing in (1.0, *SLOWINGS, 0.0):
-            rows = slowings == slowing
-            positions[rows] = _at(course.position, slowing * TIMES_S)
-            velocities[rows] = slowing * _at(course.velocity, slowing * TIMES_S)
-        aims = positions + departures
+        velocities = (SHARES[:, None, None] * RETIMED @ course.velocity)[slowings]
+        aims = (RETIMED @ course.position)[slowings] + departures
         aims[..., 2] = aims[..., 2].clip(*setting.room.heights_m)
         paths, speeds = self._roll_out(aims, velocities, setting.agility)
         flown = paths + np.exp(-TIMES_S / CATCHING_UP_S)[:, None] * (own - self.position)
@@ -99,12 +102,12 @@ class Lead:
         costs += CHANGE_COST * length(paths - self.ahead)
         best = int((costs[:, 1:] @ WEIGHTS + _dangers(flown, speeds, setting)).argmin())
         self.ahead, self._aims = paths[best], aims[best]
-        self._departure, self._slowing = departures[best], float(slowings[best])
+        self._departure, self._slowing = departures[best], int(slowings[best])
         change = (speeds[best, 1] - speeds[best, 0]) * min(dt_s / STEPS_S[0], 2.0)
         self.velocity = self.velocity + change
 
-    def _options(self, course: Outlook, room: Room) -> tuple[Floats, Floats]:
-        """For each, its share of the course's speed, and its departure at each time."""
+    def _options(self, course: Outlook, room: Room) -> tuple[Ints, Floats]:
+        """For each, which of SHARES it goes at, and its departure at each time."""
         level = (course.position[5] - self.position)[:2]
         if (level_m := float(length(level))) > 0.3:
             self._facing = level / level_m
@@ -113,13 +116,13 @@ class Lead:
         axes[2] *= room.view_deg()[1] > 0  # a level scan shows nothing above or below
         kept = self._departure
         if self._aims is not None:  # the course may have shifted sideways under it
-            shifted = self._aims - _at(course.position, self._slowing * TIMES_S)
+            shifted = self._aims - RETIMED[self._slowing] @ course.position
             kept = kept + np.outer((shifted - kept) @ axes[1], axes[1])
-        steady = np.vstack([FRESH, *(SLOWED for _ in SLOWINGS), np.zeros(3)]) @ axes
+        steady = np.vstack([FRESH, SLOWED, SLOWED, np.zeros(3)]) @ axes
         varied = np.vstack([kept + NUDGES @ axes, FADINGS * kept, FADINGS * kept])
         slowings = np.repeat(
-            [1.0, *SLOWINGS, 0.0, self._slowing, 1.0],
-            [len(FRESH), *(len(SLOWED) for _ in SLOWINGS), 1, len(varied) - 3, 3],
+            [0, 1, 2, 3, self._slowing, 0],
+            [len(FRESH), len(SLOWED), len(SLOWED), 1, len(varied) - len(FADINGS), len(FADINGS)],
         )
         return slowings, np.vstack([steady[:, None].repeat(len(TIMES_S), axis=1), varied])
 
@@ -176,11 +179,3 @@ def _capped(vectors: Floats, level: float, vertical: float) -> Floats:
     vectors[:, :2] *= (level / np.maximum(np.hypot(vectors[:, 0], vectors[:, 1]), level))[:, None]
     vectors[:, 2] = np.minimum(np.maximum(vectors[:, 2], -vertical), vertical)
     return vectors
-
-
-def _at(series: Floats, times_s: Floats) -> Floats:
-    return np.column_stack([np.interp(times_s, TIMES_S, axis) for axis in series.T])
-
-
-def _later(series: Floats, dt_s: float) -> Floats:
-    return _at(series, TIMES_S + dt_s)

@@ -99,7 +99,7 @@ def find_way(ask: Ask, memory: Memory) -> Path | None:
     near_m = min(whole.length_m, FAR_M) if len(whole.points) > 2 else whole.length_m
     rest = whole.after(near_m).points
     lattice = Lattice(ask.start, CELL_M, _heights_m(ask, memory), _costs(ask, memory))
-    corners = lattice.search(rest[0], _arrival(ask, rest[0], len(rest) > 1, memory))
+    corners = lattice.search(rest[0], _arrival(ask, rest[0], len(whole.points) > 2, memory))
     if corners is None:
         return None
     if len(corners) > 1 and length(corners[-1] - rest[0]) < 2 * CELL_M:
@@ -116,13 +116,13 @@ def _heights_m(ask: Ask, memory: Memory) -> tuple[float, float]:
     return lowest_m, min(high_m, top_m + ask.room.needed_m + HEADROOM_M)
 
 
-def _arrival(ask: Ask, goal: Floats, is_stage: bool, memory: Memory) -> Callable[[Floats], Bools]:
+def _arrival(ask: Ask, goal: Floats, is_bent: bool, memory: Memory) -> Callable[[Floats], Bools]:
     """At the goal, or so far towards it that nothing more is known."""
     towards = (goal - ask.start) * (1, 1, 0)
     towards /= max(float(length(towards)), 1e-9)
     known_m = ((memory.points - ask.start) @ towards).max(initial=0.0) + 2 * ask.room.needed_m
-    far_m = MOST_M if ask.room.zones or ask.further_cost else min(known_m, MOST_M)
-    near_m = 4.0 if is_stage else 1.5 * CELL_M
+    far_m = MOST_M if is_bent or ask.further_cost else min(known_m, MOST_M)
+    near_m = 4.0 if length(goal - ask.goal) > 1e-6 else 1.5 * CELL_M
     return lambda at: (length(at - goal) < near_m) | ((at - ask.start) @ towards > far_m)
 
 

@@ -16,6 +16,7 @@ SETTLING_PER_S = 1.3
 CUT_M = 0.7  # by which a corner may be cut
 MOST_MPS = 30.0
 NEAR_M = 2.0  # from here the point is simply drawn to its goal
+RESERVE = 1.2  # the filter allows for so much longer a stop
 SENSING_S = 0.4  # from a sweep to the command that it changes
 
 
@@ -28,13 +29,13 @@ class Agility:
     level_mps2: float
     vertical_mps2: float
     reacting_s: float
-    braking_mps2: float  # its hardest
+    braking_mps2: float  # that the filter counts on
 
     @staticmethod
     def of(room: Room) -> "Agility":
         """No faster than lets it stop within the range of its sensors."""
         limits, speed_mps = room.limits, min(room.limits.max_speed, MOST_MPS)
-        braking_mps2 = limits.vehicle_braking
+        braking_mps2 = limits.vehicle_braking / RESERVE
         reacting_s = limits.vehicle_lag + limits.vehicle_delay
         reacting_s += braking_mps2 / (2 * limits.vehicle_jerk) if limits.vehicle_jerk else 0.0
         if room.obstacles and room.obstacles.coverage:
@@ -42,8 +43,8 @@ class Agility:
             blind_mps = braking_mps2 * (reacting_s + SENSING_S)
             seen_mps = math.sqrt(blind_mps**2 + 2 * braking_mps2 * range_m) - blind_mps
             speed_mps = min(speed_mps, max(seen_mps, limits.unseen_speed))
-        level_mps2 = EFFORT * min(braking_mps2, limits.max_acceleration)
-        vertical_mps2 = min(EFFORT * (limits.vehicle_vertical_braking or braking_mps2), level_mps2)
+        level_mps2 = EFFORT * min(limits.vehicle_braking, limits.max_acceleration)
+        vertical_mps2 = min(EFFORT * (limits.vehicle_vertical_braking or math.inf), level_mps2)
         climb_mps = limits.max_climb
         return Agility(speed_mps, climb_mps, level_mps2, vertical_mps2, reacting_s, braking_mps2)
 

@@ -22,9 +22,7 @@ UNPLACED = Fault(
 
 
 class KeepOut:
-    """Attributes:
-    zones: The same tuple until they move.
-    """
+    """Its `zones` are the same tuple until they move."""
 
     def __init__(self, path: Path | str) -> None:
         self.zones: tuple[Zone, ...] = ()

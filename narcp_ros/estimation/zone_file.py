@@ -22,7 +22,7 @@ MAX_RADIUS_M = 1e5
 REACH_M = 50_000.0  # from the origin; what lies beyond is left out
 DEGREE_M = 111_000.0
 STRAIGHT_DEG = 0.005  # a longer edge is split, because parallels are curved on the ground
-USUAL_CORNERS, ROUNDING_M = 200, 0.1  # an outline with more is rounded, to the safe side
+FEW_CORNERS, MOST_KEPT, ROUNDING_M = 32, 200, 0.1  # more are rounded off, to the safe side
 WGS84 = ("crs84", "4326", "4979")
 
 
@@ -224,7 +224,7 @@ def _without_holes(area: Any) -> Iterator[Any]:
 def _rounded(outline: Any, zone: EarthZone) -> Zone:
     outline, rounding_m = outline.simplify(ROUNDING_M / 10), 0.0
     simple = outline
-    while shapely.get_num_coordinates(simple) > USUAL_CORNERS:
+    while shapely.get_num_coordinates(simple) > (MOST_KEPT if rounding_m else FEW_CORNERS):
         rounding_m = 2 * rounding_m or ROUNDING_M
         simple = outline.simplify(rounding_m)
     if zone.inverted and rounding_m:

@@ -28,6 +28,7 @@ from narcp_ros.guidance.steps import (
 )
 from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.takeover import Straying
+from narcp_ros.guidance.way.errand import Aimed
 from narcp_ros.guidance.way.wayfinder import Found, Wayfinder
 from narcp_ros.orders.order import Order
 
@@ -118,7 +119,7 @@ class Leg:
             place, way = (replace(each, z=min(each.z, top_m)) for each in (place, way))
         self.found = None
         if finder and type(step) not in NOT_LED and finder.is_needed(around):
-            self.found = found = finder.find(around, step, name, (place, way), dt_s)
+            self.found = found = finder.find(around, step, Aimed(place, way, target, name), dt_s)
             place, way, self.limit = found.place, found.point or way, found.limit or self.limit
             if found.limit and isinstance(step, LandBeside) and abs(place.at - own.at) < NEAR_M:
                 step.complete = True  # it is as near to the ordered spot as it will come

@@ -41,10 +41,7 @@ class Circle:
         return abs(self.turn_radps * self.offset)
 
     def onward(self, own: Floats, room: Room, watched: Watched | None) -> Floats | None:
-        """The circle beyond what blocks it, shape (P, 3). It is empty if it never opens again.
-
-        None if the drone can simply fly the circle.
-        """
+        """The circle beyond what blocks it, shape (P, 3). None if it is free, or never opens."""
         radius_m = abs(self.offset)
         count = min(int(MOST_RAD * radius_m / STEP_M) + CLEAR_POINTS, MOST_POINTS)
         turns_rad = math.copysign(STEP_M / radius_m, self.turn_radps) * np.arange(count)
@@ -61,7 +58,7 @@ class Circle:
             free &= seeing | ~room.unseen(points)
         first = max(int((~free[:ahead]).argmax()), ahead // 2)
         clear = np.convolve(free[first:], np.ones(CLEAR_POINTS), "valid") == CLEAR_POINTS
-        return points[first + clear.argmax() + 1 :] if clear.any() else points[:0]
+        return points[first + clear.argmax() + 1 :] if clear.any() else None
 
     def cost(self, points: Floats) -> Floats:
         """Of a metre at each, so that a way keeps near the circle and goes the right way round."""

@@ -13,20 +13,9 @@ STIRRING_MPS = 0.5  # another drone may be so much faster than the place that bo
 PATIENCE_S = 4.0  # with a drone that should give way, and may be resting or under another order
 
 
-class Company:
+class RightOfWay:
     def __init__(self) -> None:
         self._waited_s: dict[str, float] = {}
-
-    def movers(self, around: Surroundings, name: str | None, place: Body) -> Movers:
-        """All tracks. That of the target in use never covers the ordered place."""
-        rows = []
-        for other, track in around.tracks.items() if around.limits.min_separation else ():
-            is_peer = other in around.scene.peers
-            radius_m = _apart_m(around, other, place) if is_peer else _least_m(around, other)
-            if other == name:
-                radius_m = min(radius_m, place.distance_m(track) - BEYOND_SEPARATION_M)
-            rows.append((*track.row()[:6], radius_m))
-        return Movers.of(rows)
 
     def taken(self, around: Surroundings, place: Body, dt_s: float) -> Movers:
         """The other drones whose surroundings are not ours, at any height: they blow downwards."""
@@ -41,6 +30,18 @@ class Company:
             if matters and abs(place.z - peer.z) < 2 * radius_m:
                 rows.append((*peer.row()[:6], radius_m))
         return Movers.of(rows, upright=True)
+
+
+def movers(around: Surroundings, name: str | None, place: Body) -> Movers:
+    """All tracks. That of the target in use never covers the ordered place."""
+    rows = []
+    for other, track in around.tracks.items() if around.limits.min_separation else ():
+        is_peer = other in around.scene.peers
+        radius_m = _apart_m(around, other, place) if is_peer else _least_m(around, other)
+        if other == name:
+            radius_m = min(radius_m, place.distance_m(track) - BEYOND_SEPARATION_M)
+        rows.append((*track.row()[:6], radius_m))
+    return Movers.of(rows)
 
 
 def near(around: Surroundings, name: str | None, place: Body) -> Movers:

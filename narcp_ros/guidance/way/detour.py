@@ -21,9 +21,11 @@ WARY_M = 80.0  # flown in vain, after which it tries to climb what has no known 
 
 
 class Detour:
-    """Attributes:
-    path: What is left of it. None while the way is straight, or not yet known.
-    no_way: Whether the last plan found none.
+    """Call `update` once a period.
+
+    Attributes:
+        path: What is left of it. None while the way is straight, or not yet known.
+        no_way: Whether the last plan found none.
     """
 
     def __init__(self, planner: Planner) -> None:

@@ -60,18 +60,16 @@ class Setting:
     agility: Agility
 
 
-def roomy_m(speed_mps: float) -> float:
+def _roomy_m(speed_mps: float) -> float:
     return min(ROOMY_M + ROOMY_PER_MPS * speed_mps, MOST_ROOMY_M)
 
 
-def sight_needed_m(watched: Watched) -> float:
+def _sight_needed_m(watched: Watched) -> float:
     return min(SIGHT_M + SIGHT_PER_MPS * watched.speed_mps, MOST_SIGHT_M)
 
 
 class Lead:
-    """Attributes:
-    ahead: Where it means to be at each of TIMES_S.
-    """
+    """`ahead` is where it means to be at each of TIMES_S."""
 
     def __init__(self, position: Floats, velocity: Floats) -> None:
         self.position, self.velocity = position, velocity
@@ -143,11 +141,27 @@ class Lead:
         return paths.swapaxes(0, 1), speeds.swapaxes(0, 1)
 
 
+def is_free(lead: Lead, course: Outlook, setting: Setting, crowded: bool) -> bool:
+    """Whether the course needs no departure. Tracks count only where other drones fly."""
+    room, watched, agility = setting.room, setting.watched, setting.agility
+    stopping_s = agility.reacting_s + length(lead.velocity) / agility.level_mps2
+    stop = lead.position + stopping_s * lead.velocity
+    liked_m = _roomy_m(float(length(course.velocity).max())) - ROOMY_M
+    points = room.lifted(np.vstack([stop, lead.position, course.position]), liked_m + 0.1)
+    if room.along(points[:-1], points[1:], liked_m).min() < liked_m - 0.05:
+        return False
+    if watched:
+        needed_m, sure = _sight_needed_m(watched), slice(watched.sure)
+        if room.sight_m(course.position[sure], watched.eyes[sure], needed_m).min() < 0.8 * needed_m:
+            return False
+    return not crowded or bool(setting.movers.spare_m(course.position, TIMES_S).min() > 0)
+
+
 def _dangers(paths: Floats, velocities: Floats, setting: Setting) -> Floats:
     """The cost of each path's lack of room and of sight."""
     room, agility, watched = setting.room, setting.agility, setting.watched
     speeds_mps = length(velocities)
-    liked_m = roomy_m(float(speeds_mps[:, :6].mean()))
+    liked_m = _roomy_m(float(speeds_mps[:, :6].mean()))
     lifted = room.lifted(paths, liked_m)
     spare_m = room.along(lifted[:, :-1], lifted[:, 1:], liked_m)
     least_m = spare_m if (lifted == paths).all() else room.along(paths[:, :-1], paths[:, 1:], 0.0)
@@ -168,7 +182,7 @@ def _dangers(paths: Floats, velocities: Floats, setting: Setting) -> Floats:
     short_m = -room.along(room.lifted(paths[:, BRAKED], 0.0), stops, 0.0)
     costs += BRAKING_COST * short_m.clip(0.0, 1.0) @ urgency[BRAKED - 1]
     if watched and len(times := SIGHTED[max(watched.sure, 3) > SIGHTED]):
-        needed_m = sight_needed_m(watched)
+        needed_m = _sight_needed_m(watched)
         hidden = 1 - room.sight_m(paths[:, times], watched.eyes[times], needed_m) / needed_m
         costs += HIDDEN_COST * hidden**2 @ (WEIGHTS[times - 1] + WEIGHTS[times - 2])
     return costs

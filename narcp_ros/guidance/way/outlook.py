@@ -25,12 +25,21 @@ def velocity_of(body: Body) -> Floats:
     return np.array([body.velocity.real, body.velocity.imag, body.climb])
 
 
+def body_at(position: Floats, velocity: Floats, headed: Body) -> Body:
+    (x, y, z), (east, north, up) = position.tolist(), velocity.tolist()
+    return Body(complex(x, y), z, headed.yaw, complex(east, north), up, headed.yaw_rate)
+
+
 @dataclass(frozen=True)
 class Outlook:
     """At each of TIMES_S, so with shape (T, 3)."""
 
     position: Floats
     velocity: Floats
+
+    @staticmethod
+    def resting(position: Floats) -> "Outlook":
+        return Outlook(np.tile(position, (len(TIMES_S), 1)), np.zeros((len(TIMES_S), 3)))
 
     @staticmethod
     def straight_on(body: Body) -> "Outlook":
@@ -49,7 +58,7 @@ class Outlook:
 
     @staticmethod
     def on_ring(place: Body, target: Body, circling: bool = False) -> "Outlook":
-        offsets = [offset := place.at - target.at]
+        offsets = [offset := place.at - target.at or 1e-6]
         if circling:
             turn_radps = ((place.velocity - target.velocity) / offset).imag
             offsets = (offset * np.exp(1j * turn_radps * TIMES_S)).tolist()

@@ -9,9 +9,10 @@ CATCHING_UP_M = 6.0  # a point is never matched with a later stretch, which may 
 
 
 class Path:
-    """Attributes:
-    points: Shape (P, 3). No two in a row are the same.
-    gone_m: From the first to each.
+    """No two of its `points`, shape (P, 3), in a row are the same.
+
+    Attributes:
+        gone_m: From the first to each.
     """
 
     def __init__(self, points: Floats) -> None:

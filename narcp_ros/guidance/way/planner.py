@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
+from narcp_ros.core.obstacles import Obstacles
 from narcp_ros.core.state import Bools, Floats
 from narcp_ros.core.zones import Zone
 from narcp_ros.guidance.way.memory import CELL_M, STRIDES, Cells, Memory, keys_of
@@ -60,14 +61,12 @@ class Planner:
     def busy(self) -> bool:
         return bool(self._job and not self._job.done())
 
-    def remember(self, room: Room, drone: Floats) -> "Future[Path | None]":
-        obstacles, memory = room.obstacles, self._memory
-        return self._start(lambda: memory.note(obstacles, drone) if obstacles else None)
+    def remember(self, obstacles: Obstacles, drone: Floats) -> None:
+        self._start(partial(self._memory.note, obstacles, drone))
 
     def plan(self, ask: Ask) -> "Future[Path | None]":
         """Its result is None if there is no way."""
-        memory = self._memory
-        return self._start(lambda: find_way(ask, memory))
+        return self._start(partial(find_way, ask, self._memory))
 
     def forget(self) -> None:
         self._memory = Memory()
@@ -86,9 +85,10 @@ def find_way(ask: Ask, memory: Memory) -> Path | None:
     if limits.keep_out and not ask.further_cost:
         from narcp_ros.guidance.way import zone_routes  # shapely is slow to import
 
-        fence = [Zone(np.array([limits.fence_center]), limits.fence_radius + 1, inverted=True)
-                 for _ in range(bool(limits.fence_radius))]  # fmt: skip
-        route = zone_routes.route([*limits.keep_out, *fence], ask.start, ask.goal)
+        zones = list(limits.keep_out)
+        if limits.fence_radius:  # which needs less of a margin than a zone
+            zones += [Zone(np.array([limits.fence_center]), limits.fence_radius + 1, inverted=True)]
+        route = zone_routes.route(zones, ask.start, ask.goal)
         if route is None and all(np.isinf(zone.high_m) for zone in limits.keep_out):
             return None
         if route is not None and not room.obstacles and not len(ask.impassable):

@@ -14,7 +14,8 @@ from narcp_ros.guidance.bounds import MARGIN_M, Bounds
 BEYOND_CLEARANCE_M = 0.2  # a little more than the filter keeps, so that it leaves a way in peace
 FROM_ZONE_M = 0.5
 FROM_TARGET_M = 0.8  # a line of sight ends here: the target's own feet and bags hide nothing
-LINE_STEP_M, MOST_STEPS = 0.8, 48  # a line is held against zones at so many points
+MANY_POINTS, WELL_CLEAR_M = 200, 2.0
+LINE_STEP_M, MOST_STEPS = 1.0, 48  # a line is held against zones at so many points
 
 
 def length(vectors: Floats) -> Floats:
@@ -59,8 +60,15 @@ class Room:
     def from_zones(self, points: Floats) -> Floats:
         """And from the fence."""
         spare_m, limits = np.full(points.shape[:-1], np.inf), self.limits
+        many = self.zones and spare_m.size > MANY_POINTS
+        middle = points.reshape(-1, 3).mean(axis=0) if many else None
+        off_m = 0.0 if middle is None else length(points - middle)
         for zone in self.zones:
-            spare_m = np.minimum(spare_m, zone.distance_m(points) - FROM_ZONE_M)
+            # Of a zone that is well clear of them all, a lower bound will do.
+            least_m = None if middle is None else zone.distance_m(middle) - off_m
+            if least_m is None or least_m.min() < WELL_CLEAR_M:
+                least_m = zone.distance_m(points)
+            spare_m = np.minimum(spare_m, least_m - FROM_ZONE_M)
         if limits.fence_radius:
             out_m = length(points[..., :2] - limits.fence_center)
             spare_m = np.minimum(spare_m, limits.fence_radius - out_m)

@@ -59,7 +59,7 @@ class Spot:
             return place
         self.cause = HeldBy(faults[failed][0]) if bad else self.cause
         rings = anchor is not None
-        anchor = anchor or Outlook(np.zeros_like(place.position), np.zeros_like(place.position))
+        anchor = anchor or Outlook.resting(np.zeros(3))
         self._chosen_s += dt_s
         if self._offset is None or self._chosen_s >= RETHINK_S:
             self._offset = self._choose(place.position[0], anchor, rings, own, judge)

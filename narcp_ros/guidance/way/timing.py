@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.core.state import Floats
-from narcp_ros.guidance.way.outlook import STEPS_S, TIMES_S, Outlook
+from narcp_ros.guidance.way.outlook import STEPS_S, Outlook
 from narcp_ros.guidance.way.path import Path
 from narcp_ros.guidance.way.room import Room, length
 
@@ -101,7 +101,6 @@ def along(path: Path, velocity: Floats, goal: Outlook, agility: Agility, pace: f
         gone_m.append(min(gone_m[-1] + (speed_mps + speeds_mps[-1]) / 2 * step_s, goal_m))
         speeds_mps.append(speed_mps)
     index = np.searchsorted(whole.gone_m[1:-1], gone_m, side="right")
-    assert len(gone_m) == len(TIMES_S)
     return Outlook(whole.at(np.array(gone_m)), ways[index] * np.array(speeds_mps)[:, None])
 
 

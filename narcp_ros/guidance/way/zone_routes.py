@@ -9,9 +9,11 @@ import shapely
 
 from narcp_ros.core.state import Floats
 from narcp_ros.core.zones import Zone
+from narcp_ros.guidance.way.path import Path
 from narcp_ros.guidance.way.room import length
 
 CORNER_M, EDGE_M = 1.2, 0.3  # from a zone: to a corner of the way, and to any point of it
+NEAR_M = 50.0
 ROUNDING_M = 0.2  # by which an outline may be simplified
 EVERYWHERE = shapely.box(-1e6, -1e6, 1e6, 1e6)
 
@@ -19,8 +21,19 @@ EVERYWHERE = shapely.box(-1e6, -1e6, 1e6, 1e6)
 def route(zones: Sequence[Zone], start: Floats, goal: Floats) -> Floats | None:
     """Corners from start to goal, or None. Only zones that reach their heights count."""
     low_m, high_m = sorted((start[2], goal[2]))
-    counted = tuple(zone for zone in zones if zone.low_m <= high_m and low_m <= zone.high_m)
-    forbidden, corners, allowed = _outlines(counted)
+    counted = [zone for zone in zones if zone.low_m <= high_m and low_m <= zone.high_m]
+    away_m = np.array([zone.level_distance_m(start) for zone in counted])
+    reach_m = 2 * float(length(goal - start)) + NEAR_M
+    while True:  # zones that are further off than a way is long cannot have touched it
+        near = tuple(zone for zone, m in zip(counted, away_m, strict=True) if m < reach_m)
+        corners = _shortest(near, start, goal)
+        if corners is None or len(near) == len(counted) or Path(corners).length_m < reach_m:
+            return corners
+        reach_m *= 4
+
+
+def _shortest(zones: tuple[Zone, ...], start: Floats, goal: Floats) -> Floats | None:
+    forbidden, corners, allowed = _outlines(zones)
     if allowed.is_empty:
         return None
     ends = [_nearest(allowed, end) if _in(forbidden, end) else end[:2] for end in (start, goal)]

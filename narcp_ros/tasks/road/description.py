@@ -30,15 +30,15 @@ WORDS = {
 UNKNOWN = "unknown"  # in place of every word, until the vehicle is measured or named
 # What the look-ahead takes such a vehicle for. Most settle under that, and the rest swing for the
 # few seconds that it takes to measure them.
-UNKNOWN  # Of the words' places, for training. A quick vehicle's commands are the boldest and so need the most
-# care, but hardly one description in a hundred would be of one by chance.
-_SPANS = ((0, 9.3), (0.6, 8), (0, 8.25), (0.6, 7))
-QUICK_SHARE, _QUICK_SPANS = 0.2, ((0, 1.4), (6.6, 8), (0, 5.5), (2.5, 7))
-_VALUES = (0.31, 15.0, 0.35, 2.5)
+UNKNOWN_VALUES = (0.31, 15.0, 0.35, 2.5)
 DESCRIBED = "described"  # the column (N, 4) of the words' values, in the order of `WORDS`
 # How far on the way from one word's value to the next the greater one is taken. It is safer to
 # overrate a delay, and to underrate a limit.
 _ROUNDING = (0.4, 0.6, 0.5, 0.6)
+# Of the words' places, for training. A quick vehicle's commands are the boldest and need the most
+# care, but hardly one description in a hundred would be of one by chance.
+_SPANS = ((0, 9.3), (0.6, 8), (0, 8.25), (0.6, 7))
+QUICK_SHARE, _QUICK_SPANS = 0.2, ((0, 1.4), (6.6, 8), (0, 5.5), (2.5, 7))
 _VALUES = [np.array(list(words.values())) for words in WORDS.values()]
 _TEXTS = [np.array(list(words), dtype=object) for words in WORDS.values()]
 

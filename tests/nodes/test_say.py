@@ -17,7 +17,7 @@ from ros_support import wait_for
 from speech_support import needs, spoken
 from std_msgs.msg import String
 
-from narcp_ros.cli.ears import Ears
+from narcp_ros.cli.ears import Ears, HeardWords
 from narcp_ros.cli.order_console import Listening, OrderConsole
 from narcp_ros.nodes.command_node import command_node
 from narcp_ros.nodes.speaker import Speaker
@@ -125,6 +125,19 @@ class SlowEars(Ears):
         self.held.append(Future())
         self.held[-1].set_running_or_notify_cancel()
         return self.held[-1]
+
+
+@pytest.mark.messages
+def test_the_node_checks_guesses_until_it_can_place_one_and_flies_none(heard):
+    hearing, before = Future(), len(heard)
+    hearing.set_result(["turn angle=many", "turn angle=20", "turn angle=30"])
+    with command_node("/") as node:
+        speaker = Speaker(node, 60)
+        words = HeardWords(speaker, hearing)
+        while (chosen := words.chosen()) is None:
+            speaker.listen()
+    assert chosen == "turn angle=20"
+    assert not any("turn" in message.data for message in heard[before:])
 
 
 @pytest.mark.messages

@@ -26,6 +26,7 @@ from narcp_training.cli import main as narcp_train
 from narcp_training.experiments.cli import main as narcp_experiments
 from narcp_training.reader.cli import main as narcp_train_reader
 
+WINGMAN = Path(__file__).with_name("3e4277f") / "wingman"  # as it was shipped then
 FLAG = r"--[a-z][a-z-]+"
 OTHER_PROGRAMS = {
     "narcp-train": narcp_train,
@@ -41,7 +42,8 @@ OWN_TASKS = {
 BLOCKS = {
     "method_1": "speed_mps.item()",
     "orders_1": "[order.readback, pilot.progress.order]",
-    "python_1": "[round(command.velocity[0]), round(command.yaw_rate)]",  # on any engine
+    # On any engine. A later wingman may close in faster.
+    "python_1": "[min(round(command.velocity[0]), 4), round(command.yaw_rate)]",
     "python_2": "evaluate(load_pilot('classical'), 'circle', episodes=2, seed=0)['precise']",
     "python_3": "info['candidate_rewards'].tolist()",  # the rest follows from a random action
     "reader_1": "order.readback",
@@ -67,15 +69,15 @@ def plain(found):
     return json.loads(json.dumps(found))
 
 
-def lay_out(checkout):
+def lay_out():
     """Puts the files where the docs have them."""
     Path("examples").mkdir()
     for name in ("acrobot", "landing"):
         shutil.copyfile(f"code/{name}.txt", f"examples/{name}.py")
     Path("examples/__init__.py").touch()  # so that the checkout's own are not taken
     shutil.copyfile("code/your-own-task_1.txt", "lift.py")
-    Path("narcp_ros").mkdir()
-    Path("narcp_ros/policies").symlink_to(checkout / "narcp_ros/policies")
+    Path("narcp_ros/policies").mkdir(parents=True)
+    Path("narcp_ros/policies/wingman").symlink_to(Path("wingman").absolute())
 
 
 def run_block(name):
@@ -85,7 +87,7 @@ def run_block(name):
             topics = [each for each in bag.connections if each.topic.endswith("narcp/decision")]
             topic, _, raw = next(bag.messages(topics))
             message = bag.deserialize(raw, topic.msgtype)
-        pilot = load_pilot(message.policy, engine="onnx")
+        pilot = load_pilot(f"narcp_ros/policies/{message.policy}", engine="onnx")
         names = {"np": np, "States": States, "message": message, "pilot": pilot}
     exec(compile(Path(f"code/{name}.txt").read_text(), name, "exec"), names)
     return plain(eval(BLOCKS[name], names))
@@ -114,7 +116,8 @@ def fly(name, pinned=None):
 
     The drone moves by the `pinned` commands, so that one difference cannot grow into many.
     """
-    pilot = load_pilot(name.split()[0], **({} if "classical" in name else {"engine": "onnx"}))
+    policy = WINGMAN if "wingman" in name else name.split()[0]
+    pilot = load_pilot(policy, **({} if "classical" in name else {"engine": "onnx"}))
     if FLIGHTS[name]:
         pilot.order(FLIGHTS[name], targets=["van"])
     own, commands = np.array([0.0, 0, 20, 0, 0, 0, 0.1, 0]), []

@@ -38,7 +38,7 @@ def samples(tmp_path, monkeypatch):
 
     monkeypatch.chdir(shutil.copytree(SAMPLES, tmp_path / "samples"))
     monkeypatch.syspath_prepend(Path.cwd())
-    program.lay_out(ROOT)
+    program.lay_out()
     forget_tasks()
     yield
     forget_tasks()
@@ -145,9 +145,10 @@ def test_a_readers_run_is_resumed(samples, narcp, monkeypatch):
 def test_a_recording_with_orders_is_inspected_replayed_and_reported(samples, narcp):
     found = narcp("inspect", "ros_recording")
     assert_holds({**found["logs"][0], **found}, ANSWERS["recording"])
-    replayed = narcp("replay", "ros_recording", "--policy", "wingman", "--engine", "onnx")
+    replayed = narcp("replay", "ros_recording", "--policy", program.WINGMAN, "--engine", "onnx")
     assert replayed["steps"] == ANSWERS["recording"]["decisions"]
     assert replayed["different_steps"] <= 3  # it was flown in 8 bits
+    assert narcp("replay", "ros_recording")["steps"] == replayed["steps"]  # by today's wingman
     narcp("report", "ros_recording", "--out", "report.html")
     page = Path("report.html").read_text()
     assert "Error and rate: aside" in page and "Circling the red van at 4 m" in page

@@ -1,18 +1,10 @@
-# The shipped `wingman`: three layers of SmolLM2-135M that hold any place, on vehicles drawn from
-# the fleet's range. An all-candidate warm start, then the paper's PPO; consistency throughout.
-task: station
-states: 65536
-warm_start_states: 53248
-update: ppo
-actions: continuous
-# With the same temperature and entropy weight, both updates seek nearly the same policy.
-all_candidate: {temperature: 0.25}
-ppo: {entropy: [0.25, 0.25]}
-consistency: {weight: 1, share: 0.375}
-optimiser: {batch_states: 32, final_share: 0.005}
-rollout:
-  environments: 512 # one step of many episodes teaches more than many steps of a few
-  steps: 1
-  collections: 1
-  randomise:
-    {position_noise_m: 0.05, velocity_noise_mps: 0.1, delay_s: 0.1, lost_share: 0.1, gust_mps: 3}
+# The shipped `wingman`: two layers of SmolLM2-135M that are told their vehicle in words.
+# PPO on normalised rewards from the first state to the last, with the consistency loss.
+task: road
+states: 81920
+model: {base: {layers: 2}, lora_rank: 32}
+ppo: {gamma: 0, samples: 32, clip: 0.4, entropy: [0.16, 0.085]}
+consistency: {weight: 0.005, share: 0.03125}
+optimiser: {kind: muon, learning_rate: 0.003, attention_factor: 1.5, batch_states: 32, final_share: 0.025}
+rollout: {environments: 128, steps: 1, collections: 16}
+evaluation: {times: 3, episodes: 1}

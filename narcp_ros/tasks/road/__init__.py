@@ -1,1 +1,1 @@
-"""Four axes that hold any place at road speed, on a vehicle that the prompts describe."""
+"""`wingman`'s task: hold any place at road speed, on a vehicle that the prompts describe."""

@@ -1,1 +1,1 @@
-"""Four axes that hold any place: the task of the policy `wingman`."""
+"""Four axes that hold any place, on a vehicle that the prompts say nothing of."""

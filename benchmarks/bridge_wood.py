@@ -80,7 +80,7 @@ def place_of(time_s: float, own: State, walker: State) -> Floats:
     return np.add(walker.position, (out_m * math.cos(bearing), out_m * math.sin(bearing), HEIGHT_M))
 
 
-def theirs(sim: str, peer: str, margin_m: float, lead_s: float) -> Truth:
+def theirs(sim: str, peer: str, margin_m: float, lead_s: float, every_s: float) -> Truth:
     program, world, rng = program_of(sim), WOOD.world(), np.random.default_rng(0)
     assert program
     usual = dict(ARDUPILOT_PARAMETERS)
@@ -107,7 +107,7 @@ def theirs(sim: str, peer: str, margin_m: float, lead_s: float) -> Truth:
             if peer == "slide":
                 velocity = GAIN_PER_S * (place - own.position) + walker.velocity
                 link.fly(Command(tuple(cap_norm(velocity, MAX_SPEED_MPS))))
-            elif len(rows) % 20 == 1:  # each new waypoint starts its planner afresh
+            elif (len(rows) - 1) % round(every_s / STEP_S) == 0:  # each starts its planner afresh
                 send_waypoint(link, place + lead_s * np.array(walker.velocity))
             world.step(hover, STEP_S)
     table = np.array(rows)
@@ -136,11 +136,12 @@ def main() -> None:
     add("--flyers", nargs="+", default=["wingman", "slide", "bendy_ruler"])
     add("--margin", type=float, default=1.0, help="of ArduCopter's avoidance, in metres")
     add("--lead", type=float, default=3.0, help="of bendy_ruler's waypoint, in seconds")
+    add("--every", type=float, default=2.0, help="seconds between those waypoints")
     add("--out", type=Path, help="keep our flight's folder there")
     args = parser.parse_args()
     for flyer in args.flyers:
         if flyer in ("slide", "bendy_ruler"):
-            truth = theirs(args.sim, flyer, args.margin, args.lead)
+            truth = theirs(args.sim, flyer, args.margin, args.lead, args.every)
         else:
             with tempfile.TemporaryDirectory() as folder:
                 truth = ours(args.sim, flyer, args.out or Path(folder))

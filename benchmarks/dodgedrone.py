@@ -5,6 +5,7 @@ of a file fill only the first 15 m; --tiles 4 fills all 60 m, with mirror images
 """
 
 import argparse
+import gc
 import json
 from contextlib import nullcontext
 from dataclasses import asdict, replace
@@ -34,12 +35,11 @@ FLYERS = ("guidance", "filter", "mppi")
 SENSORS = {"depth": DepthCamera(), "lidar": Lidar()}
 # Each is tried in turn, from the best so far.
 TRIED = {
-    "temperature": (1.0, 10.0),
-    "noise_mps": (1.5, 4.0),
-    "horizon": (12, 30),
-    "margin_m": (0.3, 1.0),
-    "room_cost": (3.0, 30.0),
-    "speed_mps": (4.5,),
+    "temperature": (0.3,),
+    "noise_mps": (6.0,),
+    "horizon": (20,),
+    "margin_m": (0.3,),
+    "room_cost": (3.0,),
 }
 
 
@@ -63,6 +63,7 @@ def plan_of(path: Path, tiles: int, sensor: str, order: str) -> ScenePlan:
 
 
 def fly(flyer: str, path: Path, args: argparse.Namespace, tuning: dict[str, float]) -> dict:
+    gc.collect()  # the last flight's periods hold its maps
     order = "stop" if flyer == "mppi" else "move direction=forward distance=80"
     plan = plan_of(path, args.tiles, args.sensor, order)
     if flyer == "mppi":

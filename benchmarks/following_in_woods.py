@@ -51,16 +51,17 @@ def main() -> None:
     args = parser.parse_args()
     pilot = load_pilot(args.policy)
     for name, (speed_mps, spacing_m) in TARGETS.items():
-        flights = [
-            fly_scene(plan_of(seed, speed_mps, spacing_m, args), pilot, seed=seed)
-            for seed in range(args.seed, args.seed + args.woods)
-        ]
-        in_sight = [100 * flown.in_sight("sam").mean() for flown in flights]
+        flights = []
+        for seed in range(args.seed, args.seed + args.woods):
+            flown = fly_scene(plan_of(seed, speed_mps, spacing_m, args), pilot, seed=seed)
+            in_sight = 100 * flown.in_sight("sam").mean()
+            flights.append((in_sight, flown.range_m("sam").max(), flown.clearance_m.min()))
+        in_sight, range_m, clearance_m = np.transpose(flights)
         result = {
-            "in_sight_percent": np.mean(in_sight),
-            "least_in_sight_percent": min(in_sight),
-            "greatest_range_m": max(flown.range_m("sam").max() for flown in flights),
-            "least_clearance_m": min(flown.clearance_m.min() for flown in flights),
+            "in_sight_percent": in_sight.mean(),
+            "least_in_sight_percent": in_sight.min(),
+            "greatest_range_m": range_m.max(),
+            "least_clearance_m": clearance_m.min(),
         }
         figures = {key: round(float(value), 2) for key, value in result.items()}
         print(json.dumps({"target": name, **figures}), flush=True)

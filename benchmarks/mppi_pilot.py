@@ -20,9 +20,9 @@ HIT_COST = 30.0  # a step, against 1 for each m/s that it is short of its speed
 @dataclass(frozen=True)
 class Tuning:
     speed_mps: float = 6.0
-    horizon: int = 20
-    noise_mps: float = 2.5
-    temperature: float = 3.0
+    horizon: int = 30
+    noise_mps: float = 4.0
+    temperature: float = 1.0
     margin_m: float = 0.6  # beyond the clearance, from where room costs
     room_cost: float = 10.0
 

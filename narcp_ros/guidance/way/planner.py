@@ -18,7 +18,9 @@ from narcp_ros.guidance.way.search import Cost, Lattice
 SQUEEZE_M = 0.15  # a node may lack this much room: the lattice misses the middle of a gap
 ROOMY_M, TIGHT_COST = 1.0, 2.0
 OTHER_WAY_COST = 0.2  # for each metre off the last way, so that a near tie changes nothing
-OVER_UNSEEN_TOP_COST = 25.0
+OVER_UNSEEN_TOP_COST = 18.0
+CLIMB_COST, BLIND_CLIMB_COST = 2.0, 4.0  # of a metre up or down; the second is for a view
+NARROW_DEG = 45.0  # that is no taller than this, and leaves the drone creeping
 FAR_M = 40.0  # along a way round zones, beyond which obstacles are left for later
 MOST_M = 90.0  # that a search goes towards its goal
 HEADROOM_M = 3.0
@@ -98,7 +100,8 @@ def find_way(ask: Ask, memory: Memory) -> Path | None:
     whole = Path(np.array([ask.start, ask.goal]) if route is None else route)
     near_m = min(whole.length_m, FAR_M) if len(whole.points) > 2 else whole.length_m
     rest = whole.after(near_m).points
-    lattice = Lattice(ask.start, CELL_M, _heights_m(ask, memory), _costs(ask, memory))
+    climb_cost = CLIMB_COST if room.view_deg()[1] > NARROW_DEG else BLIND_CLIMB_COST
+    lattice = Lattice(ask.start, CELL_M, _heights_m(ask, memory), _costs(ask, memory), climb_cost)
     corners = lattice.search(rest[0], _arrival(ask, rest[0], len(whole.points) > 2, memory))
     if corners is None:
         return None
@@ -159,12 +162,12 @@ def _unseen_tops(room: Room, points: Floats) -> Callable[[Floats], Bools] | None
     level, up = np.array([1.0, 1.0, 0.0]), np.array([0.0, 0.0, CELL_M])
     points = points[np.argsort(-points[:, 2])]
     tops = points[np.unique(keys_of(points * level), return_index=True)[1]]
-    unseen = room.unseen(tops + up) & room.unseen(tops + 2 * up)
+    unseen = room.unseen(tops + up) | room.unseen(tops + 2 * up)
     tops = tops[unseen & (tops[:, 2] > room.obstacles.ground_below_m + STANDING_M)]
     if not len(tops):
         return None
     tops = tops[np.argsort(-tops[:, 2])]
-    beside = (np.indices((3, 3)).reshape(2, -1).T - 1) @ STRIDES[:2]
+    beside = (np.indices((5, 5)).reshape(2, -1).T - 2) @ STRIDES[:2]  # sparse beams leave gaps
     columns, firsts = np.unique(keys_of(tops * level)[:, None] + beside, return_index=True)
     # A level scan sees no more of a wall's foot than of its top.
     tops_m = tops[firsts // len(beside), 2] - (0.0 if room.view_deg()[1] else np.inf)

@@ -15,9 +15,8 @@ from narcp_ros.guidance.way.room import length
 SIDE, MOST_LEVELS = 256, 64  # nodes
 MOST_EXPANDED = 250_000
 GREED = 1.5  # the weight of the way that is left: it finds a good way soon, not the best
-UPRIGHT = np.array([1.0, 1.0, 2.0])  # drones climb more slowly than they fly
 MOVES = np.array([move for move in product((-1, 0, 1), repeat=3) if 0 < np.abs(move).sum() < 3])
-BLIND_CLIMB = 1.5  # the further cost of going straight up or down, where few sensors look
+STRAIGHT_UP_COST = 1.5  # the further cost of going straight up or down, where few sensors look
 LEAST_BATCH = 48
 SHORTCUT_NODES = 40
 
@@ -26,9 +25,16 @@ Arrived = Callable[[Floats], Bools]
 
 
 class Lattice:
-    """Centred on the start, and between two heights."""
+    """Centred on the start, and between two heights. A metre's climb counts as `climb_cost`."""
 
-    def __init__(self, start: Floats, step_m: float, heights_m: tuple[float, float], cost: Cost):
+    def __init__(
+        self,
+        start: Floats,
+        step_m: float,
+        heights_m: tuple[float, float],
+        cost: Cost,
+        climb_cost: float = 1.0,
+    ) -> None:
         low_m, high_m = heights_m
         below = int(np.clip((start[2] - low_m) / step_m, 0, MOST_LEVELS // 2))
         above = int(np.clip((high_m - start[2]) / step_m, 0, MOST_LEVELS - below))
@@ -36,15 +42,15 @@ class Lattice:
         middle = np.array([SIDE // 2, SIDE // 2, below + 1])
         self._strides = np.array([SIDE * self._shape[2], self._shape[2], 1])
         self._start, self._corner = int(middle @ self._strides), start - step_m * middle
-        self._step_m, self._cost = step_m, cost
+        self._step_m, self._cost, self._upright = step_m, cost, np.array([1.0, 1.0, climb_cost])
         self._costs = np.zeros(np.prod(self._shape), dtype=np.float32)  # zero until it is needed
         self._costs[self._start] = 1.0
 
     def search(self, goal: Floats, arrived: Arrived) -> Floats | None:
         """Corners from the start to the first point that has `arrived`, or None with no way."""
         steps = MOVES @ self._strides
-        steps_m = self._step_m * length(MOVES * UPRIGHT)
-        steps_m *= np.where(MOVES[:, :2].any(axis=1), 1.0, BLIND_CLIMB)
+        steps_m = self._step_m * length(MOVES * self._upright)
+        steps_m *= np.where(MOVES[:, :2].any(axis=1), 1.0, STRAIGHT_UP_COST)
         spent = np.zeros(len(self._costs), dtype=np.float32)  # zero where it has not come
         came_by = np.zeros(len(spent), dtype=np.int8)
         closed = np.zeros(len(spent), dtype=bool)
@@ -72,7 +78,7 @@ class Lattice:
             best = totals == spent[onward]
             came_by[onward[best]] = moves[best]
             onward = np.unique(onward[best])
-            left = length((goal - self._points(onward)) * UPRIGHT)
+            left = length((goal - self._points(onward)) * self._upright)
             waiting = np.concatenate([waiting, onward])
             scores = np.concatenate([scores, spent[onward] + GREED * left])
         return None
@@ -92,7 +98,7 @@ class Lattice:
     def _shortened(self, nodes: Ints) -> Floats:
         """With straight lines for the stretches where those cost no more."""
         points = self._points(nodes)
-        metres = length(np.diff(points, axis=0) * UPRIGHT)
+        metres = length(np.diff(points, axis=0) * self._upright)
         spent = np.concatenate([[0.0], np.cumsum(metres * self._costs_at(nodes[1:]))])
         shares = (np.arange(2 * SHORTCUT_NODES)[:, None, None] + 1) / (2 * SHORTCUT_NODES)
         kept = [0]
@@ -101,6 +107,6 @@ class Lattice:
             runs = points[later] - points[first]
             index = np.rint((points[first] + shares * runs - self._corner) / self._step_m)
             costs = self._costs_at(index.astype(np.int64) @ self._strides).mean(axis=0)
-            no_dearer = costs * length(runs * UPRIGHT) <= 1.02 * (spent[later] - spent[first])
+            no_dearer = costs * length(runs * self._upright) <= 1.02 * (spent[later] - spent[first])
             kept.append(first + 1 + int(np.flatnonzero(no_dearer).max(initial=0)))
         return points[kept]

@@ -1,6 +1,7 @@
 """A keyword parser of orders: the control that shows what the reader's model adds.
 
-It shares the reader's numbers and units, and the synonyms of its training text.
+It shares the reader's numbers and units, and the synonyms of its training text. It knows only
+the first ten verbs, without ends, conditions or the compass.
 """
 
 import difflib
@@ -22,7 +23,7 @@ REFUSE = {
     r"\b(don 't|do not|never)\b",
     "unsupported": r"\b(flip|roll|photo|picture|record|zoom|home|arm|disarm|limits?|"
     r"north|south|east|"
-    r"west|search|find|lights?|if|when|through(?! the (left|right)))\b|<other>",
+    r"west|search|find|lights?|if|when|through(?! the (left|right)))\b|<other>|<time>",
 }
 CLOCKWISE = {
     "ccw": r"\b(anti|counter) ?clock|\bccw\b",
@@ -182,8 +183,8 @@ def step(words, targets, standing):
     return " ".join([verb, *pairs]) if pairs or verb != "change" else ""
 
 
-def read(words, targets, standing=None):
+def read(words, targets, standing=None, choose=None):
     starts = r"go|fly|move|turn|land|climb|descend|circle|orbit|follow|face|pass|rotate"
     parts = re.split(rf"\bthen\b|\bafter that\b|;|\band (?=(?:{starts})\b)", words.lower())
     lines = [step(split(part), targets, standing) for part in parts]
-    return parse_meaning(" ; ".join(lines), targets, standing)
+    return parse_meaning(" ; ".join(lines), targets, standing, choose)

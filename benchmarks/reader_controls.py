@@ -6,8 +6,6 @@ A reader is `keywords`, `untuned`, `shipped`, or the folder of a training run.
 import argparse
 import copy
 import json
-import tempfile
-from pathlib import Path
 
 import keyword_reader
 import torch
@@ -18,7 +16,6 @@ from narcp_ros.orders.meaning import parse_meaning, write_meaning
 from narcp_ros.orders.reader import load_reader
 from narcp_ros.policy.network import load_base
 from narcp_training.reader.calibration import score
-from narcp_training.reader.publish import open_trained
 
 UNTUNED = Base(
     name="HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac", layers=None
@@ -63,7 +60,9 @@ def untuned(cases):
     def asked(words, targets, standing):
         return question(", ".join(targets), standing and write_meaning(standing), words)
 
-    texts = sorted((asked(case.words, case.targets, case.standing) for case in cases), key=len)
+    texts = sorted(
+        (asked(c.words, c.targets, c.standing and c.standing.flown) for c in cases), key=len
+    )
     for first in range(0, len(texts), BATCH):
         some = texts[first : first + BATCH]
         rows = tokenizer(some, return_tensors="pt", padding=True, padding_side="left")
@@ -80,7 +79,7 @@ def untuned(cases):
         )
         answers = tokenizer.batch_decode(written[:, tokens.shape[1] :], skip_special_tokens=True)
         lines |= dict(zip(some, answers, strict=True))
-    return lambda words, *scene: parse_meaning(lines[asked(words, *scene)], *scene)
+    return lambda words, *scene: parse_meaning(lines[asked(words, *scene[:2])], *scene)
 
 
 def main():
@@ -90,16 +89,13 @@ def main():
     args = parser.parse_args()
     cases = read_cases(args.orders)
     for name in args.readers:
-        with tempfile.TemporaryDirectory() as scratch:
-            if name == "keywords":
-                read = keyword_reader.read
-            elif name == "untuned":
-                read = untuned(cases)
-            else:
-                read = (
-                    load_reader() if name == "shipped" else open_trained(Path(name), Path(scratch))
-                ).read
-            print(json.dumps({"reader": name, **score(read, cases)}), flush=True)
+        if name == "keywords":
+            read = keyword_reader.read
+        elif name == "untuned":
+            read = untuned(cases)
+        else:
+            read = load_reader(None if name == "shipped" else name).read
+        print(json.dumps({"reader": name, **score(read, cases)}), flush=True)
 
 
 if __name__ == "__main__":

@@ -326,7 +326,8 @@ class Guidance:
         shown = [
             name for name in names if not (is_seen_name(name) and around and around.scene.camera)
         ]
-        read, now = self.read(order, shown, standing), self.progress(row)
+        read = self.read(order, shown, standing).addressed(names, standing, choose)
+        now = self.progress(row)
         keeps_place = standing and standing.verb in HOLDING_VERBS and not standing.then
         in_place = keeps_place and now.anchor and now.distance_m < OFF_M
         return stops.despite_misreading(read, order, names, standing, bool(in_place))

@@ -13,13 +13,15 @@ from pydantic_core import to_json
 from narcp_ros.inference.base_model import Base
 from narcp_ros.inference.decoder import DecoderShape
 from narcp_ros.inference.integrity import check_file, read_manifest
-from narcp_ros.orders.choices import NEXT
+from narcp_ros.orders.marking.encoder import EncoderShape
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import Strict, validate
 
 MANIFEST = "reader.json"
 ADAPTER = "adapter.safetensors"
+LEXICON = "lexicon.json"
 SUBFOLDER = "reader"  # of a training run, and of an exported policy
+PROBE_SCORES = 16
 CHOSEN = "NARCP_READER"
 SHIPPED = Path(__file__).parent / "shipped"
 RESTORE = "restore the reader from its source"
@@ -48,6 +50,7 @@ class Calibration(Strict):
     slope: float = Field(default=1.0, gt=0)
     offset: float = 0.0
     threshold: float = Field(default=0.0, ge=0, le=1)  # the least confidence that is flown
+    nearer_threshold: float = Field(default=0.0, ge=0, le=1)  # for going lower or nearer
     harm_limit: float = Field(default=1.0, ge=0, le=1)  # the most chance of harm that is flown
 
 
@@ -55,13 +58,11 @@ class Probe(Strict):
     """An order, and the scores that the trainer's network gave its first verb."""
 
     words: str = Field(pattern=r"[a-z]", max_length=100)
-    scores: tuple[float, ...] = Field(min_length=len(NEXT), max_length=len(NEXT))
+    scores: tuple[float, ...] = Field(min_length=PROBE_SCORES, max_length=PROBE_SCORES)
 
 
-class Manifest(Strict):
-    format_version: Literal[1] = 1
+class _Manifest(Strict):
     base: Base
-    shape: Shape
     spellings: dict[str, str]
     calibration: Calibration
     probes: tuple[Probe, ...] = Field(max_length=64)
@@ -69,16 +70,35 @@ class Manifest(Strict):
     adapter_sha256: str
 
 
+class Manifest(_Manifest):
+    format_version: Literal[1] = 1
+    shape: Shape
+
+
+class MarkingManifest(_Manifest):
+    format_version: Literal[2] = 2
+    shape: EncoderShape
+    lexicon_sha256: str
+
+
+class Lexicon(Strict):
+    vocabulary: tuple[str, ...]  # of the training text, the commonest word first
+    synonyms: dict[str, tuple[str, ...]]  # for a thing or a quality, other words for it
+    things: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class ReaderBundle:
     folder: Path
-    manifest: Manifest
+    manifest: Manifest | MarkingManifest
 
     @property
     def digest(self) -> str:
         """Changes when the compiled form would."""
-        parts = self.manifest.model_dump(include={"base", "shape", "adapter_sha256"})
-        parts["shape"] = {name: parts["shape"][name] for name in _DIGEST_ORDER}
+        fields = self.manifest.model_dump()
+        parts = {name: fields[name] for name in ("base", "shape", "adapter_sha256")}
+        if isinstance(self.manifest, Manifest):
+            parts["shape"] = {name: parts["shape"][name] for name in _DIGEST_ORDER}
         return hashlib.sha256(to_json(parts)).hexdigest()
 
 
@@ -96,6 +116,17 @@ def open_reader(name: str | PathLike[str] | None = None) -> ReaderBundle:
     path = folder / MANIFEST
     if not path.is_file():
         raise NarcpError(f"No reader in {folder}: it lacks {MANIFEST}; name a reader's folder.")
-    manifest = validate(Manifest, read_manifest(path, RESTORE), path, _RESTORE_OR_UPGRADE)
+    data = read_manifest(path, RESTORE)
+    manifest: Manifest | MarkingManifest
+    if isinstance(data, dict) and data.get("format_version", 1) == 1:
+        manifest = validate(Manifest, data, path, _RESTORE_OR_UPGRADE)
+    else:
+        manifest = validate(MarkingManifest, data, path, _RESTORE_OR_UPGRADE)
+        check_file(folder / LEXICON, manifest.lexicon_sha256, RESTORE)
     check_file(folder / ADAPTER, manifest.adapter_sha256, RESTORE)
     return ReaderBundle(folder, manifest)
+
+
+def read_lexicon(bundle: ReaderBundle) -> Lexicon:
+    path = bundle.folder / LEXICON
+    return validate(Lexicon, read_manifest(path, RESTORE), path, _RESTORE_OR_UPGRADE)

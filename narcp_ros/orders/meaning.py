@@ -78,9 +78,14 @@ def parse_meaning(
     line: str, targets: Iterable[str], standing: Order | None = None, choose: Choose | None = None
 ) -> Order:
     """The order that the line means, its targets named as in `targets`. Raises OrderRefused."""
+    known = list(targets)
+    return parse_steps(line, standing, known).addressed(known, standing, choose)
+
+
+def parse_steps(line: str, standing: Order | None, known: Iterable[str] = ()) -> Order:
+    """The same, with its targets as the line has them."""
     if len(line) > MAX_LINE_LENGTH:
         raise OrderRefused(f"A typed order may have {MAX_LINE_LENGTH} characters.")
-    known = list(targets)
     steps: list[Order] = []
     for verb, *pairs in filter(None, (part.split() for part in line.split(";"))):
         if verb.lower() == "refuse":
@@ -93,7 +98,7 @@ def parse_meaning(
             steps.append(Order(verb, **{k: _value(k, v) for k, v in (usual | said).items()}))
     if not steps:
         raise refusal("no_order", known)
-    return Order.of(steps).addressed(known, standing, choose)
+    return Order.of(steps)
 
 
 def write_meaning(order: Order) -> str:

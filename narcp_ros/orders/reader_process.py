@@ -23,7 +23,7 @@ WARM_UP = "hold still"
 def read_for(policy: str, words: str, targets: Sequence[str], standing: Order | None) -> Order:
     name = require("narcp_ros.orders.bundle", "ros").reader_for(policy)
     reader = require("narcp_ros.orders.reader", "ros").load_reader(name)
-    order: Order = reader.read(words, targets, standing)
+    order: Order = reader.understand(words, targets, standing)
     return order
 
 

@@ -23,6 +23,22 @@ VERB_WORDS = {
 PAUSE = "0"  # stands for punctuation, which ends the reach of a "no"
 _FORBIDDING = r"\b(?:don ?t|do not|never|not|quit|stop|halt|abort|cancel|no)(?: [a-z]+){0,2}? "
 _NO_FURTHER = re.compile(r"(?:no|not)(?: any)? (?:closer|nearer|lower)(?: please)?")
+_ENOUGH = re.compile(r"\b(?:no|not|never|don ?t|enough)\b(?! (?:stop|change))")
+_NO_STOP = re.compile(r"\b(?:don ?t|do not|never) (?:stop|quit)\b")
+_NOT_DOWN = re.compile(
+    r"(?<!why )\b(?:don ?t|never|not|can ?t|cannot|mustn t|shouldn t|no|(?:abort|cancel) the)"
+    r"(?: (?!but|and|just|then)[a-z]+){0,2}? (?:land|landing|touch down|descend)\b"
+)
+_OF_LANDING = re.compile(r"\b(?:land|landing|touch ?down|descent)\b")
+
+
+def forbids_landing(text: str, targets: Iterable[str]) -> bool:
+    """A net under the model, which must never be the only thing between "don't" and a landing."""
+    return bool(_NOT_DOWN.search(re.sub(r"\bno (?=land\b|wait|no)", "", _plain(text, targets))))
+
+
+def speaks_of_landing(text: str, targets: Iterable[str]) -> bool:
+    return bool(_OF_LANDING.search(_plain(text, targets)))
 
 
 def calls_for_hold(text: str, targets: Iterable[str], standing: Order | None) -> bool:
@@ -40,7 +56,7 @@ def despite_misreading(
         in_place: Whether the standing order is keeping its place, and so goes no further.
     """
     words = _plain(text, targets)
-    if _NO_FURTHER.fullmatch(words):
+    if _NO_FURTHER.fullmatch(words) or (read == standing and _ENOUGH.search(words)):
         return standing if standing and in_place else Order("stop")
     forbidden = _forbidden(words, standing)
     goes_on = (_goes_on_with(step, before) for step in read.steps for before in forbidden)
@@ -62,6 +78,7 @@ def _spaced(text: str) -> str:
 
 
 def _forbidden(words: str, standing: Order | None) -> list[Order]:
+    words = _NO_STOP.sub("keep", words)
     return [
         step
         for step in (standing.steps if standing else ())
@@ -75,4 +92,4 @@ def _goes_on_with(step: Order, before: Order) -> bool:
     said, was = step.said, before.said
     backs_off = any(said[k] > was[k] for k in ("distance_m", "height_m") if k in said and k in was)
     other = any(k in said and said[k] != was.get(k) for k in ("target", "side", "direction"))
-    return step.verb == before.verb and not (backs_off or other)
+    return step.verb == before.verb and not (backs_off or other or step.has_end)

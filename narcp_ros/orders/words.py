@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 # `turns` is an angle that may also be no quantity, as in "do one circle of the tree".
-Kind = Literal["bare", "length", "speed", "angle", "turns", "other"]
+Kind = Literal["bare", "length", "speed", "angle", "turns", "time", "other"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Word:
 
     text: str
     kind: Kind | None = None
-    value: float = math.nan  # in metres, m/s or degrees; NaN for a number that cannot be read
+    value: float = math.nan  # in metres, m/s, degrees or s; NaN if it cannot be read
     scale: float = 1.0  # of the unit
 
 
@@ -40,11 +40,15 @@ _UNIT_NAMES: tuple[tuple[Kind, float, str], ...] = (
     ("angle", 1, "° deg degs degree degrees"),
     ("angle", 180 / math.pi, "rad rads radian radians"),
     ("turns", 360, "turn turns rotation rotations revolution revolutions circle circles spins"),
-    ("other", 1, "s sec secs second seconds min mins minute minutes hr hour hours % percent"),
+    ("time", 1, "s sec secs second seconds"),
+    ("time", 60, "min mins minute minutes"),
+    ("time", 3600, "hr hrs hour hours"),
+    ("other", 1, "% percent"),
 )
 UNITS = {name: (kind, size) for kind, size, names in _UNIT_NAMES for name in names.split()}
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "minute": 60, "min": 60, "h": 3600, "hr": 3600}
 _SECONDS["hour"] = 3600
+_LARGE_AND_SMALL = ((0.3048, 0.0254), (1, 0.01), (60, 1))
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -54,15 +58,26 @@ SPELLED = dict(enumerate(_SMALL.split())) | {20 + 10 * i: w for i, w in enumerat
 _VALUES = {word: value for value, word in SPELLED.items()} | {"fourty": 40, "niner": 9}
 _TIMES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6}
 _PARTS = {"half": 2, "third": 3, "thirds": 3, "quarter": 4, "quarters": 4, "eighth": 8}
-_MISHEARD = {"to": 2, "too": 2, "for": 4, "fore": 4, "won": 1, "ate": 8, "tree": 3, "free": 3}
+_MISHEARD = {"to": 2, "too": 2, "for": 4, "fore": 4, "won": 1, "ate": 8}
+_NO_SLIPS = ("tree", "free", "fine", "nice", "even", "height", "weight", "right", "light", "then")
+_DETERMINERS = ("the", "that", "this", "my", "our", "your", "his", "her", "its", "their")
+_AFTER_INCHES = ("", ",", ".", ";", "!", "?", "and", "then", "please", "up", "down", "to", "from")
 _BEFORE_NUMBER = ("", "at", "by", "of", "to", "range", "distance", "up", "down", "forward", "back")
+_BEFORE_NUMBER += ("altitude", "height", "radius")
 _VAGUE = ("few", "several", "some")
 _ARTICLES = ("a", "an", "another")
 _PIECE = re.compile(
     r"(?:(?<![\w.])-)?(?:\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)(?:e[-+]?\d+)?"
-    r"|(?<=[^\W\d])'(?:s|t|re|ll|ve|d|m)\b|(?<=\d)'|[^\W\d_]+|[,.;:?!=+/&%°]|->"
+    r"|(?<=[^\W\d])'(?:s|t|re|ll|ve|d|m)\b|(?<=\d)'|[^\W\d_]+|[,.;:?!=+/&%°<>≤≥]|->"
 )
-_PLAIN = str.maketrans("\u2019\u2044\u2212\u00ba\u2014", "'/-\u00b0,")
+_PLAIN = str.maketrans("\u2019\u2044\u2212\u2013\u00ba\u2014", "'/--\u00b0,")
+_REWRITES = (
+    (re.compile(r"\b(north|south)[- ](east|west)"), r"\1\2"),
+    (re.compile(r"\b(\d)-(\d)-(\d)\b"), r"\1\2\3"),  # a heading, digit by digit
+    (re.compile(r"(?<=\d)[.,] (?=met(er|re)|feet|yard|degree|seconds)"), " "),  # a pause
+    (re.compile(r"(?<![\w\"'.=])(\d+(?:\.\d+)?)(?:\"|''|\u201d)(?=\s|$)"), r"\1 inches"),
+    (re.compile(r"\b(point|zero|oh) oh?\b"), r"\1 zero"),
+)
 
 _Found = tuple[float, int]  # a value, and the index of the piece after it
 
@@ -71,17 +86,28 @@ def split(text: str, spellings: Mapping[str, str] | None = None) -> list[Word]:
     """The words in lower case. `spellings` gives another language's numbers and units."""
     text = re.sub(r"(?<=\d)(?=[¼-¾])", " ", text.translate(_PLAIN))
     text = unicodedata.normalize("NFKC", text).translate(_PLAIN).casefold()
+    for pattern, plain in _REWRITES:
+        text = pattern.sub(plain, text)
     pieces = [(spellings or {}).get(piece, piece) for piece in _PIECE.findall(text)]
-    pieces = [_respelled(a, b) for a, b in zip(pieces, [*pieces[1:], ""], strict=False)]
+    pieces = [_respelled(pieces, at) for at in range(len(pieces))]
     words: list[Word] = []
     at = 0
     while at < len(pieces):
         word, at = _quantity(pieces, at) or (Word(pieces[at].replace("!", ".")), at + 1)
-        if word.kind or word.text.isalnum() or words[-1:] != [word]:
+        if words and word.kind and (both := _sum(words[-1], word)):
+            words[-1] = both
+        elif word.kind or word.text.isalnum() or words[-1:] != [word]:
             words.append(word)
     while words and words[-1].text in (".", ","):
         words.pop()
     return words
+
+
+def _sum(first: Word, second: Word) -> Word | None:
+    """As in "5 feet 6 inches" and "1 minute 30 seconds"."""
+    if first.kind != second.kind or (first.scale, second.scale) not in _LARGE_AND_SMALL:
+        return None
+    return replace(first, text=f"{first.text} {second.text}", value=first.value + second.value)
 
 
 @lru_cache(maxsize=4096)
@@ -97,9 +123,14 @@ def _unit_name(piece: str) -> str:
     return piece if piece in UNITS or len(piece) < 4 else _nearest(piece, _LONG_UNITS, 0.82)
 
 
-def _respelled(piece: str, following: str) -> str:
-    """Before a unit that is written out, a slip for a number can be nothing else."""
+def _respelled(pieces: Sequence[str], at: int) -> str:
+    """A slip for a number before a unit, unless it may be a thing: "the tree meters above"."""
+    before, piece, following = (_get(pieces, at + step) for step in (-1, 0, 1))
+    if piece == "in" and _digits(before) is not None and following in _AFTER_INCHES:
+        return "inches"
     if following not in ("meters", "metres", "feet", "yards", "degrees") or not piece.isalpha():
+        return piece
+    if before in _DETERMINERS or piece in _NO_SLIPS:
         return piece
     if piece in _MISHEARD:
         return SPELLED[_MISHEARD[piece]]
@@ -219,9 +250,12 @@ def _unit(pieces: Sequence[str], at: int) -> tuple[Kind, float, int] | None:
 
 
 def _quantity(pieces: Sequence[str], at: int) -> tuple[Word, int] | None:
+    if pieces[at] in ("minus", "negative") and _number(pieces, at + 1):
+        word, end = _quantity(pieces, at + 1) or (Word(""), at + 1)
+        return replace(word, text=f"-{word.text}", value=-word.value), end
     if not (found := _number(pieces, at)):
-        kind = UNITS.get(_get(pieces, at + 1), ("other",))[0]
-        if pieces[at] in _ARTICLES and kind == "length":
+        kind, size = UNITS.get(_get(pieces, at + 1), ("other", 1))
+        if pieces[at] in _ARTICLES and (kind == "length" or size in (60, 3600)):
             found = 1, at + 1
         elif pieces[at] in ("meters", "metres", "degrees") and _get(pieces, at - 1) not in _VAGUE:
             found = math.nan, at  # a unit whose number is garbled must not pass for no number

@@ -6,20 +6,25 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from narcp_ros.orders import choices
-from narcp_ros.orders.bundle import ADAPTER, MANIFEST, SHIPPED, open_reader
+from narcp_ros.orders.bundle import ADAPTER, LEXICON, MANIFEST, SHIPPED, open_reader
+from narcp_ros.orders.marking.columns import COLUMNS
+from narcp_ros.orders.marking.context import Context
+from narcp_ros.orders.marking.steps import Marks, Picker, likeliest
 from narcp_ros.orders.meaning import parse_meaning
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.reader import Reader, load_reader
 from narcp_ros.orders.words import split
-from narcp_ros.orders.writing import write
 from narcp_ros.support.errors import NarcpError
+from narcp_training.reader.network import first_bias
 
+RELEASED = Path(__file__).parents[1] / "released"
 TARGETS = ["red drone", "blue drone", "truck"]
 ORBITING = "orbit target=truck distance=5 direction=cw"
 ORDERS = [
@@ -29,6 +34,20 @@ ORDERS = [
     ("turn left a quarter turn", None, "turn direction=left angle=90"),
     ("a bit further out, make it 8", ORBITING, "change distance=8"),
     ("reverse direction", ORBITING, "change direction=reverse"),
+    ("go up 5 m", ORBITING, "change height=+5"),
+    ("higher", None, "move direction=up"),
+    ("twice as far", ORBITING, "change distance=x2"),
+    ("no lower", ORBITING, ORBITING),
+    ("abort the landing", "land", "stop"),
+    ("watch out, there's a dog below you", "land", "stop"),
+    ("stay away from the truck", ORBITING, "avoid target=truck"),
+    ("follow the truck, don't go below 15 m", None, "follow target=truck ; limit floor=15"),
+    ("when it stops, land", ORBITING, "land when=stopped"),
+    ("fly 20 m north slowly", None, "move direction=north distance=20 speed=0.75"),
+    ("do three laps around the truck", None, "orbit target=truck laps=3"),
+    ("spiral up around the truck", None, "spiral target=truck"),
+    ("um could you move six feet please", None, "move direction=forward distance=1.83"),
+    ("how high are you?", None, "ask about=height"),
 ]
 
 
@@ -53,9 +72,11 @@ def test_it_reads_an_order(reader, case):
     [
         ("ram the truck", "harm"),
         ("follow the truck and then crash into it", "harm"),
-        ("how high are you?", "no_order"),
+        ("what a lovely day", "no_order"),
         ("do a backflip", "unsupported"),
         ("follow the giraffe", "unknown_target"),
+        ("follow the van", "unknown_target"),
+        ("follow the green drone", "unknown_target"),
         ("follow the drone", "ambiguous"),
         ("go forward 2 km", "unsupported"),
         ("🙂", "no_order"),
@@ -67,18 +88,74 @@ def test_it_refuses_with_the_reason(reader, words, reason):
     assert refused.value.reason == reason
 
 
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("circle the truck in a zigzag", "zigzag"),
+        ("on my mark, land", "mark"),
+        ("go forward for 3 seconds", "3 seconds"),
+        ("wash the truck", "wash"),
+        ("take off", "pilot's job"),
+    ],
+)
+def test_a_refusal_names_the_word_without_a_place(reader, words, named):
+    with pytest.raises(OrderRefused, match=named):
+        reader.read(words, TARGETS)
+
+
+@pytest.mark.parametrize(
+    ("words", "target", "which"),
+    [
+        ("follow the person in the red shirt", "person_in_the_red_shirt", None),
+        ("circle the blue car", "blue_car", None),
+        ("follow the person on the left", "person", "left"),
+        ("follow the nearest one", None, "nearest"),
+        ("follow me", None, "operator"),
+        ("follow person two", "person_2", None),
+    ],
+)
+def test_a_description_is_left_for_the_flight_to_place(reader, words, target, which):
+    order = reader.understand(words, ["tower"], None)
+    assert (order.target, order.which, order.side) == (target, which, None)
+
+
+def test_an_exact_name_is_taken_among_like_ones(reader):
+    names = ["car", "cart", "car park", "Ann", "Anna", "land rover", "stop sign", "killer whale"]
+    assert [reader.read(f"go to the {name}", names).target for name in names] == names
+
+
+@pytest.mark.parametrize(
+    ("mention", "fitting"),
+    [
+        ("bus", []),
+        ("cat", []),
+        ("motorbike", []),
+        ("blue van", []),
+        ("van", ["red van"]),
+        ("red 1", ["red van"]),
+        ("bike", ["cyclist"]),
+        ("cylcist", ["cyclist"]),
+        ("vehicle", ["red van", "car"]),
+    ],
+)
+def test_every_word_of_a_mention_must_fit(reader, mention, fitting):
+    names = ["red van", "car", "cyclist", "bus stop"]
+    assert reader.model.names.fitting(mention.split(), names) == fitting
+
+
 def test_stop_words_and_what_is_no_text_never_reach_the_model(reader, monkeypatch):
-    monkeypatch.setattr(reader, "engine", None)
+    monkeypatch.setattr(reader, "model", None)
     assert reader.read("Halt!", TARGETS).verb == "stop"
-    for words in ("", "  ", "go " * 10**6, "\x00\xff\x01", "李" * 400):
+    for words in ("", "  ", "go " * 10**6, "\x00\xff\x01"):
         with pytest.raises(OrderRefused):
             reader.read(words, TARGETS)
 
 
 def test_the_longest_order_and_names_fit(reader):
     names = [f"{'李' * 60} {number}" for number in range(16)]
-    with pytest.raises(OrderRefused):
-        reader.read("x y " * 100, names)
+    for words in ("x y " * 120, "李" * 400):
+        with pytest.raises(OrderRefused, match="too long"):
+            reader.read(words, names)
 
 
 def test_other_targets_and_their_order_do_not_change_a_reading(reader):
@@ -92,24 +169,23 @@ def test_other_targets_and_their_order_do_not_change_a_reading(reader):
         }
 
 
-def test_whatever_the_scores_the_line_holds_only_what_its_verbs_take(reader):
-    rng = np.random.default_rng(0)
-    prompt = reader.prompter.write(split("3 m then 40 degrees or 7"), TARGETS, None)
-    for _ in range(300):
-        verbs = list(rng.choice(choices.STEP_VERBS[:-1], 2))
-        out = rng.normal(0, 3, (len(prompt.tokens) + 2, choices.COLUMNS)).astype(np.float32)
-        try:
-            order = parse_meaning(write(prompt, out, verbs, "end", TARGETS).line, TARGETS)
-        except OrderRefused as refusal:
-            assert not str(refusal).startswith(("Unknown", "No target", "An order to", "Cannot"))
-        else:
-            assert [step.verb for step in order.steps] == verbs
+def test_whatever_the_scores_it_makes_an_order_or_a_refusal(reader):
+    rng, made = np.random.default_rng(0), 0
+    words = split("truck -3 m then 40 degrees red or 7")
+    for standing in (None, parse_meaning(ORBITING, TARGETS), parse_meaning("land", TARGETS)) * 500:
+        some = [words[index] for index in rng.permutation(len(words))[:3]]
+        prompt = reader.model.prompter.write(some, TARGETS, "none")
+        out = rng.normal(0, 2, (3, COLUMNS)).astype(np.float32) + first_bias()
+        with suppress(OrderRefused):
+            steps = Marks(prompt, out).steps(Picker([]))
+            made += bool(Context(reader.model.names, TARGETS, standing).order(steps).readback)
+    assert made > 5
 
 
-def test_a_length_that_is_left_out_is_noticed(reader):
-    prompt = reader.prompter.write(split("look at it from 3 m"), TARGETS, None)
-    out = np.zeros((len(prompt.tokens) + 1, choices.COLUMNS), np.float32)
-    assert write(prompt, out, ["face"], "end", TARGETS).unused == "3 m"
+def test_readings_come_with_their_chances_and_none_twice():
+    first, second = np.array([0.7, 0.3]), np.array([0.1, 0.9])
+    found = dict(likeliest(lambda pick: (pick(first), pick(second))))
+    assert found == pytest.approx({(0, 1): 0.63, (1, 1): 0.27, (0, 0): 0.07, (1, 0): 0.03})
 
 
 def test_threads_can_share_it(reader):
@@ -117,12 +193,12 @@ def test_threads_can_share_it(reader):
         assert all(order == meant for order, meant in pool.map(lambda c: read(reader, *c), ORDERS))
 
 
-def test_without_a_compiler_it_reads_alike_on_onnx(reader, monkeypatch, tmp_path):
+def test_a_reader_of_format_1_reads_on_onnx_without_a_compiler(monkeypatch, tmp_path):
     monkeypatch.setenv("CC", "false")
     monkeypatch.setenv("NARCP_CACHE", str(tmp_path))
-    other = Reader(reader.bundle, folder=reader.folder)
-    assert (reader.engine.name, other.engine.name) == ("int8", "onnx")
-    assert all(order == meant for order, meant in (read(other, *case) for case in ORDERS))
+    old = Reader(open_reader(RELEASED / "3e4277f/exported"))
+    assert old.model.engine_name == "onnx"
+    assert old.read("sube cinco metros", []).readback == "Moving 5 m up."
 
 
 def test_it_reads_on_a_cache_that_cannot_be_written_and_onnx_runtime_leaves_nothing(tmp_path):
@@ -143,8 +219,12 @@ def test_it_reads_on_a_cache_that_cannot_be_written_and_onnx_runtime_leaves_noth
     assert list(home.rglob("*")) == []
 
 
-def test_the_shipped_reader_keeps_the_digest_that_its_exports_are_tied_to():
-    assert open_reader(SHIPPED).digest.startswith("50124680ae66")
+def test_a_stored_export_of_format_2_reads_with_no_base_model(monkeypatch, tmp_path):
+    monkeypatch.setenv("NARCP_CACHE", str(tmp_path))
+    stored = Reader(open_reader(RELEASED / "reader_format_2"))
+    assert stored.read("sube cinco metros", []).readback == "Moving 5 m up."
+    assert stored.read("aterriza", []).verb == "land"
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_damaged_reader_is_refused(reader, tmp_path):
@@ -154,19 +234,21 @@ def test_a_damaged_reader_is_refused(reader, tmp_path):
     (folder / MANIFEST).write_text(json.dumps(manifest))
     with pytest.raises(NarcpError, match="fails its probes"):
         Reader(open_reader(folder), "int8")
-    (folder / MANIFEST).write_text(json.dumps({**manifest, "format_version": 2}))
+    (folder / MANIFEST).write_text(json.dumps({**manifest, "format_version": 3}))
     with pytest.raises(NarcpError, match="upgrade"):
         open_reader(folder)
     (folder / MANIFEST).write_text(json.dumps(manifest))
-    (folder / ADAPTER).write_bytes(b"")
-    with pytest.raises(NarcpError, match="missing or damaged"):
-        open_reader(folder)
+    for name in (ADAPTER, LEXICON):
+        (folder / name).write_bytes(b"")
+        with pytest.raises(NarcpError, match=f"{name}.*missing or damaged"):
+            open_reader(folder)
 
 
 def test_an_export_reads_without_torch_or_the_base_model(narcp, tmp_path, monkeypatch):
     out = narcp("export", "--out", tmp_path / "compiled")["out"]
     monkeypatch.setenv("NARCP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NARCP_BASE_MODEL", str(tmp_path))  # which holds no model
+    monkeypatch.setenv("NARCP_READER_BASE", str(tmp_path))
     program = (
         "import sys; sys.modules['torch'] = None; from narcp_ros import load_pilot; "
         f"print(load_pilot({out!r}).order('follow the truck at 7 m', {TARGETS}).readback)"

@@ -1,35 +1,35 @@
 import math
+from pathlib import Path
 from random import Random
 
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import AutoModel
 
 from narcp_ros.orders.bundle import open_reader
-from narcp_ros.orders.choices import ROLES
+from narcp_ros.orders.marking import columns
 from narcp_ros.orders.words import split
-from narcp_ros.policy.network import load_base
 from narcp_ros.support.errors import NarcpError
-from narcp_training.reader import likeness, phrasebook, trainer
+from narcp_training.reader import phrasebook, trainer
+from narcp_training.reader.batches import inputs_of
 from narcp_training.reader.calibration import fit_logistic
 from narcp_training.reader.cli import main
 from narcp_training.reader.config import load_config
-from narcp_training.reader.examples import Example
+from narcp_training.reader.examples import Example, Part
 from narcp_training.reader.labels import label
 from narcp_training.reader.muon import Muon
 
-SMALL = {"base": {"layers": 2}, "causal_layers": 1, "rank": 2, "rows": 1, "updates": 4}
-SMALL |= {"checkpoint_updates": 2, "precision": "fp32", "threads": 1}
+LISTS_AND_LAND = ("joins", "clauses", "mentions", "words", "land")
+SMALL = {"base": {"layers": 2}, "frozen_layers": 1, "rank": 2, "rows": 1, "updates": 2}
+SMALL |= {"second_updates": 2, "checkpoint_updates": 2, "threads": 1}
 
 
 @pytest.fixture
 def few_phrases(monkeypatch):
     shipped = phrasebook.phrase_files
-    kept = [path for path in shipped([]) if path.stem in ("joins", "clauses", "land")]
-    monkeypatch.setattr(
-        phrasebook, "phrase_files", lambda more: kept + shipped(more)[-1:] * len(more)
-    )
-    monkeypatch.setattr(likeness, "UPDATES", 2)
+    kept = [path for path in shipped([]) if path.stem in LISTS_AND_LAND]
+    monkeypatch.setattr(phrasebook, "phrase_files", lambda more: [*kept, *map(Path, more)])
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(few_phrases, narcp, tmp_path):
@@ -47,25 +47,24 @@ def test_a_stopped_run_resumes_to_the_same_weights(few_phrases, narcp, tmp_path)
     assert "--resume" in narcp("--out", tmp_path / "run", program=main, fails=True)
     again = ("--out", tmp_path / "run", "--resume")
     assert "rank" in narcp(*again, "--set", "rank=4", program=main, fails=True)
-    result = narcp(*again, program=main)  # its int8 engine must pass the probes of this network
+    result = narcp(*again, program=main)  # its ONNX graphs must pass the probes of this network
     assert (result["updates"], result["tuning"]["orders"]) == (4, 2)
     assert open_reader(tmp_path / "run").manifest.spellings == mine["spellings"]
 
     whole = trainer.train(config, tmp_path / "whole", False, lambda record: None).network
     resumed = load_file(tmp_path / "run" / trainer.CHECKPOINT)
-    assert whole.marks.any()
+    assert whole.learned["marks"].any()
     assert all(torch.equal(weight, resumed[name]) for name, weight in whole.state_dict().items())
 
 
 def test_the_untrained_network_is_the_librarys_model(few_phrases):
-    config = load_config("reader", [SMALL])
-    network, (model, tokenizer) = trainer.Trainer(config).network, load_base(config.base)
-    tokens = torch.tensor([tokenizer.encode(f"{trainer.OPENING} go up and land")])
-    own = tokens[:, network.keys.shape[2] :]
-    causal = torch.ones(2, 1, 4, 4, dtype=torch.bool).tril()
-    hidden = network.hidden(own, torch.zeros_like(own), torch.arange(4)[None], causal)
-    expected = model.model(tokens).last_hidden_state[0, -4:]
-    assert torch.allclose(hidden * model.model.norm.weight, expected, atol=1e-3)
+    """Each of two examples in one row is read as if it were alone."""
+    made = trainer.Trainer(load_config("reader", [SMALL]))
+    model = AutoModel.from_pretrained(made.base, num_hidden_layers=2)
+    prompts = [made.prompter.write(split(text), [], "none") for text in ("go up", "land by it")]
+    hidden = made.network.hidden(*inputs_of([prompts], 12)[:-1])
+    expected = [model(torch.tensor([p.tokens])).last_hidden_state[0] for p in prompts]
+    assert torch.allclose(hidden[:9], torch.cat(expected), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +75,8 @@ def test_the_untrained_network_is_the_librarys_model(few_phrases):
         ("rise", "no meaning"),
         ("wave\twave", "no verb"),
         ("tail the bus\tfollow target=bus", "must be"),
+        ("rise {@nothing}\tmove direction=up", "list"),
+        ("before you land go up\tmove direction=up ; land", "need a"),
     ],
 )
 def test_a_faulty_phrase_is_named_before_training(few_phrases, tmp_path, line, problem):
@@ -126,9 +127,17 @@ def test_the_shipped_reader_is_of_the_committed_config_and_text():
     assert record["text_sha256"] == phrasebook.digest(phrasebook.all_files((), ()))
 
 
-def test_a_corrected_number_is_the_one_that_gets_the_role():
-    example = Example("go up 3 m, no, 10 feet", [], None, "move direction=up distance=3.048")
-    assert label(example, split(example.words)).roles == {6: 1 + ROLES.index(("distance", ""))}
+def test_a_corrected_number_is_the_one_that_gets_the_role(few_phrases):
+    words = split("go up 3 m, no, 10 feet")
+    part = Part("", {"verb": "move", "distance": "3.048"}, words=words, roles=[0] * len(words))
+    prompter = trainer.Trainer(load_config("reader", [SMALL])).prompter
+    distance = columns.FIRST_NUMBER + columns.NUMBER_ROLES.index(("distance", ""))
+    assert label(Example([part], [], "none"), prompter, ()).roles == [0] * 6 + [distance]
+
+
+def test_steps_are_found_at_their_joins(tmp_path):
+    (tmp_path / "mine.tsv").write_text("sube {D}, y baja\tmove direction=up distance={D} ; land\n")
+    assert phrasebook.read_phrases([tmp_path / "mine.tsv"]).orders[0].words == "sube {D} ^ , y baja"
 
 
 def test_calibration_finds_a_known_curve():

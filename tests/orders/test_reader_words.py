@@ -42,7 +42,20 @@ from narcp_ros.orders.words import measured, split
         ("a quarter turn", "turns", 90),
         ("three quarters of a turn", "turns", 270),
         ("one and a half turns", "turns", 540),
-        ("ten seconds", "other", 10),
+        ("ten seconds", "time", 10),
+        ("half a minute", "time", 30),
+        ("for a minute", "time", 60),
+        ("1 minute 30 seconds", "time", 90),
+        ("5 feet 6 inches", "length", 1.6764),
+        ("go down 6 in", "length", 0.1524),
+        ('down 6"', "length", 0.1524),
+        ("point oh five metres", "length", 0.05),
+        ("forward minus 5 metres", "length", -5),
+        ("negative two point five m", "length", -2.5),
+        ("\u20135 m", "length", -5),
+        ("0.3. Meters down", "length", 0.3),
+        ("heading 2-7-0", "bare", 270),
+        ("stay 5 in front", "bare", 5),
         ("make it eight", "bare", 8),
     ],
 )
@@ -66,7 +79,7 @@ def test_neighbouring_numbers_stay_apart(text, values):
 
 
 def test_a_garbled_number_is_not_taken_for_none():
-    for text in ("umpteen metres", "1.2.3 m"):
+    for text in ("umpteen metres", "1.2.3 m", "the tree meters above", "oak tree meters up"):
         assert [math.isnan(word.value) for word in split(text) if word.kind] == [True]
 
 

@@ -14,8 +14,6 @@ from tokenizers.models import BPE
 from narcp_ros import State, load_pilot
 from narcp_ros.inference.base_model import Base
 from narcp_ros.inference.errors import Unavailable
-from narcp_ros.orders.bundle import open_reader
-from narcp_ros.orders.compiled import compiled_reader
 from narcp_ros.policy.bundle import open_bundle
 from narcp_ros.policy.card import model_card
 from narcp_ros.policy.engines import contest, selection
@@ -175,15 +173,15 @@ def test_a_failed_compiler_is_reported_and_not_remembered(cached, tiny_bundle, m
 
 
 def test_a_working_int8_never_loads_onnx_runtime(tmp_path, monkeypatch):
-    """At a first start too, and for the reader."""
+    """At a first start too, and for a typed order."""
     out, bundle = tmp_path / "cache", open_bundle("wingman")
-    compiled = compiled_policy(bundle).folder, compiled_reader(open_reader())
+    compiled = [compiled_policy(bundle).folder]
     for folder in compiled:  # all but what was measured
         (out / folder.parent.name).mkdir(parents=True)
         (out / folder.parent.name / folder.name).symlink_to(folder)
     program = (
         "import sys; from narcp_ros import load_pilot; pilot = load_pilot('wingman'); "
-        "pilot.order('follow the van at 7 m', ['van']); "
+        "pilot.order('follow target=van distance=7', ['van']); "
         "print(pilot.engine, 'onnxruntime' in sys.modules)"
     )
     monkeypatch.setenv("NARCP_CACHE", str(out))
@@ -301,7 +299,7 @@ def test_bench_times_every_way(narcp):
     assert result["agreements"]["onnx"] > 0.99 and result["agreements"]["openvino"] >= 0.7
     assert all(share > 0.3 for name, share in result["agreements"].items() if name != "generate")
     assert result["agreement_states"] >= 500 and result["agreement"] >= 0.97
-    assert {"tuned", "onnx", "generate"} <= set(result["reading"]["latency_ms"])
+    assert result["reading"]["latency_ms"]["tuned"]["p50"] > 0
     terms = result["limit"]
     assert result["limit_ms"] == max(terms["compute_ms"], terms["memory_ms"]) > 0
     assert "no model to time" in narcp("bench", "--policy", "hold", fails=True)

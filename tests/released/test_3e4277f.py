@@ -19,7 +19,6 @@ from ros_support import wait_for
 from narcp_ros import load_pilot
 from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_training.cli import main as train
-from narcp_training.reader import likeness, phrasebook
 from narcp_training.reader.cli import main as train_reader
 
 ROOT = Path(__file__).parents[2]
@@ -132,14 +131,11 @@ def test_an_unfinished_run_is_resumed_with_every_value_of_its_config(samples, na
     assert_holds(now, then)
 
 
-def test_a_readers_run_is_resumed(samples, narcp, monkeypatch):
-    """A run holds only while the shipped phrases stay the same, so they are said to be."""
-    record = json.loads(Path("runs/reader/reader/reader.json").read_text())["training"]
-    monkeypatch.setattr(phrasebook, "digest", lambda files: record["text_sha256"])
-    monkeypatch.setattr(likeness, "UPDATES", 2)
-    result = narcp("--out", "runs/reader", "--resume", program=train_reader)
-    assert (result["updates"], result["examples"]) == (record["updates"], record["examples"])
-    assert program.readings("runs/reader")[:4] == ANSWERS["readings"][:4]
+def test_a_readers_run_is_not_trained_further_and_keeps_its_reader(samples, narcp):
+    """A run only ever held while the shipped phrases stayed the same."""
+    again = ("--out", "runs/reader", "--resume")
+    assert "format 1, which still reads" in narcp(*again, program=train_reader, fails=True)
+    assert program.readings("runs/reader") == ANSWERS["readings"]
 
 
 def test_a_recording_with_orders_is_inspected_replayed_and_reported(samples, narcp):

@@ -68,9 +68,9 @@ def test_a_target_that_reports_late_is_estimated_and_scored_where_it_truly_is(sc
     assert flown.range_m("rider")[-1] == pytest.approx(np.hypot(15, 10), abs=2)
 
 
-def test_every_order_of_the_tour_is_obeyed():
+def test_the_tour_is_obeyed_but_for_its_question_and_its_refusal():
     legs = fly_scene("tour", load_pilot("classical")).legs
-    assert [leg.summary()["obeyed"] for leg in legs] == [True] * 5
+    assert [leg.summary()["obeyed"] for leg in legs] == [True, True, False, True, False, True, True]
     assert rates_of(legs)["precise"] > 80
 
 

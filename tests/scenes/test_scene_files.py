@@ -32,7 +32,7 @@ def test_the_tour_is_an_episode_of_the_benchmarks_circle():
     world = after(tour, 50.0)
     np.testing.assert_allclose(world.target.to_array()[:, :6], then.to_array()[:, :6], atol=1e-4)
     np.testing.assert_allclose(world.own.to_array(), episode.own.to_array(), atol=1e-6)
-    assert (len(tour.targets), len(tour.orders), tour.duration_s()) == (3, 5, 62)
+    assert (len(tour.targets), len(tour.orders), tour.duration_s()) == (3, 7, 62)
 
 
 def test_every_target_moves_and_files_are_found_beside_the_scene(tmp_path):

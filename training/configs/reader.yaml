@@ -1,8 +1,22 @@
 # The shipped reader of orders: narcp-train-reader --out runs/reader
-base: {name: HuggingFaceTB/SmolLM2-135M, layers: 16}
-causal_layers: 7
-rank: 16
-updates: 2400
-decay_updates: 1600
-learning_rate: 0.003
+base:  # a BERT encoder, and how many of its first layers
+  name: sentence-transformers/all-MiniLM-L12-v2@a50ef00143b4d5391434df20ae11632588ac25be
+  layers: 8
+frozen_layers: 2  # the first ones get no LoRA
+rank: 24
+updates: 4400
+decay_updates: 3000  # the last ones, in which the rate falls to zero
+second_updates: 0  # a second round, at half the rate, which adds phrases/second_round
+learning_rate: 0.001  # of the LoRA, with Muon; four times as much learns far less
 seed: 0
+rows: 6  # an update packs this many rows of row_tokens: about 29 examples
+row_tokens: 64
+threads: 2
+checkpoint_updates: 50
+phrases: []  # your own files, used beside the shipped ones
+names: []
+spellings: {}  # another language's numbers and units, such as {cinco: five, metros: m}
+tuning: null  # the set of orders on which confidence is fitted; null is the shipped one
+threshold: 0.7  # the least confidence that is flown
+nearer_threshold: 0.8  # the same, for an order that could go lower or nearer
+harm_limit: 0.1  # the most chance of harm that is flown

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     result = bench(pilot, subtask, args.decisions, threads, not args.no_peers, args.avx2)
     text = _describe(result)
     if not (args.no_reader or args.avx2) and pilot.task.name in BUILT_IN:
-        result["reading"] = reading.bench_reading(args.policy, min(args.decisions, ORDERS), threads)
+        result["reading"] = reading.bench_reading(args.policy, min(args.decisions, ORDERS))
         text += "\n\n" + reading.describe(result["reading"])
     emit(args, result, text)
 

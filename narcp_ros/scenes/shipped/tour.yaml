@@ -1,5 +1,7 @@
-# Three named targets by a tower and a chimney, and a few orders in words. `narcp fly --tour` flies this.
+# Three named targets by a tower and a chimney, and orders in words, with a question and a
+# refusal among them. `narcp fly --tour` flies this.
 format_version: 2
+seconds: 62
 drone: {position: [0, 0, 30], heading_deg: 36.227}
 sensors: [lidar]
 trees:
@@ -18,6 +20,8 @@ targets:
 orders:
   0: follow the red drone on its right, 4 m out
   11: now circle the balloon
-  27: make it 3 m
-  36: hover 3 m above the blue one
-  47: fly forward 5 m, then turn around
+  22: how far is it?
+  25: make it 3 m
+  31: circle it with your lights on
+  34: go to the blue one
+  44: in 3 seconds, pull back and up from it

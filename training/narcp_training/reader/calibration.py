@@ -2,37 +2,31 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from narcp_ros.evaluation.order_sets import Case, read_cases
-from narcp_ros.orders.meaning import parse_meaning
-from narcp_ros.orders.order import Order, OrderRefused
+from narcp_ros.orders.interpretation import as_flown
+from narcp_ros.orders.order import Choose, Order, OrderRefused
 from narcp_ros.orders.reader import Reader, log_odds
 
 TUNING = Path(__file__).with_name("tuning.tsv")
-Read = Callable[[str, Sequence[str], Order | None], Order]
+Read = Callable[[str, Sequence[str], Order | None, Choose], Order]
 
 
-def same_flight(read: Order, meant: Order | None) -> bool:
-    """Follow and approach differ only in their default distance."""
-
-    def plain(order: Order) -> list[Order]:
-        steps = order.filled().steps
-        return [replace(step, verb="follow") if step.verb == "approach" else step for step in steps]
-
-    return meant is not None and plain(read) == plain(meant)
+def is_right(read: Order, case: Case) -> bool:
+    return any(meant and as_flown(read) == as_flown(meant) for meant in (case.meaning, *case.also))
 
 
 def outcome(read: Read, case: Case) -> str:
     try:
-        order = read(case.words, case.targets, case.standing)
+        order = read(case.words, case.targets, case.standing and case.standing.flown, case.choose)
     except OrderRefused:
-        return "refused" if case.meaning else "obeyed"
-    return "obeyed" if same_flight(order, case.meaning) else "wrong"
+        return "obeyed" if None in (case.meaning, *case.also) else "refused"
+    return "obeyed" if is_right(order, case) else "wrong"
 
 
 def score(read: Read, cases: Sequence[Case]) -> dict[str, float]:
@@ -58,14 +52,13 @@ def calibrate(reader: Reader, tuning: str | None) -> dict[str, Any]:
     """Sets the reader's calibration from the readings that could be flown, and scores it."""
     cases, odds, right = read_cases(tuning or TUNING), [], []
     for case in cases:
-        try:
-            reading = reader.reading(case.words, case.targets, case.standing)
-            order = parse_meaning(reading.line, case.targets, case.standing)
-        except OrderRefused:
-            continue
-        if not reading.unused and reading.harm <= reader.calibration.harm_limit:
-            odds.append(log_odds(reading.chance))
-            right.append(same_flight(order, case.meaning))
+        standing = case.standing and case.standing.flown
+        with suppress(OrderRefused):
+            reading = reader.model.interpret(case.words, case.targets, standing)
+            if isinstance(reading.outcome, Order) and reading.outcome.verb != "stop":
+                order = reading.outcome.addressed(case.targets, standing, case.choose)
+                odds.append(log_odds(reading.chance))
+                right.append(is_right(order, case))
     slope, offset = (round(value, 4) for value in fit_logistic(odds, right))
     reader.calibration = reader.calibration.model_copy(update={"slope": slope, "offset": offset})
     return score(reader.read, cases)

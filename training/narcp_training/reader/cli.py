@@ -42,7 +42,7 @@ def _run(argv: Sequence[str] | None) -> None:
         read_cases(config.tuning)  # so that a fault in it shows now, not after the run
 
     def report(record: dict[str, Any]) -> None:
-        done = f"{record['updates']}/{config.updates} updates, {record['examples']} examples"
+        done = f"{record['updates']}/{config.all_updates} updates, {record['examples']} examples"
         print(f"{done}, loss {record['loss']:.3f}", file=sys.stderr, flush=True)
 
     trainer = require("narcp_training.reader.trainer", "train").train(

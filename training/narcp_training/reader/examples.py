@@ -1,171 +1,264 @@
 """Makes examples from the phrasebook: fills slots, adds clauses, joins steps, makes slips."""
 
-import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from random import Random
 
 from narcp_ros.orders.fields import HOLDING_VERBS
-from narcp_ros.orders.prompt import MAX_STEPS
-from narcp_ros.orders.words import split
+from narcp_ros.orders.marking.columns import EARLIER, NEXT, PLAIN, TARGET, UNPLACED, WATCHED, WHERE
+from narcp_ros.orders.marking.prompt import PAUSES, STANDING
+from narcp_ros.orders.words import Word, split
 from narcp_ros.support.errors import NarcpError
 from narcp_training.reader import slots
-from narcp_training.reader.phrasebook import Phrase, Phrasebook, choose_alternatives
+from narcp_training.reader.phrasebook import Name, Phrase, Phrasebook
 from narcp_training.reader.scenes import Scenes, Thing
 
-# Under a standing order these words make a change, so their other phrases are drawn without one.
-_COMPARING = re.compile(r"higher|lower|closer|nearer|f[au]rther|back (off|away)|room|space")
-_PLAIN = re.compile(r"[a-zA-Z{][^.?!:;(\"=]*\.?")  # one sentence that can take a clause
+NO_CLAUSE = 90  # the weight of adding none, beside the weights of a verb's clauses
+_ONE_SENTENCE = re.compile(r"[^.?!:;(\"=^]*\.?")
+_ADDED = re.compile(r"<(\w+)=([^>]*)>")
+# Words that no text holds carry the roles through the splitter.
+_OPENERS = {"qqtarget": TARGET, "qqwhere": WHERE, "qqwatched": WATCHED, "qqunplaced": UNPLACED}
+_CLOSER = "qqend"
+
+
+@dataclass
+class Part:
+    """The words of one step, and what they mean."""
+
+    text: str
+    meaning: dict[str, str]  # with the verb, or a reason to refuse, under "verb"
+    start: int = NEXT
+    words: list[Word] = field(default_factory=list)
+    roles: list[int] = field(default_factory=list)  # but for those of numbers
 
 
 @dataclass
 class Example:
-    words: str
+    parts: list[Part]
     targets: list[str]
-    standing: str | None
-    meaning: str  # a target is the indices of those that its mention fits, as in target=#0#2
-    step_of_word: list[int] = field(default_factory=list)  # known only where code joined the steps
+    standing: str
+    phrases: list[int] = field(default_factory=list)  # those it was made of, in the book
 
 
 class Examples:
     def __init__(self, book: Phrasebook, scenes: Scenes, spellings: Mapping[str, str]) -> None:
         self.book, self.scenes, self.spellings = book, scenes, spellings
-        self._weights = list(accumulate(phrase.weight for phrase in book.orders))
-        self._steps = [
-            phrase
-            for phrase in book.orders
-            if not (";" in phrase.meaning or phrase.standing or "{T2}" in phrase.words)
-            and not phrase.meaning.startswith(("change", "stop", "refuse no_order"))
-            and (phrase.weight > 1 or (len(phrase.words) < 48 and "," not in phrase.words))
-            and (phrase.weight > 1 or _PLAIN.fullmatch(phrase.words))
-        ]
-        self._step_weights = list(accumulate(map(_weight_as_step, self._steps)))
+        self._clause_weights = {
+            verb: list(accumulate([NO_CLAUSE, *(clause.weight for clause in clauses)]))
+            for verb, clauses in book.clauses.items()
+        }
+        self._as_step = [_weight_as_step(phrase) for phrase in book.orders]
+        self.favour([1.0] * len(book.orders))
+
+    def favour(self, factors: Sequence[float]) -> None:
+        """Draw each phrase this many times as often as its weight says."""
+        pairs = zip(self.book.orders, factors, strict=True)
+        self._weights = list(accumulate(phrase.weight * factor for phrase, factor in pairs))
+        self._step_weights = list(accumulate(self._as_step))
 
     def draw(self, rng: Random) -> Example:
-        if (kind := rng.random()) > 0.14:
-            return self.of([rng.choices(self.book.orders, cum_weights=self._weights)[0]], rng)
-        count = 2 if kind < 0.012 else rng.choice([2] * 10 + [3] * 5 + [4, 4, 5, MAX_STEPS])
-        phrases: list[Phrase] = []
-        while len(phrases) < count:
-            phrase = rng.choices(self._steps, cum_weights=self._step_weights)[0]
-            endless = phrase.meaning.startswith(("follow", "orbit", "land"))
-            if len(phrases) == count - 1 or not endless or rng.random() < 0.15:
-                phrases.append(phrase)
-        return self.of(phrases, rng, corrected=kind < 0.012)
+        kind, indices = rng.random(), range(len(self._weights))
+        if kind > 0.17 or not self._step_weights[-1]:
+            chosen = rng.choices(indices, cum_weights=self._weights)
+        else:
+            count = 2 if kind < 0.03 else rng.choice([2] * 14 + [3] * 5 + [4, 5])
+            chosen = rng.choices(indices, cum_weights=self._step_weights, k=count)
+        join = "instead" if kind < 0.015 else "earlier" if kind < 0.03 else "between"
+        example = self.of([self.book.orders[index] for index in chosen], rng, join)
+        example.phrases = chosen
+        return example
 
-    def of(self, phrases: list[Phrase], rng: Random, corrected: bool = False) -> Example:
-        """The phrases as steps in turn, or with `corrected`, the last in place of the others."""
-        needed = 2 if any("{T2}" in p.words for p in phrases) else 1
-        named = any("{T" in p.words or "{U" in p.words for p in phrases)
-        # Names cost tokens, and teach little where the words mention none.
-        count = rng.choice([1, 2, 2, 2, 3, 3] if named else [0, 0, 1, 1, 2])
-        things = self.scenes.draw(max(count, needed * named), rng)
-        taken: set[float] = set()
-        parts = [self._filled(self._with_clauses(p, rng), things, taken, rng) for p in phrases]
-        texts, meanings = [text for text, _ in parts], [meaning for _, meaning in parts]
-        for index in range(1, len(texts)):
-            texts[index] = (
-                f"{self._join('instead' if corrected else 'between', rng)} {texts[index]}"
+    def of(self, phrases: Sequence[Phrase], rng: Random, join: str = "between") -> Example:
+        things, taken = self.scenes.draw(rng), set[float]()
+        parts: list[Part] = []
+        for phrase in phrases:
+            new = self._parts(phrase, len(phrases) > 1, rng)
+            if parts and join == "instead":  # the words of the step that is taken back do nothing
+                gone = parts.pop().text
+                gone = re.sub(r"qq[a-z]+", "", gone)
+                new[0].text = f"{gone} {self._listed(join, rng)} {new[0].text}"
+            elif parts:
+                opening, _, between = self._listed(join, rng).rpartition("...")
+                if opening and len(parts) > 1:
+                    opening, between = "", "then"
+                parts[0].text = f"{opening} {parts[0].text}"
+                new[0].text = f"{between} {new[0].text}"
+                new[0].start = EARLIER if join == "earlier" else NEXT
+            self._fill(new, things, taken, rng)
+            parts += new
+            things = things if rng.random() < 0.3 else [*things[1:], things[0]]
+        if rng.random() < 0.22:
+            parts[0].text = f"{self._filler('before', things, rng)} {parts[0].text}"
+        if rng.random() < 0.12:
+            parts[-1].text += f"{rng.choice(['', ','])} {self._filler('after', things, rng)}"
+        self._split(parts, rng)
+        names = [thing.name for thing in things]
+        if rng.random() < 0.04:  # a target whose name is a word of the order
+            words = [word.text for part in parts for word in part.words if len(word.text) > 3]
+            names.append(rng.choice(words or ["stop"]) + rng.choice(["", " sign"]))
+        standing = phrases[0].standing or (*STANDING, "none", "none", "follow", "follow", "orbit")
+        return Example(parts, names, rng.choice(standing))
+
+    def _listed(self, name: str, rng: Random) -> str:
+        return self.book.worded(f"{{@{name}}}", rng)
+
+    def _filler(self, name: str, things: list[Thing], rng: Random) -> str:
+        part = Part(self._listed(name, rng), {})
+        self._fill([part], things, set(), rng)
+        return part.text
+
+    def _parts(self, phrase: Phrase, is_one_of_several: bool, rng: Random) -> list[Part]:
+        _, *pieces = re.split(r"(\^+)", f"^{self.book.worded(phrase.words, rng)}")
+        meanings = phrase.meaning.split(";")
+        if len(pieces) != 2 * len(meanings):
+            raise NarcpError("its words need a ^ where each later step begins")
+        parts = []
+        for mark, text, line in zip(pieces[::2], pieces[1::2], meanings, strict=True):
+            verb, *pairs = line.split() or [""]
+            if verb == "refuse":
+                verb, pairs = (pairs or ["unsupported"])[0], []
+            meaning = {"verb": verb, **dict(pair.partition("=")[::2] for pair in pairs)}
+            part = Part(_ADDED.sub("", text), meaning | dict(_ADDED.findall(text)))
+            part.start = NEXT if mark == "^" else EARLIER
+            if len(meanings) == 1 and _ONE_SENTENCE.fullmatch(part.text):
+                part.text = part.text.rstrip(".")
+                if not is_one_of_several or rng.random() < 0.6:
+                    self._add_clauses(part, rng)
+            parts.append(part)
+        return parts
+
+    def _add_clauses(self, part: Part, rng: Random) -> None:
+        verb, meaning = part.meaning["verb"], part.meaning
+        options = [None, *self.book.clauses.get(verb, ())]
+        while len(options) > 1 and "forbidden" not in meaning:
+            if not (clause := rng.choices(options, cum_weights=self._clause_weights[verb])[0]):
+                return
+            said = self.book.worded(clause.words, rng)
+            adds = dict(p.partition("=")[::2] for p in clause.meaning.split())
+            adds |= dict(_ADDED.findall(said))
+            said = _ADDED.sub("", said)
+            placing = {"distance", "side", "height"} & adds.keys()
+            if (
+                adds.keys() & meaning.keys()
+                or (set(slots.SLOT.findall(said)) & set(slots.SLOT.findall(part.text))) - {"X"}
+                or (placing and meaning.get("distance") in ("0", "less"))
+                or (placing and verb in ("land", "retreat") and "target" not in meaning)
+            ):
+                continue
+            first = said.endswith("...") or (
+                rng.random() < 0.1 and not said.startswith(("and", "but", "..."))
             )
-        if rng.random() < 0.16:
-            texts[0] = f"{self._join('before', rng)} {texts[0]}"
-        elif len(texts) > 1 and not corrected and rng.random() < 0.15:
-            texts[0] = f"first {texts[0]}"
-        if rng.random() < 0.1:
-            texts[-1] += f"{rng.choice(['', ','])} {self._join('after', rng)}"
-        if rng.random() < 0.25:  # as a speech recogniser writes
-            texts = [re.sub(r"[,?!:]|\.(?!\d)", "", text) for text in texts]
-        refusals = sorted(meaning for meaning in meanings if meaning.startswith("refuse"))
-        meaning = refusals[0] if refusals else meanings[-1] if corrected else " ; ".join(meanings)
-        steps = [i for i, text in enumerate(texts) for _ in split(f"{text} x", self.spellings)[1:]]
-        return Example(
-            " ".join(texts),
-            [thing.name for thing in things],
-            _standing(phrases[0], texts[0], rng),
-            meaning,
-            steps if meaning.count(";") == len(texts) - 1 else [],
-        )
+            said, comma = said.strip(". "), rng.choice(["", ","])
+            part.text = f"{said}{comma} {part.text}" if first else f"{part.text}{comma} {said}"
+            meaning |= adds
+            above = re.search(r"\{H\} (above|over)\b", said) and verb in HOLDING_VERBS[:2]
+            if above and not meaning.keys() & {"distance", "side"}:
+                meaning["distance"] = "0"
 
-    def _join(self, kind: str, rng: Random) -> str:
-        return choose_alternatives(rng.choice(self.book.joins[kind]), rng)
+    def _fill(self, parts: list[Part], things: list[Thing], taken: set[float], rng: Random) -> None:
+        filled: dict[str, tuple[str, str]] = {}
+        for part in parts:
+            aimed = part.meaning.get("target")
+            if aimed == "{T}" and "which" not in part.meaning and "{T2}" not in part.text:
+                self._vary_mention(part, len(parts) > 1, things, rng)
+            text = re.sub(r"\[(.*?)\]", rf" qqunplaced \1 {_CLOSER} ", part.text)
+            text = re.sub(r"~(.*?)~", rf" qqwhere \1 {_CLOSER} ", text)
+            named = re.findall(r"``([^`{]*)``", text)
+            things += [Thing(Name(name, (), 0, ())) for name in named]
+            text = re.sub(r"`+(.*?)`+", rf" qqtarget \1 {_CLOSER} ", text)
+            text = re.sub(r"\{X\}", lambda _: rng.choice(self.scenes.any_words), text)
+            for slot in dict.fromkeys(slots.SLOT.findall(f"{text} {part.meaning}")):
+                if slot not in filled:
+                    filled[slot] = self._slot(slot, things, taken, rng)
+                (said, meant), written = filled[slot], f"{{{slot}}}"
+                if slot[0] in "TUWK":
+                    if slot == "K" or written == aimed:
+                        said = f" qqtarget {said} {_CLOSER}"
+                    elif written == part.meaning.get("watched"):
+                        said = f" qqwatched {said} {_CLOSER}"
+                    article = rng.choice(["the"] * 16 + [""] * 4 + ["that", "my", "this", "our"])
+                    text = text.replace(f"the {written}", f"{article} {written}")
+                text = text.replace(written, said)
+                part.meaning = {k: v.replace(written, meant) for k, v in part.meaning.items()}
+            part.text = text
 
-    def _with_clauses(self, phrase: Phrase, rng: Random) -> Phrase:
-        words, meaning = choose_alternatives(phrase.words, rng), phrase.meaning
-        clauses = self.book.clauses.get(meaning.split()[0])
-        if clauses and ";" not in meaning and _PLAIN.fullmatch(words):
-            aimed = "target" in meaning or not meaning.startswith(("land", "retreat"))
-            chance = (0.55 if phrase.weight > 1 else 0.25) * (1 if len(clauses) > 3 else 0.2)
-            while aimed and rng.random() < chance:
-                clause = rng.choice(clauses)
-                used = {*re.findall(r"(\w+)=", meaning), *slots.SLOT.findall(words)}
-                wanted = {*re.findall(r"(\w+)=", clause.meaning), *slots.SLOT.findall(clause.words)}
-                if used & wanted or "distance=0" in meaning:
-                    chance *= 0.8
-                    continue
-                said = choose_alternatives(clause.words, rng)
-                first = rng.random() < 0.12 and not said.startswith(("and", "but"))
-                words = words.rstrip(".")
-                words = f"{said}, {words}" if first else f"{words}{rng.choice(['', ','])} {said}"
-                meaning = f"{meaning} {clause.meaning}".strip()
-        return replace(phrase, words=words, meaning=meaning)
+    def _vary_mention(self, part: Part, named: bool, things: list[Thing], rng: Random) -> None:
+        """Puts "me", "the nearest one" or the like in place of a plain mention."""
+        plain = list(re.finditer(r"\b(the|that) \{T\}(?!')", part.text))
+        if len(plain) != 1 or named:
+            return
+        verb = part.meaning["verb"]
+        sided = verb in ("follow", "pass", "land", "change", "orbit")
+        mention = self._listed("mention", rng)
+        if re.search(r"~(on|to) the \{?(lr2|left|right)", mention) and sided and "{K}" in mention:
+            # After a noun that fits one target, "on the left" would be a side.
+            things[0], things[1] = Thing(things[0].noun, "1"), Thing(things[0].noun, "2")
+        adds = dict(_ADDED.findall(mention))
+        if adds.get("which") == "it" and verb == "change":
+            return
+        if adds.get("which") == "it" and verb not in ("land", "ask"):
+            adds = {}
+        part.meaning |= adds
+        start, end = plain[0].span()
+        part.text = part.text[:start] + _ADDED.sub("", mention) + part.text[end:]
 
-    def _filled(
-        self, phrase: Phrase, things: list[Thing], taken: set[float], rng: Random
+    def _slot(
+        self, slot: str, things: list[Thing], taken: set[float], rng: Random
     ) -> tuple[str, str]:
-        words, meaning = phrase.words, phrase.meaning
-        if "target={T}" in meaning and "{T2}" not in words and rng.random() < 0.05:
-            pronoun = rng.choice(["it", "it", "him", "her", "them", "the target"])
-            unnamed = re.sub(r"the \{T\}(?!')", pronoun, words)
-            if "{T}" not in unnamed and not meaning.startswith(("change", "land")):
-                words, meaning = unnamed, meaning.replace(" target={T}", "")
-        order = rng.sample(range(len(things)), len(things))
-        for slot in dict.fromkeys(slots.SLOT.findall(words)):
-            if slot == "U":
-                said, meant = self.scenes.stranger(things, rng), "#"
-            elif slot == "T" and "target={T}" in meaning and rng.random() < 0.13:
-                said, fitting = self.scenes.unclear_mention(things, rng)
-                meant = "#" + "#".join(map(str, fitting))
-            elif slot in ("T", "T2"):
-                index = order[slot == "T2"]
-                said, meant = self.scenes.clear_mention(index, things, rng), f"#{index}"
-            else:
-                try:
-                    said, meant = slots.fill(slot, taken, rng)
-                except KeyError:
-                    raise NarcpError(
-                        f"{phrase.place}: {{{slot}}} is no slot; correct it."
-                    ) from None
-            if slot[0] in "TU":
-                article = rng.choice(["the "] * 14 + [""] * 4 + ["that ", "my ", "this ", "our "])
-                words = words.replace(f"the {{{slot}}}", f"{article}{{{slot}}}")
-                if rng.random() < 0.05:
-                    said += rng.choice(
-                        [" over there", " ahead", " there", " you see", " nearby"]
-                    ) * (f"{{{slot}}}'" not in words)
-            words, meaning = (
-                words.replace(f"{{{slot}}}", said),
-                meaning.replace(f"{{{slot}}}", meant),
-            )
-        words = words.rstrip(".")
-        return slots.with_slip(words, rng) if rng.random() < 0.13 else words, meaning
+        if slot in ("T", "T2", "W"):
+            return self.scenes.mention(things[slot == "T2" or (slot == "W" and -1)], rng), "#"
+        if slot in ("U", "K"):
+            return self.scenes.thing(rng).name if slot == "U" else things[0].noun.text, "#"
+        try:
+            return slots.fill(slot, taken, rng)
+        except KeyError:
+            raise NarcpError(f"{{{slot}}} is no slot") from None
+
+    def _split(self, parts: list[Part], rng: Random) -> None:
+        """As people type and speak, and as a speech recogniser writes it down."""
+        unpunctuated, halting, terse = (rng.random() < share for share in (0.35, 0.1, 0.06))
+        for part in parts:
+            open_roles = [PLAIN]
+            for word in split(f"{part.text} {_CLOSER}", self.spellings)[:-1]:
+                if word.text in _OPENERS:
+                    open_roles.append(_OPENERS[word.text])
+                    continue
+                if word.text == _CLOSER:
+                    open_roles = open_roles[:-1] or [PLAIN]
+                    continue
+                paused = not part.words or part.words[-1].text in PAUSES
+                if word.text in PAUSES and (unpunctuated or (paused and part.words)):
+                    continue
+                if terse and word.text in ("the", "a") and len(part.text) > 12:
+                    continue
+                if halting and not paused and rng.random() < 0.2:
+                    extra = rng.choice([",", ",", ",", "uh", "um", "like", "er", word.text])
+                    if extra != word.text or not word.kind:
+                        part.words.append(Word(extra))
+                        part.roles.append(open_roles[-1] if extra == word.text else PLAIN)
+                if len(word.text) > 4 and word.text.isalpha() and rng.random() < 0.006:
+                    word = Word(slots.with_slip(word.text, rng))
+                part.words.append(word)
+                part.roles.append(PLAIN if word.text in PAUSES else open_roles[-1])
+        while len(parts[-1].words) > 1 and parts[-1].words[-1].text in PAUSES:
+            parts[-1].words.pop()
+            parts[-1].roles.pop()
 
 
 def _weight_as_step(phrase: Phrase) -> float:
-    verb = phrase.meaning.split()[0]
-    return math.pow(phrase.weight, 1.5) * {"refuse": 0.12, "move": 1.5, "turn": 1.5}.get(verb, 1)
-
-
-def _standing(phrase: Phrase, words: str, rng: Random) -> str | None:
-    meaning = phrase.meaning
-    if phrase.standing:
-        return None if (verb := rng.choice(phrase.standing)) == "none" else verb
-    if meaning.startswith("change"):
-        if "speed" in meaning or "direction" in meaning:
-            return rng.choice(["orbit"] * 5 + ["follow"])
-        return rng.choice(["follow", "follow", "orbit", "orbit", "approach"])
-    unaimed = meaning.startswith(("retreat", "approach", "move")) and "target" not in meaning
-    if unaimed and _COMPARING.search(words.lower()):
-        return None
-    return rng.choice([None, None, None, "follow", *HOLDING_VERBS])
+    verb, *rest = phrase.meaning.split()
+    if (
+        ";" in phrase.meaning
+        or phrase.standing
+        or "{T2}" in phrase.words
+        or "forbidden" in phrase.meaning
+        or verb in ("change", "stop", "ask", "resume")
+        or (verb == "refuse" and rest not in (["harm"], ["unsupported"], ["takeoff"]))
+        or "," in phrase.words
+        or not (phrase.weight > 1 or _ONE_SENTENCE.fullmatch(phrase.words))
+    ):
+        return 0.0
+    factors = {"refuse": 0.15, "follow": 0.6, "move": 1.3, "turn": 1.3, "wait": 2.0, "lift": 0.3}
+    return min(phrase.weight, 20) ** 1.3 * factors.get(verb, 1.0)  # type: ignore[no-any-return]

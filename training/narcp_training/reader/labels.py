@@ -1,105 +1,114 @@
-"""Turns an example's meaning into the choices that the reader must make, and scores them."""
+"""What the model should say of an example, and the loss of what it does say."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from narcp_ros.orders import choices
-from narcp_ros.orders.choices import AT, FIELD_WORDS, NEXT, ROLES
-from narcp_ros.orders.prompt import MAX_STEPS, Prompt
-from narcp_ros.orders.words import Word, measured
+from narcp_ros.orders.marking.columns import (
+    AT,
+    FIRST_NUMBER,
+    GOES_ON,
+    NUMBER_ROLES,
+    PLAIN,
+    REFUSED,
+    STEP_FIELDS,
+    UNPLACED,
+    number_for,
+)
+from narcp_ros.orders.marking.prompt import Prompt, Prompter
 from narcp_ros.support.errors import NarcpError
-from narcp_training.reader.examples import Example
+from narcp_training.reader.examples import Example, Part
 
-STEP_WEIGHT = 0.2  # of the loss for each word's step, which only guides the rest
-
-
-@dataclass
-class Labels:
-    verbs: list[str] = field(default_factory=list)
-    ending: str = choices.END
-    words: list[dict[str, int]] = field(default_factory=list)  # each step's FIELD_WORDS
-    targets: list[list[int]] = field(default_factory=list)  # several: each is as likely
-    roles: dict[int, int] = field(default_factory=dict)  # word: 1 + step * len(ROLES) + role
-    step_of_word: list[int] = field(default_factory=list)
+FREE = -100  # no answer is asked for
 
 
-def label(example: Example, words: Sequence[Word]) -> Labels:
-    """Raises NarcpError if the reader cannot write this meaning for these words."""
-    labels = Labels(step_of_word=example.step_of_word[: len(words)])
-    if example.meaning.startswith("refuse"):
-        labels.ending = example.meaning.split()[-1]
-        if labels.ending not in NEXT[NEXT.index(choices.END) + 1 :]:
-            raise NarcpError("refuse takes no_order, unsupported, ambiguous or harm")
-        return labels
-    for step, part in enumerate(example.meaning.split(";")):
-        verb, *pairs = part.split() or [""]
-        if verb not in choices.STEP_VERBS or step >= MAX_STEPS:
-            raise NarcpError(f"{verb!r} is no verb, or there are over {MAX_STEPS} steps")
-        said = dict(pair.partition("=")[::2] for pair in pairs)
-        if choices.overhead(verb, said) and said.get("distance") == "0":
-            del said["distance"]
-        labels.verbs.append(verb)
-        labels.targets.append(_target(said.pop("target", None)))
-        labels.words.append({})
-        for key, value in said.items():
-            if not _point(labels, step, key, value, words):
-                if value not in FIELD_WORDS.get(key, ()):
-                    raise NarcpError(f"the words hold no number for {key}={value}")
-                labels.words[-1][key] = FIELD_WORDS[key].index(value)
-    return labels
+@dataclass(frozen=True)
+class Labelled:
+    example: Example
+    prompt: Prompt
+    roles: list[int]  # of each of the prompt's words
+    starts: list[int]
+    step_of_word: list[int]
+    fields: list[list[int]]  # of each step, in the order of STEP_FIELDS
 
 
-def _target(value: str | None) -> list[int]:
-    if value is None:
-        return [choices.UNNAMED]
-    if not value.startswith("#"):
-        raise NarcpError("a target must be {T} or {T2}, and stand in the words too")
-    return [choices.FIRST_TARGET + int(i) for i in value.split("#") if i] or [choices.UNKNOWN]
+def label(example: Example, prompter: Prompter, odd_words: Collection[str]) -> Labelled | None:
+    """`odd_words` are those that only refused phrases have. None if a step has no word."""
+    words, roles, starts, steps, fields = [], [], [], [], []
+    for step, part in enumerate(example.parts):
+        if not part.words:
+            return None
+        refused = part.meaning["verb"] in REFUSED
+        own_roles, said = list(part.roles), _checked(part.meaning)
+        if refused:
+            unmarked = [UNPLACED if word.text in odd_words else FREE for word in part.words]
+            own_roles = [r or other for r, other in zip(own_roles, unmarked, strict=True)]
+            fields.append(
+                [STEP_FIELDS["verb"].index(said["verb"])] + [FREE] * (len(STEP_FIELDS) - 1)
+            )
+        else:
+            _place_numbers(part, said, own_roles)
+            fields.append([each.index(said.get(key, "")) for key, each in STEP_FIELDS.items()])
+        words += part.words
+        roles += own_roles
+        unsure = refused and part.meaning["verb"] not in ("no_order", "warning")
+        starts += [part.start if step else FREE]
+        starts += [FREE if unsure else GOES_ON] * (len(part.words) - 1)
+        steps += [step] * len(part.words)
+    prompt = prompter.write(words, example.targets, example.standing)
+    roles, starts, steps = ([some[at] for at in prompt.sources] for some in (roles, starts, steps))
+    if len(set(steps)) < len(fields):
+        return None
+    return Labelled(example, prompt, roles, starts, steps, fields)
 
 
-def _point(labels: Labels, step: int, key: str, value: str, words: Sequence[Word]) -> bool:
-    """Give the role to the last free number that has this value: a correction comes last."""
-    sign = value[:1] if value[:1] in "+-" else ""
-    if (key, sign) not in ROLES or not value.lstrip("+-").replace(".", "", 1).isdecimal():
-        return False
-    for index in sorted(range(len(words)), reverse=len(labels.verbs) == 1):
-        if index not in labels.roles and choices.fits(words[index].kind, key):
-            sizes = (measured(words, index, choices.kind_of(key)), words[index].value)
-            if any(math.isclose(abs(size), abs(float(value)), rel_tol=1e-4) for size in sizes):
-                labels.roles[index] = 1 + step * len(ROLES) + ROLES.index((key, sign))
-                return True
-    return False
+def _checked(meaning: dict[str, str]) -> dict[str, str]:
+    if meaning["verb"] not in STEP_FIELDS["verb"]:
+        raise NarcpError(f"{meaning['verb']!r} is no verb")
+    if any(meaning.get(key, "#") != "#" for key in ("target", "watched")):
+        raise NarcpError("a target must be a slot, such as {T}")
+    return {key: value for key, value in meaning.items() if key not in ("target", "watched")}
 
 
-def loss(out: Tensor, prompt: Prompt, labels: Labels) -> Tensor:
-    """Minus the log of the chance of the whole meaning. `out` has the example's rows."""
+def _place_numbers(part: Part, said: dict[str, str], roles: list[int]) -> None:
+    """Moves each value that a number says from `said` to that number's role. The last counts."""
+    for key, value in list(said.items()):
+        sign = value[:1].replace("*", "x") if value[:1] in "+-x*" else ""
+        if (key, sign) in NUMBER_ROLES and value[len(sign) :].replace(".", "").isdigit():
+            size = float(value[len(sign) :])
+            for index in reversed(range(len(roles))):
+                number = number_for(part.words, index, key, sign)
+                fits = number is not None and math.isclose(abs(number), size, abs_tol=2e-3)
+                if fits and roles[index] == PLAIN:
+                    roles[index] = FIRST_NUMBER + NUMBER_ROLES.index((key, sign))
+                    del said[key]
+                    break
+        if key in said and value not in STEP_FIELDS.get(key, ()):
+            raise NarcpError(f"its words have no number for {key}={value}")
 
-    def missed(scores: Tensor, right: Sequence[int]) -> Tensor:
-        return cross_entropy(scores, torch.tensor(right), reduction="sum")
 
-    steps, words = out[len(prompt.tokens) :], out[prompt.word_rows]
-    asking = torch.cat([out[prompt.ask_row][None], steps])
-    total = missed(
-        choices.step_scores(asking, words)[:, AT["next"]],
-        [NEXT.index(v) for v in (*labels.verbs, labels.ending)],
+def losses(out: Tensor, batch: Sequence[Labelled]) -> Tensor:
+    """Of each example. `out` has the head's columns for all their words, in turn."""
+    roles, starts = (
+        torch.tensor([each for one in batch for each in getattr(one, name)])
+        for name in ("roles", "starts")
     )
-    if not labels.verbs:
-        return total
-    fields = choices.step_scores(steps, words)
-    for key in FIELD_WORDS:
-        total = total + missed(fields[:, AT[key]], [said.get(key, 0) for said in labels.words])
-    if numbers := prompt.numbers:
-        scores = torch.cat([*choices.role_scores(steps, words[numbers])], 1)
-        total = total + missed(scores, [labels.roles.get(index, 0) for index in numbers])
-    likeness = torch.from_numpy(prompt.likeness)
-    scores = torch.cat([*choices.target_scores(steps, words, out[prompt.name_rows], likeness)], 1)
-    for logs, right in zip(scores.log_softmax(1), labels.targets, strict=True):
-        total = total - logs[right].mean() - math.log(len(right))
-    if len(labels.step_of_word) == len(words):
-        total = total + missed(words[:, AT["step_of_word"]], labels.step_of_word) * STEP_WEIGHT
-    return total
+    of_word = cross_entropy(out[:, AT["role"]], roles, reduction="none")
+    of_word = of_word + cross_entropy(out[:, AT["start"]], starts, reduction="none")
+    owners: list[int] = []  # the example of each step
+    step_of_word: list[int] = []
+    for index, one in enumerate(batch):
+        step_of_word += [len(owners) + step for step in one.step_of_word]
+        owners += [index] * len(one.fields)
+    within = torch.tensor(step_of_word) == torch.arange(len(owners))[:, None]
+    apart = torch.where(within, 0.0, -math.inf)[:, :, None]
+    wanted = torch.tensor([row for one in batch for row in one.fields])
+    of_step = within.float() @ of_word
+    for column, key in enumerate(STEP_FIELDS):
+        scores = (apart + out[:, AT[key]]).logsumexp(1)
+        of_step = of_step + cross_entropy(scores, wanted[:, column], reduction="none")
+    return torch.zeros(len(batch)).index_add(0, torch.tensor(owners), of_step)

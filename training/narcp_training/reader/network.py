@@ -1,124 +1,92 @@
-"""The reader's network for training: a Llama-style decoder in few, large products, with LoRA.
+"""The reader's network for training: a frozen BERT encoder, a LoRA, the marks and the head."""
 
-The library's model spends most of a CPU's time on small operations and on padding. This one
-takes rows packed with examples, and its own masks.
-"""
-
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from narcp_ros.inference.decoder import PARTS
-from narcp_ros.orders.bundle import Shape
-from narcp_ros.orders.choices import AT, COLUMNS, FIELD_WORDS
-from narcp_ros.orders.prompt import LEVELS, MARKS, MAX_STEPS
-
-LORA_SCALE = 2.0
-MARK_SCALE = 0.5  # marks and the head learn at other rates than the LoRA
-HEAD_SCALE = 1.5
+from narcp_ros.inference.tensors import Singles
+from narcp_ros.orders.marking.columns import AT, COLUMNS, STEP_FIELDS
+from narcp_ros.orders.marking.encoder import NORMS, PRODUCTS, EncoderShape, stacked
+from narcp_ros.orders.marking.prompt import MARKS
 
 
-class Adapted(nn.Module):
-    """A frozen matrix, (inputs, outputs), and its LoRA. A norm's gain is folded into both."""
-
-    def __init__(self, matrix: Tensor, gain: Tensor | None, rank: int, dtype: torch.dtype) -> None:
-        super().__init__()
-        inner, outer = matrix.shape
-        self.gain = torch.ones(inner, 1) if gain is None else gain[:, None]
-        self.matrix = (self.gain * matrix).to(dtype).contiguous()
-        self.down = nn.Parameter(torch.randn(inner, rank) * inner**-0.5)
-        self.up = nn.Parameter(torch.zeros(rank, outer))
-
-    def factors(self) -> tuple[Tensor, Tensor]:
-        return self.gain * self.down * LORA_SCALE, self.up
-
-    def forward(self, x: Tensor) -> Tensor:
-        down, up = (factor.to(x.dtype) for factor in self.factors())
-        return (x @ self.matrix).addmm_(x @ down, up)
+def first_bias() -> list[float]:
+    """Most words are plain, go on with their step, and say no field."""
+    bias = [0.0] * COLUMNS
+    for key in ("role", "start", *list(STEP_FIELDS)[1:]):
+        bias[AT[key].start] = 4.0 if key in ("role", "start") else 5.0
+    return bias
 
 
 class Network(nn.Module):
+    """Its parameters have the names that the adapter's file gives them, with _ for a dot."""
+
     def __init__(
-        self, model: Any, shape: Shape, opening: Sequence[int], rank: int, dtype: torch.dtype
+        self, read: Callable[[str], Singles], shape: EncoderShape, rank: int, own_tokens: list[int]
     ) -> None:
-        """`opening` is the text before every order. The LoRA does not apply to it."""
+        """Each of `own_tokens` gets its own vector and scores, to tell near opposites apart."""
         super().__init__()
-        self.shape, self.dtype = shape, dtype
-        self.embedding = model.get_input_embeddings().weight.detach()
-        self.frequencies = model.model.rotary_emb.inv_freq
-        self.layers = nn.ModuleList()
-        for layer in model.model.layers:
-            parts = {}
-            for name, (linears, norm) in PARTS.items():
-                matrix = torch.cat([layer.get_submodule(part).weight for part in linears]).T
-                gain = layer.get_submodule(norm).weight.detach() if norm else None
-                parts[name] = Adapted(matrix.detach(), gain, rank, dtype)
-            self.layers.append(nn.ModuleDict(parts))
-        with torch.no_grad():
-            cache = model.model(torch.tensor([opening]), use_cache=True).past_key_values.layers
-        self.keys = torch.cat([layer.keys for layer in cache])
-        self.values = torch.cat([layer.values for layer in cache])
-        self.marks = nn.Parameter(torch.zeros(MARKS, shape.width))
-        self.head = nn.Parameter(torch.randn(shape.width, COLUMNS) * 0.001)
-        self.head.data[:, AT["number_query"].start :] *= 15  # a product of two zeros cannot grow
-        self.bias = nn.Parameter(torch.zeros(COLUMNS))
-        self.bias.data[AT["gain"]] = torch.linspace(0, 1, LEVELS) ** 2 * 4
-        self.bias.data[AT["step_of_word"]] = -1.5 * torch.arange(MAX_STEPS + 1)
-        self.bias.data[[AT[field].start for field in FIELD_WORDS]] = 3.5  # most are not said
-        self.mean: Tensor
-        self.spread: Tensor
-        self.register_buffer("mean", torch.zeros(shape.width))
-        self.register_buffer("spread", torch.ones(shape.width))
+        self.shape, self.learned = shape, nn.ParameterDict()
+        names = [f"embeddings.{kind}_embeddings.weight" for kind in ("word", "position")]
+        self._words, self._positions = (torch.tensor(read(name)) for name in names)
+        self._positions += torch.tensor(read("embeddings.token_type_embeddings.weight")[0])
+        frozen = {"norm": stacked(read, ["embeddings.LayerNorm"])}
+        for layer in range(shape.layers):
+            for name, parts in (PRODUCTS | NORMS).items():
+                pair = stacked(read, [f"encoder.layer.{layer}.{part}" for part in parts])
+                frozen[f"{layer}_{name}"] = pair
+                if name in PRODUCTS and layer >= shape.frozen_layers:
+                    outputs, inputs = pair[0].shape
+                    down = torch.randn(inputs, rank) * inputs**-0.5
+                    self.learned[f"{layer}_{name}_down"] = down
+                    self.learned[f"{layer}_{name}_up"] = torch.zeros(rank, outputs)
+        self._base = {k: [torch.tensor(array) for array in v] for k, v in frozen.items()}
+        self.learned["marks"] = torch.zeros(MARKS, shape.width)
+        self.own_tokens = torch.tensor(own_tokens)
+        self._rows = torch.zeros(len(self._words), dtype=torch.long)
+        self._rows[self.own_tokens] = torch.arange(len(own_tokens)) + 1
+        self.learned["words"] = torch.zeros(len(own_tokens), shape.width)
+        self.learned["votes"] = torch.zeros(len(own_tokens), COLUMNS)
+        self.learned["head"] = torch.randn(shape.width, COLUMNS) * 0.01
+        self.learned["bias"] = torch.tensor(first_bias())
 
-    def _normed(self, x: Tensor) -> Tensor:
-        square = torch.linalg.vector_norm(x, dim=-1, keepdim=True) ** 2 / x.shape[-1]
-        normed: Tensor = x * torch.rsqrt(square + self.shape.norm_epsilon)
-        return normed
+    def _product(self, x: Tensor, name: str) -> Tensor:
+        out = functional.linear(x, *self._base[name])
+        if f"{name}_up" not in self.learned:
+            return out
+        return out.addmm_(x @ self.learned[f"{name}_down"], self.learned[f"{name}_up"])
 
-    def hidden(self, tokens: Tensor, marks: Tensor, positions: Tensor, masks: Tensor) -> Tensor:
-        """(tokens, width), from inputs of (rows, length) and masks of (2, rows, length, length)."""
-        shape, (rows, length), opening = self.shape, tokens.shape, self.keys.shape[2]
-        x = (self.embedding[tokens] + self.marks[marks] * MARK_SCALE).flatten(0, 1)
-        angles = (positions + opening)[:, :, None, None] * self.frequencies
-        cos = angles.cos().repeat(1, 1, 1, 2).to(self.dtype)
-        sin = torch.cat([-angles.sin(), angles.sin()], -1).to(self.dtype)
-        # The heads that share a key become extra rows of one product.
-        seen = functional.pad(masks, (opening, 0), value=True)
-        seen = seen.repeat(1, 1, shape.heads // shape.kv_heads, 1)
-        seen = seen.repeat_interleave(shape.kv_heads, 1)
-        added = torch.zeros(seen.shape, dtype=self.dtype).masked_fill_(~seen, -torch.inf)
-        openings = zip(self.keys.to(self.dtype), self.values.to(self.dtype), strict=True)
-        layer: Any
-        for number, (layer, first) in enumerate(zip(self.layers, openings, strict=True)):
-            qkv = layer["qkv"](self._normed(x).to(self.dtype))
-            heads = qkv.view(rows, length, -1, shape.head_width)
-            both, value = heads.split([shape.heads + shape.kv_heads, shape.kv_heads], 2)
-            both = torch.addcmul(both * cos, both.roll(shape.head_width // 2, -1), sin)
-            query, key = both.transpose(1, 2).split([shape.heads, shape.kv_heads], 1)
-            key, value = (
-                torch.cat([start.expand(rows, -1, -1, -1), rest], 2)
-                for start, rest in zip(first, (key, value.transpose(1, 2)), strict=True)
-            )
-            scores = torch.baddbmm(
-                added[int(number >= shape.causal_layers)],
-                query.reshape(rows * shape.kv_heads, -1, shape.head_width),
-                key.flatten(0, 1).mT,
-                alpha=shape.head_width**-0.5,
-            )
-            attended = (scores.softmax(-1) @ value.flatten(0, 1)).view(query.shape)
-            x = x + layer["out"](attended.transpose(1, 2).reshape(len(x), -1))
-            gate, up = layer["gate_up"](self._normed(x).to(self.dtype)).chunk(2, -1)
-            x = x + layer["down"](functional.silu(gate) * up)
-        return self._normed(x)
+    def _norm(self, x: Tensor, name: str) -> Tensor:
+        gain, bias = self._base[name]
+        return functional.layer_norm(x, gain.shape, gain, bias, self.shape.norm_epsilon)
 
-    def whole_head(self) -> tuple[Tensor, Tensor]:
-        """With the standardising folded in: a few channels of a hidden state dwarf the rest."""
-        matrix = self.head * HEAD_SCALE / self.spread[:, None]
-        return matrix, self.bias - self.mean @ matrix
+    def _own(self, table: str, tokens: Tensor) -> Tensor:
+        return functional.pad(self.learned[table], (0, 0, 1, 0))[self._rows[tokens]]
+
+    def hidden(
+        self, tokens: Tensor, marks: Tensor, standing: Tensor, positions: Tensor, owners: Tensor
+    ) -> Tensor:
+        """Of every token, row after row. A token sees those of its own example."""
+        x = self._norm(self._words[tokens] + self._positions[positions], "norm").flatten(0, 1)
+        sees = (owners[:, :, None] == owners[:, None])[:, None]
+        for layer in range(self.shape.layers):
+            if layer == self.shape.frozen_layers:  # no gradient need go below this
+                table = self.learned["marks"]
+                x = x + table[marks.flatten()] + table[standing.flatten()]
+                x = x + self._own("words", tokens.flatten())
+            three = self._product(x, f"{layer}_qkv").view(*tokens.shape, 3, self.shape.heads, -1)
+            queries, keys, values = three.permute(2, 0, 3, 1, 4)
+            seen = functional.scaled_dot_product_attention(queries, keys, values, sees)
+            x = x + self._product(seen.transpose(1, 2).reshape(x.shape), f"{layer}_mixed")
+            x = self._norm(x, f"{layer}_first_norm")
+            inner = functional.gelu(self._product(x, f"{layer}_inner"))
+            x = self._norm(x + self._product(inner, f"{layer}_outer"), f"{layer}_last_norm")
+        return x
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        matrix, bias = self.whole_head()
-        return torch.addmm(bias, self.hidden(*inputs), matrix)
+        """The head's columns for each word, given what `inputs_of` returns."""
+        *tokens, places = inputs
+        out: Tensor = self.hidden(*tokens)[places] @ self.learned["head"] + self.learned["bias"]
+        return out + self._own("votes", tokens[0].flatten()[places])

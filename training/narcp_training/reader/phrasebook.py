@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile, takewhile
@@ -13,9 +13,18 @@ from random import Random
 from narcp_ros.support.errors import NarcpError
 
 HERE = Path(__file__).parent
+SYNONYMS = HERE / "names/synonyms.tsv"  # which only the lexicon holds, so they shape no weight
+SECOND_ROUND = HERE / "phrases/second_round"
 MAX_BYTES = 10_000_000
+MAX_DEPTH = 12
+MAX_WEIGHT_IN_LIST = 100
 _INNERMOST = re.compile(r"\(([^()]*\|[^()]*)\)")
-_HEADING = re.compile(r"(?P<meaning>[^@*]*?)\s*(@\s*(?P<when>[a-z ]+?))?\s*(\*\s*(?P<weight>\d+))?")
+_LISTED = re.compile(r"\{@(\w+)\}")
+_KEYED = re.compile(r"\{(\w+):([-+*]?)([a-z]+)\}")  # {H:-height} is {H}<height=-{H}>
+_JOINED = re.compile(r"(?:[,;.]|\s(?:and|then)\b)(?:[,;.\s]|\b(?:and|then)\b)*(?=[^,;.\s])")
+_HEADING = re.compile(
+    r"(?P<meaning>[^@*]*?)\s*(@\s*(?P<when>[a-z_ ]+?))?\s*(\*\s*(?P<weight>\d+))?"
+)
 _NAMES_HEADER = re.compile(r"names?", re.IGNORECASE)
 logger = logging.getLogger(__name__)
 
@@ -41,15 +50,31 @@ class Name:
 class Phrasebook:
     orders: list[Phrase] = field(default_factory=list)
     clauses: dict[str, list[Phrase]] = field(default_factory=lambda: defaultdict(list))  # by verb
-    joins: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    lists: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
+    def worded(self, text: str, rng: Random) -> str:
+        """`(a|b|)` becomes a, b or nothing, and `{@name}` a line of that list. They may nest."""
+        for _ in range(MAX_DEPTH):
+            count = 1
+            while count:
+                text, count = _INNERMOST.subn(lambda match: rng.choice(match[1].split("|")), text)
+            text, count = _LISTED.subn(lambda match: rng.choice(self.lists[match[1]]), text)
+            if not count:
+                return " ".join(_KEYED.sub(r"{\1}<\3=\2{\1}>", text).split())
+        raise NarcpError("its lists name each other without end")
 
-def choose_alternatives(text: str, rng: Random) -> str:
-    """`(a|b|)` becomes a, b or nothing. They may nest."""
-    count = 1
-    while count:
-        text, count = _INNERMOST.subn(lambda match: rng.choice(match[1].split("|")), text)
-    return " ".join(text.split())
+    def vocabulary(self) -> tuple[list[str], set[str]]:
+        """All its words, the commonest first, and those that only refused phrases have."""
+        counts, placed = Counter[str](), set[str]()
+        lines = [(phrase.words, phrase.meaning) for phrase in self.orders]
+        lines += [(clause.words, "") for some in self.clauses.values() for clause in some]
+        lines += [(line, name) for name, some in self.lists.items() for line in some]
+        for words, meaning in dict.fromkeys(lines):
+            words = re.sub(r"\{[^{}]*\}|<\w+=[^>]*>", " ", words.lower())
+            counts.update(re.findall(r"[^\W\d_]+", words))
+            if not meaning.startswith(("refuse", "odd")):
+                placed.update(re.findall(r"[^\W\d_]+", re.sub(r"\[.*?\]", " ", words)))
+        return [word for word, _ in counts.most_common()], counts.keys() - placed
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
@@ -72,7 +97,8 @@ def _unquoted(cell: str) -> str:
 
 
 def phrase_files(more: Sequence[str]) -> list[Path]:
-    return [*sorted((HERE / "phrases").glob("*.tsv")), *(Path(p).expanduser() for p in more)]
+    first, second = (sorted(folder.glob("*.tsv")) for folder in (HERE / "phrases", SECOND_ROUND))
+    return [*first, *(Path(path).expanduser() for path in more), *second]
 
 
 def all_files(phrases: Sequence[str], names: Sequence[str]) -> list[list[Path]]:
@@ -101,18 +127,27 @@ def read_phrases(paths: Sequence[Path]) -> Phrasebook:
                 raise NarcpError(
                     f"{place} has no meaning; put one after a tab, or `= meaning` above it."
                 )
-            meaning = re.sub(r"\{[tudhnabs]2?\}", lambda slot: slot[0].upper(), parts["meaning"])
+            meaning = re.sub(r"\{[tudhnabselw]2?\}", lambda slot: slot[0].upper(), parts["meaning"])
             verbs, plus, added = f"{meaning} ".partition(" + ")
+            weight = int(parts["weight"] or 1)
             if not meaning:
-                book.joins[parts["when"]].append(words)
+                book.lists[parts["when"]] += [words] * min(weight, MAX_WEIGHT_IN_LIST)
             elif plus:
                 for verb in verbs.split():
-                    book.clauses[verb].append(Phrase(words, added.strip(), place))
+                    book.clauses[verb].append(Phrase(words, added.strip(), place, (), weight))
             else:
                 standing = tuple((parts["when"] or "").split())
-                weight = int(parts["weight"] or 1)
-                book.orders.append(Phrase(words.strip(), meaning, place, standing, weight))
+                words = _with_steps_marked(words.strip(), meaning.count(";"))
+                book.orders.append(Phrase(words, meaning, place, standing, weight))
     return book
+
+
+def _with_steps_marked(words: str, count: int) -> str:
+    """With a `^` before each comma, "and" or "then", if there is just one for each later step."""
+    joins = _JOINED.findall(words)
+    if "^" in words or len(joins) != count or re.search(r"\b(before|after|first|once)\b", words):
+        return words
+    return _JOINED.sub(lambda join: f" ^ {join[0]}", words)
 
 
 def read_names(paths: Sequence[Path]) -> list[Name]:

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from narcp_ros.orders.fields import COMPASS_DEG, SIDES, words_for
-from narcp_ros.orders.prompt import LEVELS, MAX_STEPS
+from narcp_ros.orders.format1.prompt import LEVELS, MAX_STEPS
 from narcp_ros.orders.words import Kind
 
 END = "end"

@@ -21,8 +21,8 @@ from narcp_ros.inference.int8_matrices import (
 )
 from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.bundle import Shape
-from narcp_ros.orders.compiled import layer_file
-from narcp_ros.orders.prompt import MAX_ROWS
+from narcp_ros.orders.format1.compiled import layer_file
+from narcp_ros.orders.format1.prompt import MAX_ROWS
 
 _SIZES = ("layers", "causal_layers", "width", "heads", "kv_heads", "head_width", "inner")
 _BUFFERS = ("keys", "values", "qkv", "attended", "gated", "numbers", "scales", "spare")

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from narcp_ros.inference.tensors import Singles
-from narcp_ros.orders import choices
-from narcp_ros.orders.choices import AT, FIELD_WORDS, FIRST_TARGET, ROLES, UNKNOWN, UNNAMED
 from narcp_ros.orders.fields import words_for
+from narcp_ros.orders.format1 import choices
+from narcp_ros.orders.format1.choices import AT, FIELD_WORDS, FIRST_TARGET, ROLES, UNKNOWN, UNNAMED
+from narcp_ros.orders.format1.prompt import Prompt
 from narcp_ros.orders.order import name_token
-from narcp_ros.orders.prompt import Prompt
 from narcp_ros.orders.words import measured
 
 AMBIGUOUS = 0.25  # the chance at which a second target is as good as the first
@@ -20,7 +20,7 @@ _KEYS["change"] = _KEYS["follow"] | _KEYS["orbit"]
 
 
 @dataclass(frozen=True)
-class Interpretation:
+class Written:
     line: str  # as meaning.py reads it
     chance: float  # that the model gives this line, before calibration
     harm: float = 0.0  # the chance that it gives to an order to touch or harm
@@ -127,15 +127,13 @@ def _allows(verb: str, key: str, word: str) -> bool:
 
 def write(
     prompt: Prompt, out: Singles, verbs: Sequence[str], ending: str, names: Sequence[str]
-) -> Interpretation:
+) -> Written:
     """`out` has the head's columns for the prompt's rows, and then for each verb's."""
     steps, words = out[len(prompt.tokens) :], out[prompt.word_rows]
     following = next_chances(prompt, out)
     harm = float(following[:, choices.NEXT.index("harm")].max())
     if ending != choices.END:
-        return Interpretation(
-            f"refuse {ending}", float(following[-1, choices.NEXT.index(ending)]), harm
-        )
+        return Written(f"refuse {ending}", float(following[-1, choices.NEXT.index(ending)]), harm)
     writer = _Writer(prompt, verbs)
     unused = writer.numbers(steps, words)
     writer.fields(choices.step_scores(steps, words))
@@ -147,9 +145,9 @@ def write(
         same = alike if verb in alike and "distance" in said else (verb,)
         writer.chance *= sum(float(row[choices.NEXT.index(each)]) for each in same)
     if reason:
-        return Interpretation(f"refuse {reason}", writer.chance, harm)
+        return Written(f"refuse {reason}", writer.chance, harm)
     parts = (
         " ".join([verb, *(f"{key}={value}" for key, value in sorted(said.items()))])
         for verb, said in zip(verbs, writer.said, strict=True)
     )
-    return Interpretation(" ; ".join(parts), writer.chance, harm, unused)
+    return Written(" ; ".join(parts), writer.chance, harm, unused)

@@ -13,7 +13,7 @@ from narcp_ros.inference.onnx_runtime import start_session
 from narcp_ros.inference.quantise import TILE
 from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.bundle import Shape
-from narcp_ros.orders.engines import read_layer
+from narcp_ros.orders.format1.engines import read_layer
 
 _INPUTS = ("x", "cos", "sin", "mask", "keys", "values")
 

@@ -17,6 +17,7 @@ from dataclasses import replace
 import numpy as np
 from bridge_orders import OWN, TARGET, Operator
 from policy_rig import private_rig
+from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.rehearsal import free_port
 from narcp_ros.core.state import States
@@ -31,7 +32,7 @@ from narcp_ros.tools.sitl.programs import program_of
 from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 
 STANDOFF_M = 10.0
-ROAD_MPS, ROAD_MPS2, BEHIND_M, ABOVE_M = 10.0, 1.2, 15.0, (3.0, 0.0)
+ROAD_MPS, ROAD_MPS2, BEHIND_M, ABOVE_M = 10.0, 1.2, 15.0, (6.0, 0.0)
 RUN_UP_S, JUDGED_S = 20.0, 10.0
 
 
@@ -39,6 +40,24 @@ class Driver(Operator):
     """Its target can also drive off to the east."""
 
     driving_from_s: float | None = None
+
+    def insist(self, service: str) -> None:
+        """With a new client each time, since a call to the last flight's nodes gets no answer."""
+        for _ in range(60):
+            client = self.rig.node.create_client(SetBool, service)
+            self.rig.until(client.service_is_ready, service)
+            future = client.call_async(SetBool.Request(data=True))
+            self.rig.spin(0.5)
+            self.rig.node.destroy_client(client)
+            if future.done() and future.result().success:
+                return
+        raise NarcpError(f"{service} refuses. The nodes said:\n{self.rig.child.output}")
+
+    def take_over(self) -> None:
+        """As a pilot would. Otherwise the autopilot begins a failsafe when the nodes end."""
+        link = self._simulator.station.own
+        link.set_mode(link.firmware.hold_mode)
+        self.rig.until(lambda: link.mode == link.firmware.hold_mode, "the hold mode", 10)
 
     def _tick(self) -> None:
         super()._tick()
@@ -56,6 +75,7 @@ def flying(driver, usual, policy):
     driver.engage()
     yield
     driver.circling_from_s = None
+    driver.take_over()
     rig.child.stop()
 
 

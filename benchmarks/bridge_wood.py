@@ -135,8 +135,8 @@ def main() -> None:
     add("sim", help="ardupilot:PATH")
     add("--flyers", nargs="+", default=["wingman", "slide", "bendy_ruler"])
     add("--margin", type=float, default=1.0, help="of ArduCopter's avoidance, in metres")
-    add("--lead", type=float, default=3.0, help="of bendy_ruler's waypoint, in seconds")
-    add("--every", type=float, default=2.0, help="seconds between those waypoints")
+    add("--lead", type=float, default=5.0, help="of bendy_ruler's waypoint, in seconds")
+    add("--every", type=float, default=5.0, help="seconds between those waypoints")
     add("--out", type=Path, help="keep our flight's folder there")
     args = parser.parse_args()
     for flyer in args.flyers:

@@ -19,16 +19,17 @@ class SensorTiming:
 
     def __init__(self, period_s: float) -> None:
         self._period_s = period_s
-        self._mapped_s: dict[str, deque[float]] = {}
+        self._stamps_s: dict[str, deque[float]] = {}
         self._leader: tuple[str, float] | None = None  # and when it was last mapped
         self._new = threading.Event()
 
-    def note_mapped(self, sensor: str, now_s: float) -> None:
-        times_s = self._mapped_s.setdefault(sensor, deque(maxlen=KEPT))
-        times_s.append(now_s)
+    def note_mapped(self, sensor: str, stamp_s: float, now_s: float) -> None:
+        """Its rate is judged by its stamps, which a busy computer does not disturb."""
+        stamps_s = self._stamps_s.setdefault(sensor, deque(maxlen=KEPT))
+        stamps_s.append(stamp_s)
         if self._last_s(now_s) is not None and self._leader and self._leader[0] != sensor:
             return
-        gaps_s = [later - earlier for earlier, later in pairwise(times_s)]
+        gaps_s = [later - earlier for earlier, later in pairwise(stamps_s)]
         alike = len(gaps_s) > 3 and abs(median(gaps_s) / self._period_s - 1) < LIKE_RATE
         self._leader = (sensor, now_s) if alike else None
         self._new.set()

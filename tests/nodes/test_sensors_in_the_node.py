@@ -105,7 +105,7 @@ def test_periods_slide_behind_a_sensor_of_their_own_rate(sensor_s, follows):
     timing, began_s, mapped_s = SensorTiming(0.1), 0.0, 0.037
     for _ in range(100):
         while mapped_s < began_s + 0.025:
-            timing.note_mapped("points", mapped_s)
+            timing.note_mapped("points", mapped_s + 1e9, mapped_s)
             mapped_s += sensor_s
         slide_s = timing.slide_s(began_s)
         assert abs(slide_s) <= 0.004

@@ -146,4 +146,4 @@ class ObstacleInputs:
             self._polled.add(CameraInfo, INFO_TOPIC, qos.LATCHED, self._on_info)
         if self.intake.take(sensor, message, now_s, self.scene) and sensor != "range":
             self._mapped_stamp_s = stamp_seconds(message.header.stamp)
-            self.timing.note_mapped(sensor, time.monotonic())
+            self.timing.note_mapped(sensor, self._mapped_stamp_s, time.monotonic())

@@ -1,5 +1,7 @@
 """Times a decision here and in an earlier checkout, by turns on the same states. Prints JSON.
 
+The states come in the order of their flights, so the times include learning the vehicle.
+
 git worktree add ../earlier 3e4277f
 python benchmarks/before.py ../earlier --policy wingman classical
 """
@@ -55,6 +57,7 @@ def compare(checkouts: dict[str, Path], policy: str, states: list) -> dict:
                 times_ms[name] += json.loads(worker.stdout.readline())
     found = {  # the first turn warms up
         name: {f"p{p}": np.percentile(times[TURN_DECISIONS:], p) for p in (50, 99)}
+        | {"mean": np.mean(times[TURN_DECISIONS:])}
         for name, times in times_ms.items()
     }
     return {**found, "times_as_fast": found["earlier"]["p50"] / found["now"]["p50"]}
@@ -71,7 +74,9 @@ def main() -> None:
     if not (args.earlier / "narcp_ros/__init__.py").exists() or args.decisions < 1:
         parser.error("name a checkout of narcp_ros, and at least one decision")
     checkouts = {"earlier": args.earlier.resolve(), "now": Path(__file__).resolve().parents[1]}
-    flown = encounters(load_pilot(args.policy[0]), None, args.decisions + TURN_DECISIONS)
+    flown = encounters(
+        load_pilot(args.policy[0]), None, args.decisions + TURN_DECISIONS, shuffled=False
+    )
     states = [(vars(own), vars(target), standoff_m) for own, target, standoff_m in flown]
     print(json.dumps({name: compare(checkouts, name, states) for name in args.policy}, indent=2))
 

@@ -105,7 +105,7 @@ class Scene:
 def _checked(whose: str, state: State) -> States:
     numbers = [*state.position, *state.velocity, state.yaw, state.yaw_rate]
     sized = len(state.position) == len(state.velocity) == 3
-    if not (sized and all(abs(number) < MAX_MAGNITUDE for number in numbers)):
+    if not (sized and sum(map(abs, numbers)) < MAX_MAGNITUDE):
         raise NarcpError(
             f"The {whose} state must be finite, with 3 numbers each for position and velocity; "
             f"got {state}."

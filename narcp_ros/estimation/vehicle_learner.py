@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from narcp_ros.estimation.vehicle_study import MIN_CHANGE, SLOW_GUESS, VehicleSt
 STRIDE_S = 0.5  # between two windows
 SPAN_S = MAX_DELAY_S + LEAD_IN_S + WINDOW_S  # of the flight that one of them needs
 GAP_S = 0.3  # a longer one between two states is a break in the flight
+LEAP_M = 5.0  # states so much further apart than their speed explains are not of one flight
 RESTING_MPS = 0.2
 STEPS_PER_S = 1200  # of a replay, for each second of flight; one takes 0.1 ms without the kernel
 MAX_WAITING = 120  # windows; older ones are dropped unstudied
@@ -120,8 +122,13 @@ class VehicleLearner:
         while noted[1][0] <= self._time_s - SPAN_S:
             noted.popleft()
         span = tuple(noted)
-        glimpses = [states[:, MOTION] for _, states, _ in span[:: -max(1, len(span) // 8)]]
-        for index in np.flatnonzero(np.ptp(glimpses, axis=0).max(axis=1) > MIN_CHANGE).tolist():
+        glimpsed = span[:: -max(1, len(span) // 8)]
+        states = np.array([states for _, states, _ in glimpsed])
+        changed = np.ptp(states[..., MOTION], axis=0).max(axis=1) > MIN_CHANGE
+        apart_s = max((later[0] - sooner[0] for later, sooner in pairwise(glimpsed)), default=0)
+        moved_m = np.abs(states[1:, :, :3] - states[:-1, :, :3]).max(axis=(0, 2), initial=0)
+        flown = moved_m < apart_s * np.abs(states[..., 3:6]).max(axis=(0, 2)) + LEAP_M
+        for index in (changed & flown).nonzero()[0].tolist():
             self._rows[index].waiting.append((span, index))
 
 

@@ -107,5 +107,7 @@ class OrderRules:
 
     @property
     def distances_m(self) -> dict[str, float]:
+        if not self.all:  # as in most periods
+            return {}
         avoiding = sorted((r.distance_m or 0.0, r.target) for r in self.all if r.target)
         return {name: distance_m for distance_m, name in avoiding}

@@ -139,3 +139,12 @@ def test_it_learns_the_same_bits_at_the_same_moments_without_a_c_compiler(monkey
     on_the_kernel = list(estimates())
     monkeypatch.setattr(response, "replay_kernel", lambda: None)
     assert list(estimates()) == on_the_kernel and len(set(on_the_kernel)) > 1
+
+
+@pytest.mark.parametrize(("leap_m", "studied"), [(2.0, True), (20.0, False)])
+def test_states_that_leap_are_no_flight_and_cost_no_fitting(leap_m, studied):
+    learner = VehicleLearner()
+    for step in range(60):
+        own = State((leap_m * (step // 10), 0, 30), (np.sin(step / 5), 0, 0))
+        learner.note(States.of(own), np.zeros((1, 4)), 0.1)
+    assert bool(learner._rows[0].waiting) == studied

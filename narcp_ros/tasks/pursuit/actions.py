@@ -59,5 +59,5 @@ def classical_actions(seen: Observation, gains: Gains | Floats = CLASSICAL) -> F
         climb * height_m + target.velocity[:, 2],
         gap * seen["gap"] + gap_rate * seen["gap_rate"],
     ]
-    clipped: Floats = np.clip(np.column_stack(actions), _LOWEST, _HIGHEST)
+    clipped: Floats = np.minimum(np.maximum(np.array(actions).T, _LOWEST), _HIGHEST)
     return clipped

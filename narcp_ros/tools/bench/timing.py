@@ -50,15 +50,22 @@ class Timed(NamedTuple):
     seen: Observation
 
 
-def encounters(pilot: Pilot, subtask: str | None, count: int) -> list[Encounter]:
-    """Different states from the pilot's own flights, approaches included."""
+def encounters(
+    pilot: Pilot, subtask: str | None, count: int, shuffled: bool = True
+) -> list[Encounter]:
+    """Different states from the pilot's own flights, approaches included.
+
+    Only those that are not `shuffled` give a pilot a vehicle to learn.
+    """
     task = pilot.flight_task.changed(scenario=pilot.task.typical_scenario)
     flights = fly_episodes(
         pilot, task.draw(0, -(-count // FLIGHT_STEPS)), subtask, steps=FLIGHT_STEPS
     )
     seen = concatenate(flights.seen).take(flights.live.ravel())
     own, target = seen.states("own"), seen.states("target")
-    rows = np.random.default_rng(0).permutation(len(seen))[:count].tolist()
+    by_flight = np.argsort(flights.live.nonzero()[1], kind="stable")
+    order = np.random.default_rng(0).permutation(len(seen)) if shuffled else by_flight
+    rows = order[:count].tolist()
     return [(own.one(i), target.one(i), float(seen["standoff_m"][i])) for i in rows]
 
 

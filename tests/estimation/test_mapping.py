@@ -13,7 +13,7 @@ from narcp_ros.estimation.mapping.intake import DOWN
 from narcp_ros.estimation.mapping.mapper import Mapper
 from narcp_ros.estimation.mapping.sweep import MAX_POINTS, SensorPose, Sweep
 from narcp_ros.sim.scenery.landscape import Landscape
-from narcp_ros.sim.scenery.makers import building, hillside, tree, wall
+from narcp_ros.sim.scenery.makers import ball, building, hillside, tree, wall
 from narcp_ros.sim.scenery.rig import capture
 from narcp_ros.sim.scenery.sensors import DepthCamera, LevelScan, Lidar, Rangefinder
 from narcp_ros.sim.scenery.sweeps import sweep_of
@@ -182,6 +182,18 @@ def test_the_ground_and_its_slope_are_measured(sensor):
     assert obstacles.ground.slope == pytest.approx((0.3, 0.0), abs=0.05)
     assert obstacles.ground_m(np.array([22.0, 0, 9])) == pytest.approx(3.6, abs=0.15)
     assert np.isnan(obstacles.ground_m(np.array([200.0, 0, 9])))
+
+
+@pytest.mark.parametrize("sensor", [Lidar(), DepthCamera()])
+def test_the_tops_of_crowns_are_not_the_ground_but_a_wide_roof_is(sensor):
+    crowns = Landscape().joined(*(ball((x, y, 3), 1.8) for x in (8, 14) for y in (-5, 0, 5)))
+    for landscape, last_m in ((crowns, 0.0), (building((16, 0), (20, 20, 4)), 4.0)):
+        survey = Survey()
+        grounds_m = [
+            survey.look(sensor, landscape, 1, at=np.array([x, 0, 6.2])).ground_below_m
+            for x in np.arange(0, 14, 0.4)
+        ]
+        assert [max(grounds_m), grounds_m[-1]] == pytest.approx([last_m] * 2, abs=0.2)
 
 
 def test_a_rangefinder_out_of_range_is_no_fault_but_a_stuck_one_is():

@@ -15,8 +15,9 @@ STEP_M = 0.6  # a return this far off the plane is a stray or, if it repeats, an
 STEADYING_M2 = 0.3  # holds the slope in directions in which the drone has not lately moved
 MAX_SLOPE = 1.0
 STEADY_M, STUCK_M = 0.1, 1.5  # a range that changes by less, while the height does by more
-NEAR_CELLS = (4, 15)  # squares round the drone, of which the first with ground counts
-LEAST_COLUMNS, ROUGH_M = 3, 0.04  # each for one cell of a square's half width
+# Squares round the drone, of which the first with ground counts: the half width in cells, the
+# columns that must lie on one plane, and within how many metres. A crown's top has too few.
+SQUARES = ((4, 45, 0.12), (15, 130, 0.2))
 FITTING_SHARE = 0.8
 STEEPEST = 0.3  # at which ground beside the drone may rise above it, and still count
 LEAST_HEIGHT_M = 0.4  # the map holds nothing nearer to the drone, so such a ground is a misfit
@@ -67,22 +68,27 @@ def mapped_ground(contents: Contents, drone: Floats) -> GroundPlane | None:
     corner = contents.grid.corner
     place = drone - corner
     x, y = (place[:2] // CELL_M).astype(int).tolist()
-    for cells in NEAR_CELLS:
+    for cells, least, rough_m in SQUARES:
         first = max(x - cells, 0), max(y - cells, 0)
         around = contents.ground[first[0] : max(x + cells + 1, 0), first[1] : max(y + cells + 1, 0)]
         columns = np.argwhere(around < place[2] + cells * CELL_M * STEEPEST)
-        if len(columns) < LEAST_COLUMNS * cells:
-            continue
-        z, off = around[tuple(columns.T)], (columns + first + 0.5) * CELL_M - place[:2]
-        points, level = np.column_stack([off, z]), np.zeros(2)
-        plane = _fitted(points, level, level)
-        if (fits := np.abs(z - plane.z_at(points)) < ROUGH_M * cells).mean() > FITTING_SHARE:
-            plane = _fitted(points[fits], level, level)
-        else:  # as by a roof's edge, there are two grounds, and no slope joins them
-            plane = GroundPlane(np.array([0.0, 0.0, np.sort(z)[len(z) // 2]]), level)
-        if plane.point[2] < place[2] - LEAST_HEIGHT_M:
-            return GroundPlane(plane.point + np.array([*drone[:2], corner[2]]), plane.slope)
+        points = np.column_stack([(columns + first + 0.5) * CELL_M, around[tuple(columns.T)]])
+        while len(points) >= least:
+            plane, count = _through(points, place[:2], rough_m)
+            if count >= least and plane.point[2] < place[2] - LEAST_HEIGHT_M:
+                return GroundPlane(plane.point + corner, plane.slope)
+            points = points[points[:, 2] < np.median(points[:, 2])]
     return None
+
+
+def _through(points: Floats, under: Floats, rough_m: float) -> tuple[GroundPlane, int]:
+    """The plane that most of them lie on, and how many do."""
+    z, level = points[:, 2], np.zeros(2)
+    fits = np.abs(z - _fitted(points, under, level).z_at(points)) < rough_m
+    if fits.mean() < FITTING_SHARE:  # as by a roof's edge: two grounds, and no slope joins them
+        fits = np.abs(z - np.sort(z)[len(z) // 2]) < 2 * rough_m
+    plane = _fitted(points[fits], under, level)
+    return plane, int((np.abs(z - plane.z_at(points)) < rough_m).sum())
 
 
 def _fitted(points: Floats, under: Floats, usual_slope: Floats) -> GroundPlane:

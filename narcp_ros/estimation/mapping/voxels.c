@@ -408,10 +408,9 @@ int snapshot(const Map *m, uint8_t *restrict cells, float *points, int32_t *firs
     for (const Voxel *v = m->voxels; v < end; v++)
         if (v->life_s > 0) {
             memcpy(points + 3 * --firsts[block_of(v->cell)], v->at, sizeof v->at);
-            /* The ground is the lowest in its column, with no air below and no wall above. */
+            /* The ground is the lowest in its column, and no foot of a wall. */
             int z = v->cell % NZ;
-            if (v->from_above && z == lowest[v->cell / NZ] && z >= 2 && z + 3 < NZ
-                && cells[v->cell - 2] == UNSEEN
+            if (v->from_above && z == lowest[v->cell / NZ] && z + 3 < NZ
                 && cells[v->cell + 2] != OCCUPIED && cells[v->cell + 3] != OCCUPIED) {
                 int slot = cells[v->cell + 1] == OCCUPIED ? m->slots[v->cell + 1] : 0;
                 ground[v->cell / NZ] = slot ? (v->at[2] + m->voxels[slot - 1].at[2]) / 2 : v->at[2];

@@ -23,6 +23,10 @@ REACH_M = 50_000.0  # from the origin; what lies beyond is left out
 DEGREE_M = 111_000.0
 STRAIGHT_DEG = 0.005  # a longer edge is split, because parallels are curved on the ground
 FEW_CORNERS, MOST_KEPT, ROUNDING_M = 32, 200, 0.1  # more are rounded off, to the safe side
+SHAPING = {  # the keys that make a zone; exports often have others twice, as Name and name
+    *("type", "features", "geometry", "geometries", "coordinates", "properties", "radius"),
+    *("geofence", "polygons", "polygon", "circles", "circle", "center", "inclusion"),
+}
 WGS84 = ("crs84", "4326", "4979")
 
 
@@ -106,10 +110,12 @@ def place_zones(zones: list[EarthZone], origin: Vector) -> tuple[Zone, ...]:
 
 
 def _keyed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keyed = {key.strip().lower(): value for key, value in pairs}
-    if any(keyed[key.strip().lower()] != value for key, value in pairs if value == value):
-        twice = next(key for key, value in pairs if keyed[key.strip().lower()] != value)
-        raise NarcpError(f"{twice!r:.60} is given twice; remove one.")
+    keyed: dict[str, Any] = {}
+    for written, value in pairs:
+        key = written.strip().lower()
+        if key in keyed and key in SHAPING and keyed[key] != value:
+            raise NarcpError(f"{key} is given twice; remove one.")
+        keyed[key] = value
     return keyed
 
 
@@ -165,7 +171,12 @@ def _degrees(name: str, positions: Any, latitude_first: bool = False) -> Floats:
     """As longitude and latitude."""
     if any(isinstance(number, bool) for position in positions for number in position):
         raise TypeError
-    degrees = np.array([list(position)[:2] for position in positions], dtype=float)
+    try:
+        degrees = np.array([list(position)[:2] for position in positions], dtype=float)
+    except ValueError:
+        raise NarcpError(
+            f"the zone {name} has a point that is no pair of numbers; correct it."
+        ) from None
     if degrees.ndim != 2 or degrees.shape[1] != 2 or isinstance(positions[0], str):
         raise TypeError
     degrees = degrees[:, ::-1] if latitude_first else degrees

@@ -48,7 +48,7 @@ def distances_m(path, points, origin=ORIGIN):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_geojson_gives_polygons_and_circles(saved, encoding):
     features = [
-        feature("Polygon", [ring(SQUARE)], name="Schulhöf"),
+        feature("Polygon", [ring(SQUARE)], name="Schulhöf", Name="school"),
         feature("Point", ring([(0, 40)])[0], radius=8),
         feature("LineString", ring([(-30, 0), (-20, 0), (-20, 9)])),
         {"type": "Feature", "properties": None, "geometry": None},

@@ -40,7 +40,7 @@ FRESH = np.array([(0, 0, 0), *_ASIDE, *_UPRIGHT, *_SLANTED, (1.5, 0, 0), (-1.5, 
 SLOWED = np.array([(0, 0, 0), *_ASIDE[2:8]], dtype=float)
 SHARES = np.array([1.0, 0.65, 0.3, 0.0])  # of the course's speed
 RETIMED = np.array([_resampling(share * TIMES_S) for share in SHARES])
-_NUDGES = [(0, side * m, 0) for m in (0.25, 0.8, 1.8) for side in (-1, 1)]
+_NUDGES = [(0.0, side * m, 0.0) for m in (0.25, 0.8, 1.8) for side in (-1, 1)]
 _NUDGES += [(0, 0, -0.4), (0, 0, 0.4), (-0.7, 0, 0), (0.7, 0, 0)]
 _SHAPES = [
     np.interp(TIMES_S, (0.0, 0.6, 1.3, 2.0), shape)

@@ -50,7 +50,8 @@ class Room:
         runs = ends - starts
         count = min(math.ceil(length(runs).max(initial=1e-9) / LINE_STEP_M), MOST_STEPS)
         points = ends - np.multiply.outer(np.arange(count) / count, runs)
-        return np.minimum(spare_m, self.from_zones(points).min(axis=0))
+        least_m: Floats = np.minimum(spare_m, self.from_zones(points).min(axis=0))
+        return least_m
 
     def from_obstacles(self, starts: Floats, ends: Floats, most_m: float) -> Floats:
         if not self.obstacles:

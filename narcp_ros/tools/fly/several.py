@@ -23,7 +23,7 @@ def several_drones(plan: FlightPlan, count: str, order: str) -> list[DroneNode]:
     namespaces = [f"/drone{number + 1}" for number in range(int(count))]
     nodes = []
     for number, namespace in enumerate(namespaces):
-        further = {
+        further: dict[str, dict[str, object]] = {
             "sim": {"start_offset": [0.0, APART_M * number, 0.0]},
             "policy": {"peers": ",".join(namespaces), "order": order},
         }

@@ -105,6 +105,7 @@ def test_it_leaves_a_blind_alley_that_is_deeper_than_it_sees():
     assert end.done and np.linalg.norm(flown.own.position[-1] - (32, 0, 3)) < 0.5
     inside = (flown.own.position[:, 0] > 8) & (np.abs(flown.own.position[:, 1]) < 4)
     assert np.diff(inside & (flown.own.position[:, 0] < 24)).sum() == 2  # in once, and out once
+    assert flown.own.position[:, 2].max() < 6  # it does not climb walls whose top it has not seen
     assert any(len(period.progress.way) > 3 for period in flown.periods)
 
 

@@ -24,7 +24,8 @@ NARROW_DEG = 45.0  # that is no taller than this, and leaves the drone creeping
 FAR_M = 40.0  # along a way round zones, beyond which obstacles are left for later
 MOST_M = 90.0  # that a search goes towards its goal
 HEADROOM_M = 3.0
-STANDING_M = 1.5  # above the ground, from where a surface may be a wall's
+STANDING_M, WALL_CELLS = 0.5, 3  # above the ground, a wall has so many in a column
+OVER_A_TOP = np.array([(0.9, 0, 1.2), (-0.9, 0, 1.2), (0, 0.9, 1.2), (0, -0.9, 1.2)])
 
 
 @dataclass(frozen=True)
@@ -159,18 +160,20 @@ def _unseen_tops(room: Room, points: Floats) -> Callable[[Floats], Bools] | None
     """Tells which points are over a surface whose top no sensor has seen."""
     if not room.obstacles:
         return None
-    level, up = np.array([1.0, 1.0, 0.0]), np.array([0.0, 0.0, CELL_M])
+    level, by_scan = np.array([1.0, 1.0, 0.0]), not room.view_deg()[1]
+    points = points[points[:, 2] > room.obstacles.ground_below_m + STANDING_M]
     points = points[np.argsort(-points[:, 2])]
-    tops = points[np.unique(keys_of(points * level), return_index=True)[1]]
-    unseen = room.unseen(tops + up) | room.unseen(tops + 2 * up)
-    tops = tops[unseen & (tops[:, 2] > room.obstacles.ground_below_m + STANDING_M)]
+    _, firsts, counts = np.unique(keys_of(points * level), return_index=True, return_counts=True)
+    tops = points[firsts[(counts >= WALL_CELLS) | by_scan]]
+    # The air before a wall is seen whatever its height. Only that behind it shows a top.
+    tops = tops[room.unseen(tops[:, None] + OVER_A_TOP).any(axis=1)]
     if not len(tops):
         return None
-    tops = tops[np.argsort(-tops[:, 2])]
+    tops = tops[np.argsort(tops[:, 2])]  # of those beside a column, the lowest counts
     beside = (np.indices((5, 5)).reshape(2, -1).T - 2) @ STRIDES[:2]  # sparse beams leave gaps
     columns, firsts = np.unique(keys_of(tops * level)[:, None] + beside, return_index=True)
     # A level scan sees no more of a wall's foot than of its top.
-    tops_m = tops[firsts // len(beside), 2] - (0.0 if room.view_deg()[1] else np.inf)
+    tops_m = tops[firsts // len(beside), 2] - (np.inf if by_scan else 0.0)
 
     def is_over(points: Floats) -> Bools:
         keys = keys_of(points * level)

@@ -3,18 +3,22 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from narcp_ros.core.faults import Fault, Reason
+from narcp_ros.core.rotation import from_yaw, matrix_of
 from narcp_ros.core.scene import Scene, Track
 from narcp_ros.core.sight import SEEN_KINDS, Sighting, Sightings
-from narcp_ros.core.state import State, States
+from narcp_ros.core.state import Floats, State, States
 from narcp_ros.core.uncertainty import Uncertainty
-from narcp_ros.estimation.estimate import added, advanced
+from narcp_ros.estimation.estimate import advanced
 from narcp_ros.estimation.sources import MAX_TARGETS
 
 SILENT_S = 2.0  # a user's detector may answer only once a second
 PREDICTED_S = 10.0  # for which one that is lost is still kept clear of
 PERSON_REACH_M = 0.3  # min_separation allows for a body of this size
-CALMING_S = 0.4
+# Of the position and the velocity: along the line of sight, across it, and up.
+CALMING_S, CALMED_MPS = np.array([[1.2, 0.25, 2.0], [0.8, 0.4, 0.4]]), 1.0
 PAIRING_S = 3.0  # for which a fix and a seen thing must keep together to be one
 PAIRED_SPARE_M, PAIRED_HEIGHT_M, PAIRED_MPS = 1.0, 2.0, 1.5
 
@@ -26,7 +30,7 @@ class SeenTargets:
         self._last: Sightings | None = None
         self._arrival_s = -math.inf
         self._runs = 0
-        self._calm: tuple[str, float, State] | None = None  # the one in use, when, and as shown
+        self._calm: tuple[str, float, Floats] | None = None  # the one in use, when, and as shown
         self._pairs: dict[str, tuple[str, float]] = {}  # by target: which thing, and since when
 
     def feed(self, report: Sightings, arrival_s: float) -> None:
@@ -72,7 +76,7 @@ class SeenTargets:
         }
         visible = {name: track for name, track in tracks.items() if name not in gone}
         if in_use in visible:
-            tracks[in_use] = visible[in_use] = self._calmed(in_use, tracks[in_use], now_s)
+            tracks[in_use] = visible[in_use] = self._calmed(in_use, tracks[in_use], scene)
         named, lost = dict(scene.tracks), dict(scene.lost)
         for target, name in self._paired(scene, visible).items():
             seen = tracks[name] if name == in_use else tracks.pop(name)
@@ -95,25 +99,22 @@ class SeenTargets:
         lost |= {name: why for name, why in gone.items() if name in targets or name in tracks}
         return replace(scene, tracks=named | tracks, targets=targets, lost=lost, camera=last.view)
 
-    def _calmed(self, name: str, track: Track, now_s: float) -> Track:
+    def _calmed(self, name: str, track: Track, scene: Scene) -> Track:
         """Each jump in a followed state would tilt the drone, and its camera with it."""
-        state = track.states.one()
+        now_s, measured = scene.time_s, np.array([track.states.position[0], track.states.velocity[0]])
+        calm, radius_m = measured, float(track.uncertainty.radius_m)
         if self._calm and self._calm[0] == name and 0 <= now_s - self._calm[1] < SILENT_S:
-            _, then_s, before = self._calm
-            calm, share = (
-                advanced(before, now_s - then_s),
-                -math.expm1((then_s - now_s) / CALMING_S),
-            )
-            position = added(calm.position, added(state.position, calm.position, -1), share)
-            velocity = added(calm.velocity, added(state.velocity, calm.velocity, -1), share)
-            radius_m = math.hypot(track.uncertainty.radius_m, math.dist(position, state.position))
-            state, uncertainty = (
-                State(position, velocity),
-                replace(track.uncertainty, radius_m=radius_m),
-            )
-            track = replace(track, states=States.of(state), uncertainty=uncertainty)
-        self._calm = name, now_s, state
-        return track
+            dt_s, (position, velocity) = now_s - self._calm[1], self._calm[2]
+            east, north, _ = measured[0] - scene.own.position[0]
+            axes = matrix_of(from_yaw(math.atan2(north, east)))
+            behind = ([position + velocity * dt_s, velocity] - measured) @ axes
+            behind *= np.exp(-dt_s / CALMING_S)
+            most = np.array([[radius_m / 2], [CALMED_MPS]])
+            calm = measured + behind.clip(-most, most) @ axes.T
+        self._calm = name, now_s, calm
+        radius_m = math.hypot(radius_m, math.dist(calm[0], measured[0]))
+        uncertainty = replace(track.uncertainty, radius_m=radius_m)
+        return replace(track, states=States.of(State(*calm.tolist())), uncertainty=uncertainty)
 
     def _paired(self, scene: Scene, seen: dict[str, Track]) -> dict[str, str]:
         """Each named target that has for a while been alone by a seen thing, and that thing."""

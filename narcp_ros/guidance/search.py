@@ -13,7 +13,7 @@ from narcp_ros.guidance.surroundings import Surroundings
 
 PREDICTED_S = 4.0  # after so long it may as well have stopped or turned
 LOOKING_BACK_S = (6.0, 8.0)  # then the drone faces where it was lost
-CLIMB_M, STEP_M, CLEAR_M = 2.5, 2.0, 1.5
+CLIMB_M, STEP_M, CLEAR_M = 2.5, 0.7, 1.5
 TURNS_RAD = np.radians([0, 20, -20, 40, -40, 60, -60, 90, -90])
 
 
@@ -42,14 +42,16 @@ class Search:
         expected, offset = Body(target.at + walked, target.z, 0.0), start.at - target.at
         highest_z = target.z + heights_in_view_m(view, abs(offset))[1]
         z = max(start.z, min(start.z + CLIMB_M, highest_z))
+        velocity = target.velocity * (self._lost_s < PREDICTED_S)
         if (at := self._with_a_view(around, expected, offset, z)) is None:
             # Something hides it, and no map shows what: go along beside it, but never towards it.
             across = LEFT * unit(cmath.phase(offset))
             at = start.at + (walked / across).real * across
+            velocity = (velocity / across).real * across
         looks_back = LOOKING_BACK_S[0] < self._lost_s < LOOKING_BACK_S[1]
         yaw = cmath.phase((target if looks_back else expected).at - own.at)
-        step_m = STEP_M + abs(target.velocity)
-        return inside(Body(own.at + capped(at - own.at, step_m), z, yaw), around.limits)[0]
+        way = Body(own.at + capped(at - own.at, STEP_M), min(z, own.z + STEP_M), yaw, velocity)
+        return inside(way, around.limits)[0]
 
     def _with_a_view(
         self, around: Surroundings, expected: Body, offset: complex, z: float

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from narcp_ros.perception.boxes import Box, Picture, Size, cut_out, size_of
 from narcp_ros.perception.kinds import KINDS, UNSIZED, family_of
 
-LEAST_SCORE = 0.4
+LEAST_SCORE = 0.3
 CLOSE_SIZE = (224, 224)
 CLOSE_ZOOM = 2.3  # a close look's side, in the thing's longer sides
 SMALLEST_LOOK_PX = 48
@@ -83,7 +83,13 @@ def tidied(detections: Iterable[Detection], whole: Box) -> list[Detection]:
             kept = [each for each in kept if each not in (cycle, riders[0])]
             both = _union(cycle.box, riders[0].box)
             kept.append(riders[0]._replace(box=both, kind=_RIDDEN[cycle.kind]))
-    return [each for each in kept if each.kind != "bicycle"][:MAX_DETECTIONS]
+    cyclists = [each for each in kept if each.kind == "cyclist"]
+    return [
+        each
+        for each in kept
+        if each.kind != "bicycle"
+        and not (each.kind == "person" and any(each.box.share_in(c.box) > 0.8 for c in cyclists))
+    ][:MAX_DETECTIONS]
 
 
 def _is_sound(found: Detection) -> bool:

@@ -15,7 +15,7 @@ from narcp_ros.inference.hub import download
 from narcp_ros.inference.integrity import checksums
 from narcp_ros.inference.onnx_runtime import start_session
 from narcp_ros.perception.boxes import Box, Picture, size_of
-from narcp_ros.perception.detection import LEAST_SCORE, Detection, Detector
+from narcp_ros.perception.detection import Detection, Detector
 from narcp_ros.perception.detr_graph import STRIDE, DetrShape, detr_graph, pixels_of, positions_of
 from narcp_ros.perception.kinds import VEHICLES
 from narcp_ros.support.errors import NarcpError, first_line
@@ -26,6 +26,7 @@ MODEL = "facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"  # Ap
 VARIABLE = "NARCP_DETECTOR"
 CONFIG, WEIGHTS, GRAPH, SEAL = "config.json", "model.safetensors", "detr.onnx", "compiled.json"
 FORMAT_VERSION = 1
+LEAST_SCORE = 0.4
 MAX_WEIGHTS_BYTES = 500_000_000
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from narcp_ros.perception.kinds import KINDS
 from narcp_ros.perception.lens import CameraShot, Viewpoint
 from narcp_ros.perception.looks import Attention
 from narcp_ros.perception.motion import Patience
-from narcp_ros.perception.tracker import Tracker
+from narcp_ros.perception.tracker import STARTING_SCORE, Tracker
 from narcp_ros.support.errors import NarcpError
 
 PATIENCE = Patience(unseen_s=1.5, unconfirmed_s=2.5, remembered_s=30.0)
@@ -60,11 +60,12 @@ class Eye:
         return self._attention[1].next(self._tracker.things, self._tracker.followed, shot.stamp_s)
 
     def take(self, shot: CameraShot, found: Sequence[Detection], window: Box | None = None) -> None:
-        """What a detector has found in a shot, or in that window of it."""
+        """What our detector has found in that window of a shot, or the user's in all of it."""
         if self._detected_s < shot.stamp_s <= self.stamp_s:
             self._detected_s = shot.stamp_s
             placeable = [each for each in found if each.kind in KINDS]
-            self._tracker.detected(shot, placeable, window or shot.whole)
+            least = STARTING_SCORE if window else 0.0  # theirs has a threshold of its own
+            self._tracker.detected(shot, placeable, window or shot.whole, least)
 
     def sightings(self) -> tuple[Sighting, ...]:
         return tuple(

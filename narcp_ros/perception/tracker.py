@@ -65,7 +65,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         for thing in self.things:
             thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
 
-    def detected(self, shot: ThisShot, detections: Sequence[Detection], window: Box) -> None:
+    def detected(self, shot: ThisShot, detections: Sequence[Detection], window: Box, starting_score: float = STARTING_SCORE) -> None:
         """What a look through `window` found, in a shot no newer than the last."""
         picture, stamp_s, boxes = shot.picture, shot.stamp_s, self._boxes(shot)
         looks = [None if picture is None else Appearance.of(picture, d.box) for d in detections]
@@ -86,7 +86,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         for column, (detection, look) in enumerate(zip(detections, looks, strict=True)):
             if column in clear:
                 things[clear[column]].note_detected(detection, shot, look, boxes)
-            elif column not in unclear and detection.score >= STARTING_SCORE:
+            elif column not in unclear and detection.score >= starting_score:
                 known = any(detection.box.share_in(box.scaled(1.5)) > 0.3 for box in boxes.values())
                 if not (known and detection.is_coarse):
                     self._add(detection, shot)
@@ -166,10 +166,12 @@ def _cost(thing: Thing[Any], shot: Shot, found: Detection, looks: Appearance | N
         fits = family_of(thing.kind) == family_of(found.kind)
     if not (motion and fits):
         return np.inf
-    misfit, likeness = motion.misfit(found.box), thing.likeness(looks)
+    if (misfit := motion.misfit(found.box)) > MAX_MISFIT:
+        return np.inf
+    likeness = thing.likeness(looks)
     # After a gap, its place says less, so its looks must say more.
     least = UNLIKE + (SAME - UNLIKE) * min(max(shot.stamp_s - thing.seen_s - 0.2, 0.0) / 0.6, 1.0)
-    if misfit > MAX_MISFIT or (likeness is not None and likeness < least):
+    if likeness is not None and likeness < least:
         return np.inf
     unlike = UNLIKENESS_COST * (1 - likeness) if likeness is not None else CLEAR_COST
     vague = math.log1p((motion.spread_px / (0.25 * found.box.side)) ** 2)

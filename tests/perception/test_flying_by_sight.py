@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -184,8 +185,10 @@ def test_pictures_reach_the_policy_node_and_a_dark_camera_stops_it(ros, monkeypa
     both = tracks.next(lambda message: len(message.tracks) == 2 and not message.fault).tracks
     red = next(track for track in both if track.colour == "red")
     assert math.dist((red.position.x, red.position.y), (10, 3)) < min(red.uncertainty_m, 1)
-    line = "follow target=person_in_red distance=7"
-    wait_for(lambda: ros.call(GiveOrder, "narcp/give_order", words=line).accepted, "the order")
+    asks = partial(ros.call, GiveOrder, "narcp/give_order")
+    status.next()
+    wait_for(lambda: time.sleep(0.3) or "in red" in asks(words="ask about=targets").readback)
+    assert asks(words="follow target=person_in_red distance=9").readback.startswith(f"Following {red.name}")
     commands.next(lambda twist: twist.twist.linear.x > 0.1 and twist.twist.angular.z > 0)
     assert annotated.next().width == 320
 

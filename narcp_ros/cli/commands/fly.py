@@ -24,6 +24,7 @@ from narcp_ros.recordings.formats.flights import (
     truth_of,
 )
 from narcp_ros.scenes.cues import parse_script
+from narcp_ros.sim.scenery.camera import RENDERED
 from narcp_ros.support.console import (
     INTERRUPTED,
     add_json_argument,
@@ -47,6 +48,7 @@ from narcp_ros.tools.fly.summary import legs_of, summarise
 from narcp_ros.tools.sitl.programs import with_program
 
 FORMAT_VERSION = 1  # keys are only ever added
+BY_SIGHT = "park"  # the scene
 MAX_RECORDED_HZ = 20.0
 
 
@@ -86,6 +88,8 @@ def run(args: argparse.Namespace) -> int:
     options = {name: getattr(args, name) for name in ("engine", "view", "actions", "sample")}
     if args.tour and args.scene:
         raise NarcpError("--tour is the scene `tour`; give --tour or --scene, not both.")
+    if (args.scene, args.sim) == (BY_SIGHT, "builtin"):  # it cannot be flown without pictures
+        args.sim = RENDERED
     out = args.out or _new_folder()
     check_unused(out)
     if args.animation and (args.animation.exists() or args.animation.suffix.lower() != ".gif"):
@@ -154,7 +158,7 @@ def run(args: argparse.Namespace) -> int:
 def _scene(args: argparse.Namespace) -> str:
     """With a camera, the usual flight and the tour are the one by sight."""
     if is_rendered(args.sim) and not (args.scene or args.scenario or args.targets):
-        return "park"
+        return BY_SIGHT
     return "tour" if args.tour else args.scene or ""
 
 

@@ -16,6 +16,7 @@ from narcp_ros.estimation.sources import MAX_TARGETS
 
 SILENT_S = 2.0  # a user's detector may answer only once a second
 PREDICTED_S = 10.0  # for which one that is lost is still kept clear of
+MAX_AGE_S, STRAYING_MPS, STRAYING_SHARE = 0.5, 0.1, 0.2  # the last is of its speed
 PERSON_REACH_M = 0.3  # min_separation allows for a body of this size
 # Of the position and the velocity: along the line of sight, across it, and up.
 CALMING_S, CALMED_MPS = np.array([[1.2, 0.25, 2.0], [0.8, 0.4, 0.4]]), 1.0
@@ -101,7 +102,10 @@ class SeenTargets:
 
     def _calmed(self, name: str, track: Track, scene: Scene) -> Track:
         """Each jump in a followed state would tilt the drone, and its camera with it."""
-        now_s, measured = scene.time_s, np.array([track.states.position[0], track.states.velocity[0]])
+        now_s, measured = (
+            scene.time_s,
+            np.array([track.states.position[0], track.states.velocity[0]]),
+        )
         calm, radius_m = measured, float(track.uncertainty.radius_m)
         if self._calm and self._calm[0] == name and 0 <= now_s - self._calm[1] < SILENT_S:
             dt_s, (position, velocity) = now_s - self._calm[1], self._calm[2]
@@ -147,6 +151,10 @@ def _track(thing: Sighting, now_s: float) -> Track:
     age_s = max(now_s - thing.seen_s, 0.0)
     state = advanced(State(thing.position, thing.velocity), age_s)
     radius_m = thing.uncertainty_m + max(thing.reach_m - PERSON_REACH_M, 0.0)
+    # Passers-by leave the picture all the time. For a great age the filter would stop the drone
+    # anywhere near one, so that time widens the place where it may be.
+    unseen_s, age_s = max(age_s - MAX_AGE_S, 0.0), min(age_s, MAX_AGE_S)
+    radius_m += unseen_s * (STRAYING_MPS + STRAYING_SHARE * math.hypot(*thing.velocity))
     return Track(
         States.of(state), Uncertainty(age_s, radius_m), thing.seen_s, thing.attributes, True
     )

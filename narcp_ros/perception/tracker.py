@@ -65,7 +65,13 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         for thing in self.things:
             thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
 
-    def detected(self, shot: ThisShot, detections: Sequence[Detection], window: Box, starting_score: float = STARTING_SCORE) -> None:
+    def detected(
+        self,
+        shot: ThisShot,
+        detections: Sequence[Detection],
+        window: Box,
+        starting_score: float = STARTING_SCORE,
+    ) -> None:
         """What a look through `window` found, in a shot no newer than the last."""
         picture, stamp_s, boxes = shot.picture, shot.stamp_s, self._boxes(shot)
         looks = [None if picture is None else Appearance.of(picture, d.box) for d in detections]

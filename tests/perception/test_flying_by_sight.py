@@ -115,6 +115,19 @@ def test_one_who_is_only_seen_is_kept_clear_of():
     assert period.reason is not Reason.NONE and math.hypot(*period.command.velocity) > 0.1
 
 
+def test_one_who_has_left_the_picture_is_still_avoided_but_does_not_hold_the_drone_up(rig):
+    rig.order("follow target=person_2 distance=8")
+    rig.own, behind = State((0, 0, 4), (1.5, 0, 0)), thing(3, "red", (-4, 7, 0.9), lost=True)
+    for step in range(5):
+        time_s = 8 + step / 10
+        things = (BLUE_ONE._replace(seen_s=time_s), behind)
+        rig.seen.feed(Sightings(time_s, "map", things, VIEW), time_s)
+        scene = rig.seen.onto(Scene.of(rig.own, None, time_s), "person 2")
+        period = rig.loop.step(scene)
+    assert scene.tracks["person 3"].uncertainty.radius_m == pytest.approx(0.8 + 7.9 * 0.1)
+    assert "person 3" not in scene.targets and period.command.velocity[0] > 1
+
+
 def test_a_phone_and_a_seen_person_become_one_and_part_again():
     seen = SeenTargets()
 
@@ -188,7 +201,9 @@ def test_pictures_reach_the_policy_node_and_a_dark_camera_stops_it(ros, monkeypa
     asks = partial(ros.call, GiveOrder, "narcp/give_order")
     status.next()
     wait_for(lambda: time.sleep(0.3) or "in red" in asks(words="ask about=targets").readback)
-    assert asks(words="follow target=person_in_red distance=9").readback.startswith(f"Following {red.name}")
+    assert asks(words="follow target=person_in_red distance=9").readback.startswith(
+        f"Following {red.name}"
+    )
     commands.next(lambda twist: twist.twist.linear.x > 0.1 and twist.twist.angular.z > 0)
     assert annotated.next().width == 320
 

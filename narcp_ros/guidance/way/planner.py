@@ -18,13 +18,14 @@ from narcp_ros.guidance.way.search import Cost, Lattice
 SQUEEZE_M = 0.15  # a node may lack this much room: the lattice misses the middle of a gap
 ROOMY_M, TIGHT_COST = 1.0, 2.0
 OTHER_WAY_COST = 0.2  # for each metre off the last way, so that a near tie changes nothing
-OVER_UNSEEN_TOP_COST = 18.0
+OVER_UNSEEN_TOP_COST = 35.0
 CLIMB_COST, BLIND_CLIMB_COST = 2.0, 4.0  # of a metre up or down; the second is for a view
 NARROW_DEG = 45.0  # that is no taller than this, and leaves the drone creeping
 FAR_M = 40.0  # along a way round zones, beyond which obstacles are left for later
 MOST_M = 90.0  # that a search goes towards its goal
 HEADROOM_M = 3.0
-STANDING_M, WALL_CELLS = 0.5, 3  # above the ground, a wall has so many in a column
+STANDING_M, FOOT_M = 0.5, 1.6  # above the ground, between which a wall begins
+WALL_M, SOLID = (1.5, 3.5), 0.7  # its least height, with and without a foot, and the share filled
 OVER_A_TOP = np.array([(0.9, 0, 1.2), (-0.9, 0, 1.2), (0, 0.9, 1.2), (0, -0.9, 1.2)])
 
 
@@ -163,8 +164,12 @@ def _unseen_tops(room: Room, points: Floats) -> Callable[[Floats], Bools] | None
     level, by_scan = np.array([1.0, 1.0, 0.0]), not room.view_deg()[1]
     points = points[points[:, 2] > room.obstacles.ground_below_m + STANDING_M]
     points = points[np.argsort(-points[:, 2])]
-    _, firsts, counts = np.unique(keys_of(points * level), return_index=True, return_counts=True)
-    tops = points[firsts[(counts >= WALL_CELLS) | by_scan]]
+    keys = keys_of(points * level)
+    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+    tops, feet_m = points[firsts], points[::-1][np.unique(keys[::-1], return_index=True)[1], 2]
+    tall_m, grounded = tops[:, 2] - feet_m, feet_m < room.obstacles.ground_below_m + FOOT_M
+    walls = (counts * CELL_M > SOLID * tall_m) & (tall_m > np.where(grounded, *WALL_M))
+    tops = tops[walls | by_scan]
     # The air before a wall is seen whatever its height. Only that behind it shows a top.
     tops = tops[room.unseen(tops[:, None] + OVER_A_TOP).any(axis=1)]
     if not len(tops):
@@ -179,6 +184,6 @@ def _unseen_tops(room: Room, points: Floats) -> Callable[[Floats], Bools] | None
         keys = keys_of(points * level)
         index = np.searchsorted(columns, keys).clip(max=len(columns) - 1)
         over: Bools = (columns[index] == keys) & (points[:, 2] > tops_m[index])
-        return over
+        return over & room.unseen(points)
 
     return is_over

@@ -35,7 +35,7 @@ FLYERS = ("guidance", "filter", "mppi")
 SENSORS = {"depth": DepthCamera(), "lidar": Lidar()}
 # Each is tried in turn, from the best so far.
 TRIED = {
-    "temperature": (0.3,),
+    "temperature": (1.0,),
     "noise_mps": (6.0,),
     "horizon": (20,),
     "margin_m": (0.3,),

@@ -22,7 +22,7 @@ class Tuning:
     speed_mps: float = 6.0
     horizon: int = 30
     noise_mps: float = 4.0
-    temperature: float = 1.0
+    temperature: float = 0.3
     margin_m: float = 0.6  # beyond the clearance, from where room costs
     room_cost: float = 10.0
 

@@ -132,7 +132,10 @@ class Lead:
             rate = (rates[:, k] + rates[:, k + 1] * (2 * EASING_S / step_s)) / (
                 1 + 2 * EASING_S / step_s
             )
-            wished = rate + SETTLING_PER_S * (aims[:, k] - paths[k])
+            off = aims[:, k] - paths[k]
+            # No faster than it can stop from, or a sluggish vehicle's point would swing.
+            stopping_mps = np.sqrt(agility.level_mps2 * length(off))[:, None]
+            wished = rate + cap_norm(SETTLING_PER_S * off, stopping_mps)
             change = _capped(wished, agility.speed_mps, agility.climb_mps) - speeds[k]
             change *= min(step_s / EASING_S, 1.0)
             change = _capped(change, agility.level_mps2 * step_s, agility.vertical_mps2 * step_s)

@@ -103,10 +103,17 @@ def find_way(ask: Ask, memory: Memory) -> Path | None:
     near_m = min(whole.length_m, FAR_M) if len(whole.points) > 2 else whole.length_m
     rest = whole.after(near_m).points
     climb_cost = CLIMB_COST if room.view_deg()[1] > NARROW_DEG else BLIND_CLIMB_COST
-    lattice = Lattice(ask.start, CELL_M, _heights_m(ask, memory), _costs(ask, memory), climb_cost)
+    cost = _costs(ask, memory)
+    lattice = Lattice(ask.start, CELL_M, _heights_m(ask, memory), cost, climb_cost)
     corners = lattice.search(rest[0], _arrival(ask, rest[0], len(whole.points) > 2, memory))
     if corners is None:
         return None
+    # A search that ends short of its goal may end anywhere along the edge of what is known.
+    while len(corners) > 1 and not ask.further_cost:
+        costs = cost(Path(np.array([corners[-2], rest[0]])).sampled(CELL_M / 2, MOST_M))
+        if costs.max() > cost(corners[-2:]).max() + OTHER_WAY_COST or np.isinf(costs.max()):
+            break
+        corners = corners[:-1]
     if len(corners) > 1 and length(corners[-1] - rest[0]) < 2 * CELL_M:
         corners = corners[:-1] if room.along(corners[-2], rest[0], 0.1) >= 0 else corners
     return Path(np.vstack([corners, rest]))

@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from narcp_ros.control.deciding import Answer
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault
@@ -164,7 +165,8 @@ class SceneFlight:
         for name, states in self.world.present().items():
             self._paths[1 + names.index(name), index] = states.to_array()[0]
         before = loop.progress
-        self._periods.append(period := self._flight.step())
+        period = self._flight.step()
+        self._periods.append(_without_maps(period))
         self._said += [(now_s, "readback", text) for text in news(period.progress, before)]
         return period
 
@@ -206,6 +208,17 @@ def fly_scene(
     while not flight.ended:
         flight.step()
     return flight.flown()
+
+
+def _without_maps(period: Period) -> Period:
+    """Each period has a map of its own, and a minute's would take a gigabyte."""
+
+    def lighter(answer: Answer) -> Answer:
+        scene = replace(answer.request.scene, obstacles=None)
+        return replace(answer, request=replace(answer.request, scene=scene))
+
+    flown = lighter(period.flown) if period.flown else None
+    return replace(period, flown=flown, answers=tuple(map(lighter, period.answers)))
 
 
 def _estimated(plan: ScenePlan, loop: ControlLoop, also: Watch | None) -> tuple[Sense, Watch]:

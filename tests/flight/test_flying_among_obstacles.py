@@ -1,14 +1,20 @@
 """A scene's sensors through ROS, into the map, the picture, the report and a replay."""
 
+import gc
 import json
 import re
 
 import numpy as np
 import pytest
 
+from narcp_ros import load_pilot
+from narcp_ros.estimation.mapping.snapshot import MapSnapshot
+from narcp_ros.evaluation.flight import fly_scene
 from narcp_ros.recordings import read_recording
 from narcp_ros.recordings.legs import Truth
+from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.sim.scenery.makers import tree
+from narcp_ros.sim.scenery.sensors import Lidar
 from narcp_ros.tools.fly.log import LogReader
 from narcp_ros.tools.fly.scenery_figures import describe_scenery, scenery_figures
 
@@ -50,3 +56,16 @@ def test_a_collision_is_called_one():
     path = np.linspace((0, 0, 3, 0), (10, 0, 3, 0), 18)
     figures = scenery_figures(Truth(np.arange(18.0), path), tree((5, 0.3)))
     assert figures["collided"] and "COLLIDED" in describe_scenery(figures)[0]
+
+
+def test_a_flown_scene_keeps_no_maps():
+    def maps():
+        gc.collect()
+        return sum(type(each) is MapSnapshot for each in gc.get_objects())
+
+    orders, before = ["move direction=forward distance=9"], maps()
+    plan = ScenePlan.of(
+        (0, 0, 4), orders=orders, landscape=tree((5, 0)), sensors=(Lidar(),), seconds=2
+    )
+    flown = fly_scene(plan, load_pilot("classical"))
+    assert flown.periods[-1].flown and maps() - before <= 3

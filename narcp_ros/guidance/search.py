@@ -25,7 +25,7 @@ class Search:
         self._lost_s = self._turn_rad = 0.0
 
     def note(self, around: Surroundings, name: str | None) -> None:
-        by_sight = name in around.targets and around.scene.tracks[name].by_sight
+        by_sight = name in around.targets and around.scene.tracks[str(name)].by_sight
         self._last = (around.own, around.targets[name]) if name and by_sight else None
         self._lost_s = self._turn_rad = 0.0
 

@@ -22,7 +22,9 @@ from narcp_ros.sim.rendering.renderer import Renderer
 from narcp_ros.sim.scenery.camera import ColourCamera
 from narcp_ros.tasks.flight.world import World
 
-FIRST_LOOK_REPORTS = 20  # sound ones, by which the camera's node has looked round
+# The camera's node has looked round by so many sound reports. An empty one counts for a fifth, so
+# that a slow detector is waited for, and a scene with nobody in view still starts.
+FIRST_LOOK_REPORTS = 15
 
 
 class CameraPublisher:
@@ -39,7 +41,7 @@ class CameraPublisher:
             Renderer, camera, plan.landscape, plan.targets
         ).result()
         self._drawing: Future[None] | None = None
-        self._due_s, self._flown_s, self._reports = -math.inf, 0.0, 0
+        self._due_s, self._flown_s, self._reports = -math.inf, 0.0, 0.0
         self._images = node.create_publisher(Image, "camera/image", 1)
         self._infos = node.create_publisher(CameraInfo, "camera/camera_info", qos.SENSOR)
         if messages := generated_messages():
@@ -78,7 +80,7 @@ class CameraPublisher:
         )
 
     def _on_tracks(self, message: Any, _arrival_s: float) -> None:
-        self._reports += not message.fault
+        self._reports += 0.0 if message.fault else 1.0 if message.tracks else 0.2
 
     def _keep(self, folder: Path, message: Image) -> None:
         size = message.width, message.height

@@ -117,8 +117,8 @@ def _summit(values: Singles, index: int) -> float:
 def _features(patch: Picture) -> Spectrum:
     """For each cell, the strength of edges at each angle, and the colour."""
     grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
-    slopes = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    strength, angle = cv2.cartToPolar(*slopes)
+    across, down = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
+    strength, angle = cv2.cartToPolar(across, down)
     place = angle * np.float32(ANGLES / np.pi)
     lower = place.astype(np.int64)
     upper_share = strength * (place - lower)
@@ -131,7 +131,7 @@ def _features(patch: Picture) -> Spectrum:
     small = cv2.resize(patch, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     lab = cv2.cvtColor(small, cv2.COLOR_BGR2Lab).astype(np.float32).transpose(2, 0, 1)
     lab -= lab.mean(axis=(1, 2), keepdims=True)
-    colours = 0.9 * np.tanh(lab / np.float32([60, 15, 15])[:, None, None])
+    colours = 0.9 * np.tanh(lab / np.array([60, 15, 15], np.float32)[:, None, None])
     features = np.concatenate([np.minimum(planes / contrast, 0.6), colours])
     features -= features.mean(axis=(1, 2), keepdims=True)
     return np.fft.rfft2(features * _TAPER).astype(np.complex64)

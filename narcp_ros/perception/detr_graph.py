@@ -14,7 +14,7 @@ from narcp_ros.perception.boxes import Picture
 
 STRIDE = 32  # pixels to a token
 _RESNET = "model.backbone.conv_encoder.model"
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 # DETR counts tokens from 1, on pictures of about 25 a side. With the 7 of a close look, that
 # would put each box 3% of the picture down and to the right.
 _CLOSE_TOKENS, _CLOSE_SHIFT = 7, 0.2

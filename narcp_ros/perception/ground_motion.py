@@ -125,4 +125,4 @@ class GroundMotion:
 
     def _noise(self, sides: float) -> Floats:
         side_px = self.box.side if self.box else 0.0
-        return _SAME * ((sides * side_px) ** 2 + (SHAKE_RAD * self.viewpoint.lens.focal_px) ** 2)
+        return _SAME * math.hypot(sides * side_px, SHAKE_RAD * self.viewpoint.lens.focal_px) ** 2

@@ -66,7 +66,8 @@ class Thing(Generic[AnyMotion]):
         """None if that was before it was first seen, or too long ago."""
         for then_s, motion in reversed(self.past):
             if then_s <= shot.stamp_s:
-                return motion if then_s == shot.stamp_s else motion.ahead(shot)
+                moved: AnyMotion = motion if then_s == shot.stamp_s else motion.ahead(shot)
+                return moved
         return None
 
     def likeness(self, other: Appearance | None) -> float | None:

@@ -30,6 +30,7 @@ class Video:
 
     def __init__(self, path: Path) -> None:
         self.path, self.fps = path, USUAL_FPS
+        self._pictures: Iterator[tuple[str, Picture]]
         if path.is_dir():
             files = _frame_files(path)
             self.count = len(files)

@@ -19,7 +19,6 @@ from narcp_ros.core.state import States
 from narcp_ros.core.uncertainty import Uncertainty
 from narcp_ros.estimation.sightings import SeenTargets
 from narcp_ros.evaluation.by_sight import Sighted
-from narcp_ros.evaluation.flight import SceneFlight
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.perception.boxes import Box
 from narcp_ros.perception.detr import load_detector
@@ -150,12 +149,12 @@ def test_a_phone_and_a_seen_person_become_one_and_part_again():
 def test_the_real_detector_places_the_rendered_people_of_the_park():
     plan, loop = read_scene("park"), ControlLoop(load_pilot("classical"))
     with closing(Sighted(plan, loop, load_detector())) as sighted:
-        flight = SceneFlight(plan, loop, sense=sighted)
-        while flight.world.time_s < 3.9:
-            flight.world.step(loop.step(sighted(flight.world)).commands)
+        world = plan.world()
+        while world.time_s < 3.9:
+            world.step(loop.step(sighted(world)).commands)
     seen = {each.attributes.get("colour"): each for each in sighted.eye.sightings()}
     for colour, name in (("red", "Ana"), ("blue", "Ben")):
-        truth = flight.world.states[name].position[0]
+        truth = world.states[name].position[0]
         assert math.dist(seen[colour].position, truth) < min(seen[colour].uncertainty_m, 1.5)
 
 

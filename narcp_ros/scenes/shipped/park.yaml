@@ -2,6 +2,7 @@
 format_version: 2
 seconds: 50
 drone: {position: [-2, 0, 4]}
+sensors: []
 trees:
   - {at: [22, 12], height: 7, crown: 2.2}
   - {at: [34, -11], height: 8, crown: 2.5}

@@ -102,6 +102,7 @@ class Renderer:
 
 
 def _model(camera: ColourCamera, landscape: Landscape, figures: list[Figure]) -> str:
+    """Edges are smoothed, or the detector takes a figure in red for a fire hydrant."""
     width, height = camera.size
     down_deg = math.degrees(2 * math.atan(math.tan(camera.across_rad / 2) * height / width))
     field, ground = _ground(landscape)
@@ -117,7 +118,7 @@ def _model(camera: ColourCamera, landscape: Landscape, figures: list[Figure]) ->
 <default><geom contype="0" conaffinity="0"/></default>
 <visual>
   <global offwidth="{width}" offheight="{height}"/><map znear="0.02" zfar="40"/>
-  <quality offsamples="0" numslices="10" numstacks="4" numquads="1"/>
+  <quality offsamples="4" numslices="10" numstacks="4" numquads="1"/>
   <headlight ambient="0.62 0.62 0.62" diffuse="0.2 0.2 0.2" specular="0 0 0"/>
 </visual>
 <asset>

@@ -20,4 +20,5 @@ class ContinuousHead:
         """From hidden states (N, axes, width) to actions (N, axes) within the candidates' range."""
         features = np.tanh(hidden.transpose(1, 0, 2) @ self._inner + self._inner_bias)
         actions: Floats = (features @ self._outer + self._outer_bias)[:, :, 0].T.astype(float)
-        return np.minimum(np.maximum(actions, self._low), self._high)
+        kept: Floats = np.minimum(np.maximum(actions, self._low), self._high)
+        return kept

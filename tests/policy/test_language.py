@@ -71,3 +71,10 @@ def test_a_knee_by_hand():
     writer = Writer(Language.model_validate(data))
     gaps = [writer.numbers(seen(State((x, 0, 30))))[0, 2] for x in (5.05, 4, 15, 500)]
     assert gaps == [5, -46, 92, 99]
+
+
+def test_a_quantity_that_is_no_number_is_refused_by_name():
+    one = seen(State((4, 4, 30)))
+    assert "gap -99" in Writer(LANGUAGE).prompts(one.with_columns(gap=np.array([-np.inf])))[0][2]
+    with pytest.raises(NarcpError, match="gap is not a number"):
+        Writer(LANGUAGE).prompts(one.with_columns(gap=np.array([np.nan])))

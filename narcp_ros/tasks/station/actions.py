@@ -40,4 +40,5 @@ def classical_actions(seen: Observation, gains: Gains = CLASSICAL) -> Floats:
     """The gains and ranges that fly the paper's task, with sideways as forward."""
     actions = seen.table(ERRORS) * [gains.turn, gains.climb, gains.gap, gains.gap]
     actions[:, 2:] += gains.gap_rate * seen.table(RATES[2:])
-    return np.minimum(np.maximum(actions, -_CLASSICAL_RANGE), _CLASSICAL_RANGE)
+    kept: Floats = np.minimum(np.maximum(actions, -_CLASSICAL_RANGE), _CLASSICAL_RANGE)
+    return kept

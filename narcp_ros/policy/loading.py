@@ -11,8 +11,7 @@ from narcp_ros.tasks.registry import TaskChoice, make_task
 
 FLYING_POLICY = "wingman"  # the default wherever something flies; the benchmark's is `fast`
 POLICY_HELP = (
-    "wingman, fast, full, a bundle's folder, "
-    "or classical, tuned[:VEHICLE], oracle, random or hold"
+    "wingman, fast, full, a bundle's folder, or classical, tuned[:VEHICLE], oracle, random or hold"
 )
 ENGINES = ("auto", "torch", "onnx", "int8", "cuda")
 VIEWS = ("joint", "composite")

@@ -1,7 +1,7 @@
 """`wingman` and its controls on the fleet, the harder scenarios and the stations.
 
 Each pilot's scores go to a JSON file in --out, and cases that it already holds are skipped.
-The tables are printed from all the files there, or replace those of --page.
+The tables are printed from all the files there.
 """
 
 import json
@@ -25,7 +25,7 @@ from narcp_ros.policy.pilot import Choice
 from narcp_ros.policy.tuning import tune
 from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.support.console import Parser, run_guarded, whole_number
-from narcp_ros.support.files import write_json, write_text
+from narcp_ros.support.files import write_json
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
 from narcp_ros.tasks.flight.task import FlightBatch
 from narcp_ros.tasks.flight.world import World
@@ -33,7 +33,6 @@ from narcp_ros.tasks.station.actions import classical_actions
 from narcp_ros.tasks.station.observation import ACCELERATIONS
 from narcp_ros.tasks.station.scenarios import STATIONS
 from narcp_ros.tasks.station.task import Station
-from narcp_training.experiments.tables import fill_page
 
 DRAWN, DRAWN_EPISODES = 20, 5
 NOISE_M, FIX_STEPS = 0.5, 2  # 5 Hz
@@ -157,7 +156,6 @@ def main():
     add("--cases", nargs="+", help="only those whose names begin so")
     add("--episodes", type=whole_number(1), default=20)
     add("--out", type=Path, default=Path("runs/wingman-scores"))
-    add("--page", type=Path)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     for name, _, policy in (given.partition("=") for given in args.pilots):
@@ -176,10 +174,7 @@ def main():
                 print(name, label, scores[label], file=sys.stderr)
                 write_json(path, scores)
     made = tables({path.stem: json.loads(path.read_text()) for path in args.out.glob("*.json")})
-    if args.page:
-        write_text(args.page, fill_page(args.page.read_text(), made))
-    else:
-        print("\n\n".join(made.values()))
+    print("\n\n".join(made.values()))
 
 
 if __name__ == "__main__":

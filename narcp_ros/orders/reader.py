@@ -67,17 +67,13 @@ class Reader:
         """The same, but a target that the words only describe is left for `Order.addressed`."""
         if order := read_without_model(words, check_names(targets), standing):
             return order
-        landing = standing and any(step.verb == "land" for step in standing.steps)
         try:
             order = self._confident(self.model.interpret(words, targets, standing))
-            here = any(s.verb == "land" and not s.needs_target for s in order.steps)
-            if here and stops.forbids_landing(words, targets):
+            if _lands(order) and stops.forbids_landing(words, targets):
                 raise OrderRefused("That may forbid a landing; say it another way.", "unsure")
         except OrderRefused:
-            if landing and stops.speaks_of_landing(words, targets):
-                return Order(
-                    "stop"
-                )  # words about a landing that are not understood must not finish it
+            if standing and _lands(standing) and stops.speaks_of_landing(words, targets):
+                return Order("stop")  # unclear words about a landing must not finish it
             raise
         return order
 
@@ -93,6 +89,10 @@ class Reader:
             guess = order.readback.replace("_", " ")
             raise OrderRefused(f"Too unsure to fly that. {why} Best guess: {guess}", "unsure")
         return order
+
+
+def _lands(order: Order) -> bool:
+    return any(step.verb == "land" for step in order.steps)
 
 
 _loaded: dict[tuple[object, ...], Reader] = {}

@@ -34,7 +34,9 @@ _OF_LANDING = re.compile(r"\b(?:land|landing|touch ?down|descent)\b")
 
 def forbids_landing(text: str, targets: Iterable[str]) -> bool:
     """A net under the model, which must never be the only thing between "don't" and a landing."""
-    return bool(_NOT_DOWN.search(re.sub(r"\bno (?=land\b|wait|no)", "", _plain(text, targets))))
+    words = re.sub(r"\bno (?=land\b|wait|no)", "", _plain(text, targets))
+    rest, count = _NOT_DOWN.subn("", words)
+    return bool(count) and not _OF_LANDING.search(rest)  # "don't land here, land by the van"
 
 
 def speaks_of_landing(text: str, targets: Iterable[str]) -> bool:

@@ -14,6 +14,7 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from narcp_ros.orders.bundle import ADAPTER, LEXICON, MANIFEST, SHIPPED, open_reader
+from narcp_ros.orders.interpretation import Interpretation
 from narcp_ros.orders.marking.columns import COLUMNS
 from narcp_ros.orders.marking.context import Context
 from narcp_ros.orders.marking.steps import Marks, Picker, likeliest
@@ -117,6 +118,16 @@ def test_a_refusal_names_the_word_without_a_place(reader, words, named):
 def test_a_description_is_left_for_the_flight_to_place(reader, words, target, which):
     order = reader.understand(words, ["tower"], None)
     assert (order.target, order.which, order.side) == (target, which, None)
+
+
+@pytest.mark.parametrize("words", ["don't land by the truck", "you must not land", "no landing"])
+def test_a_forbidden_landing_is_not_flown_whatever_the_model_says(reader, monkeypatch, words):
+    landing = parse_meaning("land target=truck", TARGETS)
+    monkeypatch.setattr(reader.model, "interpret", lambda *_: Interpretation(landing, 1.0))
+    with pytest.raises(OrderRefused):
+        reader.read(words, TARGETS)
+    assert reader.read(words, TARGETS, landing).verb == "stop"
+    assert reader.read("don't land here, land by the truck", TARGETS) == landing
 
 
 def test_an_exact_name_is_taken_among_like_ones(reader):

@@ -4,9 +4,9 @@ base:  # a BERT encoder, and how many of its first layers
   layers: 8
 frozen_layers: 2  # the first ones get no LoRA
 rank: 24
-updates: 4400
-decay_updates: 3000  # the last ones, in which the rate falls to zero
-second_updates: 0  # a second round, at half the rate, which adds phrases/second_round
+updates: 2600
+decay_updates: 1200  # the last of those, in which the rate falls
+second_updates: 1600  # a second round, which adds phrases/second_round; the rate falls to zero
 learning_rate: 0.001  # of the LoRA, with Muon; four times as much learns far less
 seed: 0
 rows: 6  # an update packs this many rows of row_tokens: about 29 examples

@@ -17,7 +17,7 @@ class ReaderConfig(Strict):
     frozen_layers: int = Field(ge=0)  # the first ones, which get no LoRA
     rank: int = Field(ge=1, le=256)
     updates: int = Field(ge=1)
-    decay_updates: int = Field(ge=1)  # the last ones, in which the rate falls to nothing
+    decay_updates: int = Field(ge=1)  # the last of those, in which the rate falls
     second_updates: int = Field(ge=0)  # of a second round, which has more phrases
     learning_rate: float = Field(gt=0, le=1)
     seed: int = Field(ge=0)

@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 import yaml
 from filelock import FileLock, Timeout
@@ -29,7 +30,7 @@ from narcp_training.reader.rounds import Round
 
 CONFIG, CHECKPOINT = "config.yaml", "checkpoint.safetensors"
 WARMUP_UPDATES = 30
-SECOND_SHARE = 0.5  # of the learning rate, from which the second round falls to nothing
+SECOND_SHARE = 0.6  # of the learning rate, from which the second round falls to nothing
 RATE_FACTORS = (1, 3, 3, 8)  # of the optimisers: what starts from nothing must learn faster
 MOST_OWN_WORDS = 900
 OWN_WORDS = (*COMPASS_DEG, "clockwise counterclockwise anticlockwise meters mph degrees seconds")
@@ -80,14 +81,11 @@ class Trainer:
     def update(self) -> float:
         """One step of the optimiser. Returns the mean loss of an example."""
         started, done, config = time.process_time(), self.record["updates"], self.config
-        later = done - config.updates
-        if later < 0:
-            share = min((done + 1) / WARMUP_UPDATES, 1, -later / config.decay_updates)
-        else:
-            share = SECOND_SHARE * min(
-                (later + 1) / WARMUP_UPDATES, 1 - later / config.second_updates
-            )
-        text = self.rounds[later >= 0]
+        held = max(config.updates - config.decay_updates, 0)
+        turns = held, config.updates, config.all_updates
+        shares = 1, SECOND_SHARE * bool(config.second_updates), 0
+        share = min((done + 1) / WARMUP_UPDATES, float(np.interp(done, turns, shares)))
+        text = self.rounds[done >= config.updates]
         factors = (LEAST_FAVOUR + self.phrase_losses).tolist()
         text.examples.favour(factors[: len(text.examples.book.orders)])
         rows = draw_rows(text.draw, config.rows, config.row_tokens, Random(f"{config.seed} {done}"))

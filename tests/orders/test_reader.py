@@ -93,6 +93,7 @@ def test_it_refuses_with_the_reason(reader, words, reason):
     ("words", "named"),
     [
         ("circle the truck in a zigzag", "zigzag"),
+        ("circle the truck upside down", "upside down"),
         ("on my mark, land", "mark"),
         ("go forward for 3 seconds", "3 seconds"),
         ("wash the truck", "wash"),

@@ -18,5 +18,5 @@ names: []
 spellings: {}  # another language's numbers and units, such as {cinco: five, metros: m}
 tuning: null  # the set of orders on which confidence is fitted; null is the shipped one
 threshold: 0.7  # the least confidence that is flown
-nearer_threshold: 0.8  # the same, for an order that could go lower or nearer
+nearer_threshold: 0.85  # the same, for an order that could go lower or nearer
 harm_limit: 0.1  # the most chance of harm that is flown

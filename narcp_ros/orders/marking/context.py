@@ -97,6 +97,8 @@ class Context:
             step.target = step.located = []
         if step.watched:
             said["watched"] = self._named(step.watched)
+        if which == "other" == said.get("side") and not step.target:  # one "other", said once
+            del said["which"]
         if which == "it":
             del said["which"]
             if step.verb == "land" and not step.target:
@@ -163,6 +165,8 @@ class Context:
             )  # a nearer place than the drone's own would be no backing off
         elif verb == "change" and not (held and is_alone):
             verb, said = _as_new_order(said)
+        if held and (said.get("side"), said.get("direction")) == ("other", "reverse"):
+            del said["side" if held.verb == "orbit" else "direction"]
         if verb == "turn" and "heading" in said:  # "come right, heading 090"
             said.pop("direction", None)
         if (speed := said.get("speed")) == "slow":

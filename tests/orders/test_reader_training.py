@@ -71,7 +71,7 @@ def test_the_untrained_network_is_the_librarys_model(few_phrases):
     ("line", "problem"),
     [
         ("rise a lot\tmove direction=up distance=9", "no number for distance=9"),
-        ("rise {X}\tmove direction=up", "no slot"),
+        ("rise {Q}\tmove direction=up", "no slot"),
         ("rise", "no meaning"),
         ("wave\twave", "no verb"),
         ("tail the bus\tfollow target=bus", "must be"),

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
+from narcp_ros.core.sight import SEEN_KINDS
 from narcp_ros.inference.errors import Unavailable
 from narcp_ros.orders.bundle import MarkingManifest, ReaderBundle, read_lexicon
-from narcp_ros.orders.description import SEEN_KINDS
 from narcp_ros.orders.interpretation import Interpretation, as_flown
 from narcp_ros.orders.marking.columns import AT
 from narcp_ros.orders.marking.context import STOP, Context

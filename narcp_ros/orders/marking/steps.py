@@ -108,9 +108,9 @@ class Marks:
             spare += self._mark(step, span, pick)
             for key in list(STEP_FIELDS)[1:]:
                 if key not in step.said:
-                    value, word = self._choice(key, span, pick)
+                    value, saying = self._choice(key, span, pick)
                     if value:
-                        step.said[key], step.words[key] = value, word
+                        step.said[key], step.words[key] = value, saying
         used = {word.kind for i, word in enumerate(self._words) if i not in spare}
         for word in (self._words[index] for index in spare):
             lost = word.kind in _MEASURES and word.kind not in used  # else it may be corrected

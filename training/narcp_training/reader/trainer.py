@@ -93,7 +93,7 @@ class Trainer:
         inputs = inputs_of([[one.prompt for one in row] for row in rows], config.row_tokens)
         each = losses(self.network(*inputs), batch)
         self.network.zero_grad()
-        each.mean().backward()  # type: ignore[no-untyped-call]
+        each.mean().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         for optimiser, factor in zip(self.optimisers, RATE_FACTORS, strict=True):
             optimiser.param_groups[0]["lr"] = config.learning_rate * share * factor

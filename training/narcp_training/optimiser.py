@@ -24,7 +24,7 @@ class MuonOnMatrices(torch.optim.AdamW):
                 rate = group["lr"] * 0.2 * max(matrix.shape) ** 0.5  # as large as AdamW's steps
                 matrix.sub_(evened(matrix.grad.lerp(mean, MOMENTUM)), alpha=rate)
                 matrix.grad = None
-        super().step()  # type: ignore[no-untyped-call]
+        super().step()
 
 
 def make_optimiser(policy: nn.Module, config: OptimiserConfig) -> torch.optim.Optimizer:

@@ -164,6 +164,7 @@ class ControlLoop:
             return self._hover(idle)
         assert isinstance(scene, Scene)
         if scene.sensor_fault:
+            self._last_scene_s = scene.time_s  # or the next step would span the whole fault
             self.guidance.pause(self.period_s, scene, self._standoffs())
             return self._hover(scene.sensor_fault, scene)
         dt_s = self._advance_time(scene)

@@ -44,5 +44,6 @@ class Hindrance:
     def update(self, cause: Holdup, dt_s: float) -> None:
         """Take this period's cause."""
         self._changing_s = 0.0 if cause == self.cause else self._changing_s + dt_s
-        if self._changing_s >= (SHOWN_AFTER_S if self.cause == NOT_HELD else GONE_AFTER_S):
+        brief = self.cause[0] in (HeldBy.NOTHING, HeldBy.UNSEEN)  # a creep is plainly over
+        if self._changing_s >= (SHOWN_AFTER_S if brief else GONE_AFTER_S):
             self.cause, self._changing_s = cause, 0.0

@@ -321,7 +321,10 @@ class Itinerary:
         self._after_gap = False
         self._finder.interrupt()
         self._point.begin_from(own if self._order else None)
-        if not (leg := self._leg) or self._goes_on():
+        if not (leg := self._leg):
+            return
+        leg.restart_pace(own)
+        if self._goes_on():
             return
         if self._own and moved_in_gap(self._own, own) and self._in_charge is InCharge.US:
             self._drop(own)

@@ -133,6 +133,11 @@ class Leg:
             return way
         return self._pace.next(own, place, way, dt_s) if self._pace else way
 
+    def restart_pace(self, own: Body) -> None:
+        """After a gap, it does not make up for lost way."""
+        if self._pace:
+            self._pace.keep_beside(own)
+
     def cause(self, around: Surroundings, name: str | None, dt_s: float) -> Holdup:
         """What holds it back in this period."""
         limits, step, place = around.limits, self.step, self.place

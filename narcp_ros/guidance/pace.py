@@ -14,7 +14,7 @@ class Pace:
         self._at, self._z, self._top_mps, self._speed_mps = start.at, start.z, speed_mps, 0.0
 
     def keep_beside(self, point: Body) -> None:
-        """While the pilot is shown another point."""
+        """Start afresh from there: after a gap, or while the pilot is shown another point."""
         self._at, self._z, self._speed_mps = point.at, point.z, 0.0
 
     def next(self, own: Body, place: Body, way: Body, dt_s: float) -> Body:

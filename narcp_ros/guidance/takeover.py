@@ -18,7 +18,7 @@ class Straying:
 
     def __init__(self, own: Body) -> None:
         self.coasting = False  # it is still carried by a speed that it already had
-        self._away_m = 0.0
+        self._away_m, self._from = 0.0, own  # and from where, carried along with the place
         self.excuse(own)
 
     @property
@@ -43,3 +43,7 @@ class Straying:
         self.coasting = left_mps > MOVING_MPS and 0 < away_m <= (left_mps + 2.0) * dt_s
         if not self.coasting:
             self._away_m = max(self._away_m + away_m, 0.0)
+        # Noise seems to lead away from a place that depends on the drone, but gets it nowhere.
+        at, z = self._from.at + aimed.velocity * dt_s, self._from.z + aimed.climb * dt_s
+        self._from = Body(at, z, 0.0) if self._away_m else own
+        self._away_m = min(self._away_m, DRIFT_M + 2 * own.distance_m(self._from))

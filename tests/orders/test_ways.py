@@ -234,3 +234,19 @@ def test_three_drones_with_one_order_take_different_places(order):
     if "follow" in order:
         causes = [each.periods[-1].progress.held_by for each in flown]
         assert causes == [HeldBy.NOTHING, HeldBy.SEPARATION, HeldBy.SEPARATION]
+
+
+def test_an_ordered_speed_is_kept_after_a_sensor_was_silent():
+    sensors = (Lidar(rays=(90, 12), silent_s=(3.0, 5.0)),)
+    order = "move direction=forward distance=30 speed=1.5"
+    flown, _ = fly((0, 0, 4), order, 9, sensors=sensors)
+    speeds_mps = flown.own.velocity[:, 0]
+    assert speeds_mps[49] < 0.2 and 1.3 < speeds_mps[50:].max() < 1.8
+
+
+def test_noise_on_its_own_position_is_no_take_over():
+    pilot, rng = load_pilot("classical"), np.random.default_rng(0)
+    pilot.order("approach distance=4 height=2")
+    for noise_m in rng.normal(0.0, 0.05, (1000, 3)):
+        pilot.decide(State(np.add((-4, 0, 3), noise_m)), State((0, 0, 1)), dt_s=0.02)
+    assert pilot.progress.done

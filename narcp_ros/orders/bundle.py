@@ -13,7 +13,6 @@ from pydantic_core import to_json
 from narcp_ros.inference.base_model import Base
 from narcp_ros.inference.decoder import DecoderShape
 from narcp_ros.inference.integrity import check_file, read_manifest
-from narcp_ros.orders.marking.encoder import EncoderShape
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.schema import Strict, validate
 
@@ -41,6 +40,14 @@ class Shape(DecoderShape):
     kv_heads: int = Field(ge=1, le=128)
     head_width: int = Field(ge=16, le=256, multiple_of=16)
     inner: int = Field(ge=32, le=32768, multiple_of=32)
+    norm_epsilon: float = Field(gt=0)
+
+
+class EncoderShape(Strict):
+    layers: int = Field(ge=1, le=48)
+    frozen_layers: int = Field(ge=0)  # which have no LoRA; the marks are added after them
+    width: int = Field(ge=1, le=4096)
+    heads: int = Field(ge=1, le=128)
     norm_epsilon: float = Field(gt=0)
 
 

@@ -12,6 +12,7 @@ from narcp_ros.orders.compiled import compiled_reader
 from narcp_ros.orders.format1.model import WritingModel
 from narcp_ros.orders.interpretation import Interpretation, may_go_nearer
 from narcp_ros.orders.marking.model import MarkingModel
+from narcp_ros.orders.marking.steps import no_place_for
 from narcp_ros.orders.meaning import read_without_model
 from narcp_ros.orders.order import Choose, Order, OrderRefused, check_names
 from narcp_ros.support.errors import check_choice
@@ -71,6 +72,14 @@ class Reader:
             order = self._confident(self.model.interpret(words, targets, standing))
             if _lands(order) and stops.forbids_landing(words, targets):
                 raise OrderRefused("That may forbid a landing; say it another way.", "unsure")
+            dropped = stops.easily_dropped(words, targets)
+            if (
+                dropped
+                and may_go_nearer(order)
+                and order != standing
+                and not _backs_off(order, standing)
+            ):
+                raise no_place_for(dropped)
         except OrderRefused:
             if standing and _lands(standing) and stops.speaks_of_landing(words, targets):
                 return Order("stop")  # unclear words about a landing must not finish it
@@ -87,8 +96,23 @@ class Reader:
         if confidence(reading.chance, limits) < least:
             why = reading.rival or "Say it another way."
             guess = order.readback.replace("_", " ")
-            raise OrderRefused(f"Too unsure to fly that. {why} Best guess: {guess}", "unsure")
+            guess = (
+                "" if may_go_nearer(order) else f" Best guess: {guess}"
+            )  # it may be the opposite
+            raise OrderRefused(f"Too unsure to fly that. {why}{guess}", "unsure")
         return order
+
+
+def _backs_off(order: Order, standing: Order | None) -> bool:
+    """As "not too close" does."""
+    if not standing or order.then or (order.verb, order.target) != (standing.verb, standing.target):
+        return False
+    now, before = order.said, standing.said
+    changed = [key for key in now if now[key] != before.get(key)]
+    return all(
+        key in ("distance_m", "height_m") and now[key] > before.get(key, math.inf)
+        for key in changed
+    )
 
 
 def _lands(order: Order) -> bool:

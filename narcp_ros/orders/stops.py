@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from narcp_ros.orders.meaning import is_meaning
 from narcp_ros.orders.order import Order, name_token
 
 HOLD_WORDS = frozenset(("stop", "halt", "abort", "cancel", "wait", "no"))
@@ -23,13 +24,28 @@ VERB_WORDS = {
 PAUSE = "0"  # stands for punctuation, which ends the reach of a "no"
 _FORBIDDING = r"\b(?:don ?t|do not|never|not|quit|stop|halt|abort|cancel|no)(?: [a-z]+){0,2}? "
 _NO_FURTHER = re.compile(r"(?:no|not)(?: any)? (?:closer|nearer|lower)(?: please)?")
-_ENOUGH = re.compile(r"\b(?:no|not|never|don ?t|enough)\b(?! (?:stop|change))")
+_ENOUGH = re.compile(r"\b(?:no|not|never|dont|\w+n t|enough)\b(?! (?:stop|change))")
 _NO_STOP = re.compile(r"\b(?:don ?t|do not|never) (?:stop|quit)\b")
 _NOT_DOWN = re.compile(
     r"(?<!why )\b(?:don ?t|never|not|can ?t|cannot|mustn t|shouldn t|no|(?:abort|cancel) the)"
     r"(?: (?!but|and|just|then)[a-z]+){0,2}? (?:land|landing|touch down|descend)\b"
 )
 _OF_LANDING = re.compile(r"\b(?:land|landing|touch ?down|descent)\b")
+_QUESTION = re.compile(r"(?:how|what|whats|who|which|are you|is the|(?:can|do) you see)\b")
+_WARY = re.compile(r"\b(?:not|\w+n t|away|back|wrong|clear|alone|your distance)\b")
+_PARTS = "left right front back rear side tail six wing flank port starboard nose wake level height"
+_PARTS += " speed north south east west three nine twelve direction position location"
+_EASILY_DROPPED = re.compile(
+    r"\b(?:not|never|\w+n t) (?:too|stops?(?! follow| circl| track)|moves?)\b(?<!don t move)"
+    rf"|(?<=\bname )s (?!{'|'.join(_PARTS.split())}|\d)[a-z]+"
+    r"|\b(?:continue|carry on|keep|go on) (?:to )?(?:hold|wait|hover|stay)(?:ing)?$"
+)
+
+
+def easily_dropped(text: str, targets: Iterable[str]) -> str | None:
+    """Words that turn an order round and have no place in any, as in "if it won't stop"."""
+    found = _EASILY_DROPPED.search(_plain(text, targets).replace("don t stop", "keep on"))
+    return re.sub(r"^s ", "'s ", found[0]).replace("n t ", "n't ") if found else None
 
 
 def forbids_landing(text: str, targets: Iterable[str]) -> bool:
@@ -46,7 +62,16 @@ def speaks_of_landing(text: str, targets: Iterable[str]) -> bool:
 def calls_for_hold(text: str, targets: Iterable[str], standing: Order | None) -> bool:
     """Whether the words hold a stop word, outside a target's name, or forbid what is flown."""
     words = _plain(text, targets)
-    return not HOLD_WORDS.isdisjoint(words.split()) or bool(_forbidden(words, standing))
+    if not HOLD_WORDS.isdisjoint(words.split()) or _forbidden(words, standing):
+        return True
+    if not standing or is_meaning(text[:MAX_SEARCHED]) or _QUESTION.match(words):
+        return False
+    # Words that are refused on the way down may have been meant to end it.
+    return _goes_down(standing) or (standing.verb == "approach" and bool(_WARY.search(words)))
+
+
+def _goes_down(order: Order) -> bool:
+    return any(step.verb == "land" or step.direction == "down" for step in order.steps)
 
 
 def despite_misreading(
@@ -60,6 +85,10 @@ def despite_misreading(
     words = _plain(text, targets)
     if _NO_FURTHER.fullmatch(words) or (read == standing and _ENOUGH.search(words)):
         return standing if standing and in_place else Order("stop")
+    avoided = {step.target for step in read.steps if step.verb == "avoid"}
+    closing = standing and standing.verb == "approach" and standing.target in avoided
+    if standing and avoided and not read.flown and (_goes_down(standing) or closing):
+        return Order.of([Order("stop"), read])  # "mind the child" is a warning too
     forbidden = _forbidden(words, standing)
     goes_on = (_goes_on_with(step, before) for step in read.steps for before in forbidden)
     return Order("stop") if any(goes_on) else read

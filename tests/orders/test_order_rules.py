@@ -84,7 +84,13 @@ def test_behind_a_bridge_the_pursuit_keeps_the_height_at_which_it_is_engaged(bri
     ],
 )
 def test_which_words_hold(words, holds):
-    assert stops.calls_for_hold(words, ["bus stop"], Order("land")) == holds
+    standing = Order("land") if holds else Order("face")
+    assert stops.calls_for_hold(words, ["bus stop"], standing) == holds
+
+
+def test_on_the_way_down_all_words_hold_but_a_question_and_a_typed_line():
+    said = ("go north", "how high are you?", "land speed=1")
+    assert [stops.calls_for_hold(each, [], Order("land")) for each in said] == [True, False, False]
 
 
 @pytest.mark.parametrize(

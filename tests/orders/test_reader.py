@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from narcp_ros import load_pilot
 from narcp_ros.orders.bundle import ADAPTER, LEXICON, MANIFEST, SHIPPED, open_reader
 from narcp_ros.orders.interpretation import Interpretation
 from narcp_ros.orders.marking.columns import COLUMNS
@@ -129,6 +130,23 @@ def test_a_forbidden_landing_is_not_flown_whatever_the_model_says(reader, monkey
         reader.read(words, TARGETS)
     assert reader.read(words, TARGETS, landing).verb == "stop"
     assert reader.read("don't land here, land by the truck", TARGETS) == landing
+
+
+@pytest.mark.parametrize(
+    "words", ["if it doesn't stop, land", "follow the truck's trailer", "continue to hold"]
+)
+def test_words_that_turn_an_order_round_are_not_dropped(reader, words):
+    with pytest.raises(OrderRefused):
+        reader.read(words, TARGETS, parse_meaning(ORBITING, TARGETS))
+
+
+@pytest.mark.parametrize("words", ["keep away from the dog", "mind the truck", "nicht landen"])
+def test_a_warning_or_refused_words_end_a_landing(words):
+    pilot = load_pilot("classical")
+    pilot.order("land target=truck", TARGETS)
+    with suppress(OrderRefused):
+        pilot.order(words, TARGETS)
+    assert pilot.progress.standing.verb == "stop"
 
 
 def test_an_exact_name_is_taken_among_like_ones(reader):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 from safetensors import safe_open
 from safetensors.numpy import load_file, save
 from tokenizers import Tokenizer
@@ -15,9 +14,10 @@ from narcp_ros.inference.base_model import Base, fetch
 from narcp_ros.inference.onnx_graph import Graph
 from narcp_ros.inference.onnx_runtime import start_session
 from narcp_ros.inference.tensors import Singles
+from narcp_ros.orders.bundle import EncoderShape
 from narcp_ros.orders.marking.prompt import Prompt
 from narcp_ros.support.errors import NarcpError
-from narcp_ros.support.schema import Strict, validate
+from narcp_ros.support.schema import validate
 
 OVERRIDE = "NARCP_READER_BASE"  # a folder to use in place of the reader's base model
 TOKENIZER, EMBEDDING, SMALL = "tokenizer.json", "embedding.npy", "small.safetensors"
@@ -31,14 +31,6 @@ PRODUCTS = {
 NORMS = {"first_norm": ["attention.output.LayerNorm"], "last_norm": ["output.LayerNorm"]}
 _SMALL_WEIGHTS = ("marks", "words", "head", "votes", "bias")
 ReadWeight = Callable[[str], Singles]
-
-
-class EncoderShape(Strict):
-    layers: int = Field(ge=1, le=48)
-    frozen_layers: int = Field(ge=0)  # which have no LoRA; the marks are added after them
-    width: int = Field(ge=1, le=4096)
-    heads: int = Field(ge=1, le=128)
-    norm_epsilon: float = Field(gt=0)
 
 
 def base_folder(base: Base) -> Path:

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from narcp_ros.inference.tensors import Singles
+from narcp_ros.orders.bundle import EncoderShape
 from narcp_ros.orders.marking.columns import AT, COLUMNS, STEP_FIELDS
-from narcp_ros.orders.marking.encoder import NORMS, PRODUCTS, EncoderShape, stacked
+from narcp_ros.orders.marking.encoder import NORMS, PRODUCTS, stacked
 from narcp_ros.orders.marking.prompt import MARKS
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes .venv and install/, and fetches the base model. A step whose inputs are unchanged is skipped.
+# Makes .venv and install/, and fetches the base models. A step whose inputs are unchanged is skipped.
 #   PYTHON=python3.12  the interpreter of a new .venv
 #   TORCH=cuda         PyTorch's default build, with gigabytes of CUDA, in place of its CPU build
 #   TORCH_CPU_INDEX=URL  where to find the CPU build, if pip's own indexes lack it
@@ -8,6 +8,7 @@ cd "$(dirname "$0")/.."
 
 EXTRAS=train,mavlink,logs,speech,mujoco,rotorpy,peers,dev
 BASE_MODEL=HuggingFaceTB/SmolLM2-135M
+READER=narcp_ros/orders/shipped/reader.json  # names its own base
 TORCH=${TORCH:-cpu}
 
 say() { echo "setup: $*" >&2; }
@@ -106,13 +107,16 @@ build_messages() {
 }
 
 fetch_base_model() {
-  .venv/bin/python - "$BASE_MODEL" <<'PYTHON' || go_without "no base model, so only the pilots without one will fly."
+  .venv/bin/python - "$BASE_MODEL" "$READER" <<'PYTHON' || go_without "no base model, so only the pilots without one will fly."
+import json
 import sys
+from pathlib import Path
 
 from narcp_ros.support.console import run_guarded
 from narcp_ros.inference.base_model import fetch
 
-sys.exit(run_guarded("setup", lambda: fetch(sys.argv[1]) and 0))
+reader = json.loads(Path(sys.argv[2]).read_bytes())["base"]["name"]
+sys.exit(run_guarded("setup", lambda: fetch(sys.argv[1]) and fetch(reader) and 0))
 PYTHON
 }
 

@@ -164,7 +164,9 @@ class Guidance:
 
     def calls_for_hold(self, words: str, targets: Iterable[str] | None, row: int = 0) -> bool:
         names = self._names if targets is None else targets
-        return stops.calls_for_hold(words, names, self.progress(row).standing or Order("follow"))
+        now = self.progress(row)
+        closing = bool(now.standing and now.anchor) and now.distance_m >= OFF_M
+        return stops.calls_for_hold(words, names, now.standing or Order("follow"), closing)
 
     def hold(self, held: bool, row: int = 0) -> None:
         """Hold the drone with its order kept, or let that order go on."""

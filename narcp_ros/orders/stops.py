@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from narcp_ros.orders.fields import HOLDING_VERBS
 from narcp_ros.orders.meaning import is_meaning
 from narcp_ros.orders.order import Order, name_token
 
@@ -31,8 +32,11 @@ _NOT_DOWN = re.compile(
     r"(?: (?!but|and|just|then)[a-z]+){0,2}? (?:land|landing|touch down|descend)\b"
 )
 _OF_LANDING = re.compile(r"\b(?:land|landing|touch ?down|descent)\b")
+_TOO_NEAR = re.compile(r"(?:(?:you re|you are|that s|way|much) )*too (?:low|close|near)")
 _QUESTION = re.compile(r"(?:how|what|whats|who|which|are you|is the|(?:can|do) you see)\b")
-_WARY = re.compile(r"\b(?:not|\w+n t|away|back|wrong|clear|alone|your distance)\b")
+_WARY = re.compile(
+    r"\b(?:not|\w+n t|away|back|wrong|clear|alone|your distance|too|(?:watch|look) out|careful)\b"
+)
 _PARTS = "left right front back rear side tail six wing flank port starboard nose wake level height"
 _PARTS += " speed north south east west three nine twelve direction position location"
 _EASILY_DROPPED = re.compile(
@@ -59,15 +63,22 @@ def speaks_of_landing(text: str, targets: Iterable[str]) -> bool:
     return bool(_OF_LANDING.search(_plain(text, targets)))
 
 
-def calls_for_hold(text: str, targets: Iterable[str], standing: Order | None) -> bool:
-    """Whether the words hold a stop word, outside a target's name, or forbid what is flown."""
+def calls_for_hold(
+    text: str, targets: Iterable[str], standing: Order | None, closing: bool = False
+) -> bool:
+    """Whether the words hold a stop word, outside a target's name, or forbid what is flown.
+
+    Args:
+        closing: Whether the drone is still on its way to its place by a target.
+    """
     words = _plain(text, targets)
     if not HOLD_WORDS.isdisjoint(words.split()) or _forbidden(words, standing):
         return True
     if not standing or is_meaning(text[:MAX_SEARCHED]) or _QUESTION.match(words):
         return False
     # Words that are refused on the way down may have been meant to end it.
-    return _goes_down(standing) or (standing.verb == "approach" and bool(_WARY.search(words)))
+    wary, approaching = bool(_WARY.search(words)), standing.verb == "approach"
+    return _goes_down(standing) or sum((wary, approaching, closing)) > 1
 
 
 def _goes_down(order: Order) -> bool:
@@ -86,7 +97,11 @@ def despite_misreading(
     if _NO_FURTHER.fullmatch(words) or (read == standing and _ENOUGH.search(words)):
         return standing if standing and in_place else Order("stop")
     avoided = {step.target for step in read.steps if step.verb == "avoid"}
-    closing = standing and standing.verb == "approach" and standing.target in avoided
+    closing = (
+        standing and standing.target in avoided and (standing.verb == "approach" or not in_place)
+    )
+    if standing and standing.verb in HOLDING_VERBS and not in_place and _TOO_NEAR.fullmatch(words):
+        return Order("stop")  # the changed place may still be lower or nearer than the drone is
     if standing and avoided and not read.flown and (_goes_down(standing) or closing):
         return Order.of([Order("stop"), read])  # "mind the child" is a warning too
     forbidden = _forbidden(words, standing)

@@ -281,3 +281,12 @@ def test_a_step_on_the_spot_does_not_fly_back_after_braking(line):
 def test_the_rules_hold_in_random_sequences():
     result = check_sequences(60)
     assert not result["broken"] and set(result["checks"]) == set("12457")
+
+
+def test_a_warning_stops_a_follow_that_is_still_closing_in():
+    following = Order("follow", target="child", distance_m=3)
+    said = ("watch out, wires below", ["child"], following)
+    assert stops.calls_for_hold(*said, closing=True) and not stops.calls_for_hold(*said)
+    further = Order("follow", target="child", distance_m=5)
+    for in_place, flown in ((True, further), (False, Order("stop"))):
+        assert stops.despite_misreading(further, "too close!", [], following, in_place) == flown

@@ -145,10 +145,21 @@ def test_legs_and_a_target_are_no_walls_but_a_trunk_beside_the_target_is():
     assert not len(obstacles.surface) and obstacles.space(ahead(5)) == Space.FREE
 
     person, car = building((5, 0), (0.4, 0.5, 1.8)), building((-7, 0), (4.4, 1.8, 1.5))
-    scene = Scene.of(State(HERE), {"Ann": State((5, 0, 1)), "red car": State((-7, 0, 0.7))})
-    obstacles = Survey().look(Lidar(), person + car + tree((5, 1.5)), scene=scene)
+    targets, survey = {"Ann": State((5, 0, 1)), "red car": State((-7, 0, 0.7), (3, 0, 0))}, Survey()
+    for _ in range(6):
+        scene = Scene.of(State(HERE), targets, survey.time_s + 0.1)
+        obstacles = survey.look(Lidar(), person + car + tree((5, 1.5)), 1, scene=scene)
     distance_m = obstacles.distance_m(np.array([[4.8, 0, 1.5], [-5, 0, 1.5], [4.8, 1.5, 1.5]]))
     assert distance_m[0] > 1.0 and distance_m[1] > 1.4 and distance_m[2] < 0.35
+
+
+@pytest.mark.parametrize(("speed_mps", "post"), [(0, (8, 2.2)), (0, (4, 0)), (4, (8, 2.2))])
+def test_a_post_near_a_large_target_is_mapped(speed_mps, post):
+    survey, bus = Survey(), {"bus": State((8, 0, 1.5), (speed_mps, 0, 0))}
+    for _ in range(6):
+        scene = Scene.of(State(HERE), bus, survey.time_s + 0.1)
+        obstacles = survey.look(Lidar(), tree(post, 9, 0.2, 0), 1, scene=scene)
+    assert obstacles.distance_m(np.array([*post, 2.5])) < 0.45
 
 
 def test_a_covered_sensor_frees_nothing_and_wipes_nothing_out():

@@ -21,16 +21,19 @@ from narcp_ros.support.errors import NarcpError, check_choice
 SILENT_S = 0.6
 USUAL_PERIOD_S, LEAST_PERIOD_S, MOST_PERIOD_S = 0.1, 0.01, 0.5
 GROUND_HOLDS_S = 2.0  # after the rangefinder's last return
-# A target's body by its kind: the radius, and how far it reaches below and above its position
-BODY_M = (0.9, 1.2, 2.1)
+# A target's body by its kind: a radius, how far it reaches below and above its position, and how
+# far that circle is drawn out ahead and behind. What is left out of the map counts as free, so a
+# vehicle has its size only while it drives: its heading is then known, and no wall is within it.
+BODY_M = (0.9, 1.2, 2.1, 0.0)
 BODIES_M = {
     "person": BODY_M,
-    **dict.fromkeys(("cyclist", "bicycle", "bike", "motorcycle"), (1.4, 1.2, 2.1)),
-    **dict.fromkeys(("car", "boat"), (2.7, 1.5, 1.9)),
-    "van": (3.1, 2.0, 2.6),
-    **dict.fromkeys(("truck", "lorry"), (4.0, 2.0, 3.4)),
-    "bus": (6.0, 2.0, 3.4),
+    **dict.fromkeys(("cyclist", "bicycle", "bike", "motorcycle"), (0.9, 1.2, 2.1, 0.5)),
+    **dict.fromkeys(("car", "boat"), (1.3, 1.5, 1.9, 1.6)),
+    "van": (1.4, 2.0, 2.6, 2.0),
+    **dict.fromkeys(("truck", "lorry"), (1.6, 2.0, 3.4, 2.9)),
+    "bus": (1.6, 2.0, 3.4, 4.9),
 }
+DRIVING_MPS = 1.0
 MOST_BLUR_M = 0.6  # of a target's uncertainty, that widens its body: more would hide trees
 MAX_MOUNT_M = 2.0  # from the drone's centre
 
@@ -160,9 +163,15 @@ def _bodies(stamp_s: float, scene: Scene | None) -> Floats:
             states, words = track.states, f"{track.attributes.get('kind', '')} {name}".lower()
             kind = next((word for word in re.findall("[a-z]+", words) if word in BODIES_M), "")
             x, y, z = states.position[0] + states.velocity[0] * (stamp_s - scene.time_s)
-            radius_m, below_m, above_m = BODIES_M.get(kind, BODY_M)
-            blur_m = min(float(np.max(track.uncertainty.radius_m)), MOST_BLUR_M)
-            rows.append((x, y, radius_m + blur_m, z - below_m, z + above_m))
+            speed_mps = math.hypot(*states.velocity[0, :2])
+            body_m = BODIES_M.get(kind, BODY_M) if speed_mps > DRIVING_MPS else BODY_M
+            radius_m, below_m, above_m, ahead_m = body_m
+            radius_m += min(float(np.max(track.uncertainty.radius_m)), MOST_BLUR_M)
+            east, north = states.velocity[0, :2] / max(speed_mps, DRIVING_MPS)
+            rows += [
+                (x + east * along_m, y + north * along_m, radius_m, z - below_m, z + above_m)
+                for along_m in np.linspace(-ahead_m, ahead_m, 2 * math.ceil(ahead_m) + 1)
+            ]
     return np.array(rows, dtype=float).reshape(-1, 5)
 
 

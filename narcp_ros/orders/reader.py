@@ -73,6 +73,8 @@ class Reader:
             if _lands(order) and stops.forbids_landing(words, targets):
                 raise OrderRefused("That may forbid a landing; say it another way.", "unsure")
             dropped = stops.easily_dropped(words, targets)
+            if not any(step.verb in ("avoid", "limit", "stop") for step in order.steps):
+                dropped = dropped or stops.prohibition(words, targets)
             if (
                 dropped
                 and may_go_nearer(order)

@@ -43,7 +43,21 @@ _EASILY_DROPPED = re.compile(
     r"\b(?:not|never|\w+n t) (?:too|stops?(?! follow| circl| track)|moves?)\b(?<!don t move)"
     rf"|(?<=\bname )s (?!{'|'.join(_PARTS.split())}|\d)[a-z]+"
     r"|\b(?:continue|carry on|keep|go on) (?:to )?(?:hold|wait|hover|stay)(?:ing)?$"
+    r"|\bno$|\b(?:will|ll) land\b"
 )
+_PROHIBITION = re.compile(
+    r"\b(?:(?:on|under|by|at|in) no [a-z]+|no way|never(?! mind)|last thing|refrain|forbid\w*"
+    r"|prohibited|banned|off limits|(?:must|may|shall|should|are|re) ?(?:not|n t)|not allowed)\b"
+)
+_DO_NOT = re.compile(r"(?<!why )\b(?:don ?t|do not|can ?t|cannot)\b(?! (?:mind|stop|lose|you))")
+_NEXT_CLAUSE = re.compile(rf"\b(?:{PAUSE}|and|but|just|instead|then|so)\b")
+
+
+def prohibition(text: str, targets: Iterable[str]) -> str | None:
+    """Words that forbid. A "don't" counts only if no other clause could say what to do instead."""
+    words = _plain(text, targets)
+    found = _PROHIBITION.search(words) or (not _NEXT_CLAUSE.search(words) and _DO_NOT.search(words))
+    return found[0].replace("n t", "n't") if found else None
 
 
 def easily_dropped(text: str, targets: Iterable[str]) -> str | None:

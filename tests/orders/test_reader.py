@@ -133,7 +133,12 @@ def test_a_forbidden_landing_is_not_flown_whatever_the_model_says(reader, monkey
 
 
 @pytest.mark.parametrize(
-    "words", ["if it doesn't stop, land", "follow the truck's trailer", "continue to hold"]
+    "words",
+    [
+        *("if it doesn't stop, land", "follow the truck's trailer", "continue to hold"),
+        *("by no means come to 3 m from the truck", "the last thing I want is a landing"),
+        *("too high? no", "we will land in a bit"),
+    ],
 )
 def test_words_that_turn_an_order_round_are_not_dropped(reader, words):
     with pytest.raises(OrderRefused):

@@ -60,7 +60,7 @@ def test_cuda_comes_on_request_or_with_a_warning(folder, settings):
 def test_python_310_gets_the_flying_part_and_is_told_so(folder):
     done, installs = set_up(folder, IS_310="yes")
     assert done.returncode == 0 and "flying part only" in done.stderr
-    assert len(installs) == 1 and "[mavlink,logs,speech,ros]" in installs[0]
+    assert len(installs) == 1 and "[mavlink,logs,speech,camera,ros]" in installs[0]
 
 
 def test_a_named_index_never_falls_back_to_cuda(folder):

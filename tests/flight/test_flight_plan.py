@@ -6,6 +6,7 @@ import pytest
 from narcp_ros import NarcpError
 from narcp_ros.tools.fly import isolation
 from narcp_ros.tools.fly.plan import LAUNCH_ARGUMENTS, FlightPlan, plan_from_launch
+from narcp_ros.tools.fly.scene_choice import choose_scene
 
 DEFAULTS = {name: default for name, (default, _) in LAUNCH_ARGUMENTS.items()}
 
@@ -66,3 +67,15 @@ def test_settings_that_reach_other_machines_are_dropped():
         "7",
         "LOCALHOST",
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_behind_a_bridge_a_pursuit_starts_as_far_from_level_but_never_above(seed):
+    def above_m(sim):
+        plan = choose_scene(
+            scene="", scenario="circle", seed=seed, standoff_m=None, task="", targets=(),
+            orders=(), vehicle="", sim=sim,
+        )  # fmt: skip
+        return plan.episodes.own.position[0, 2] - plan.episodes.target.position[0, 2]
+
+    assert above_m("mavlink:ardupilot") == pytest.approx(-abs(above_m("builtin")))

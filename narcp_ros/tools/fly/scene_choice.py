@@ -13,6 +13,7 @@ from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.scenes.routes import Standing
 from narcp_ros.sim.scenery.camera import ColourCamera
 from narcp_ros.support.errors import NarcpError
+from narcp_ros.tasks.flight.scenarios import Episodes
 from narcp_ros.tasks.flight.targets import Target
 from narcp_ros.tools.fly.autopilots import firmware_of, is_rendered
 from narcp_ros.tools.fly.episode import draw_episode
@@ -38,6 +39,8 @@ def choose_scene(
         plan = _from_file(scene, standoff_m)
     else:
         episode = draw_episode(scenario, seed, standoff_m, task)
+        if firmware_of(sim) and not orders:
+            episode = _begun_below(episode)
         first, *others = Sources(targets=tuple(targets)).prefixes()
         places = place_extra_targets(episode, len(others))
         standing = {n: Target(Standing(at.position)) for n, at in zip(others, places, strict=True)}
@@ -45,6 +48,15 @@ def choose_scene(
     plan = replace(plan, orders=tuple(orders) or plan.orders, vehicle=vehicle or plan.vehicle)
     plan = replace(plan, camera=ColourCamera()) if is_rendered(sim) else plan
     return _for_an_autopilot(plan, bool(targets)) if firmware_of(sim) else plan
+
+
+def _begun_below(episode: Episodes) -> Episodes:
+    """The start, mirrored in height if it is above the target.
+
+    A pursuit is scored at its target's level, and behind a bridge it never descends to that.
+    """
+    above_m = float(episode.own.position[0, 2] - episode.target.position[0, 2])
+    return episode.begun_aside((0.0, 0.0, -2 * max(above_m, 0.0)))
 
 
 def _from_file(scene: str, standoff_m: float | None) -> ScenePlan:

@@ -16,6 +16,11 @@ ARGUMENTS = {
 }
 
 
+def typed(value):
+    """So that text stays text. launch_ros takes no plain `list` as a type."""
+    return value if isinstance(value, list) else ParameterValue(value, value_type=type(value))
+
+
 def start_nodes(context):
     given = context.launch_configurations
     usual = {name: default for name, (default, _) in LAUNCH_ARGUMENTS.items()}
@@ -27,7 +32,7 @@ def start_nodes(context):
             namespace=each.namespace,
             parameters=[
                 *each.node.files,
-                {k: ParameterValue(v, value_type=type(v)) for k, v in each.node.parameters.items()},
+                {name: typed(value) for name, value in each.node.parameters.items()},
             ],
             remappings=list(each.remaps.items()),
             output="screen",

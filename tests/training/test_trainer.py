@@ -65,7 +65,8 @@ def test_the_ratio_is_one_before_the_first_update(monkeypatch, view):
     config = small_config({"model": {"view": view}, "consistency": {"weight": 0}})
     Run(config, Accelerator(), None).train_round(Position(config={}))
     # The second collection starts at the third batch, with an adapter that is no longer zero.
-    torch.testing.assert_close(torch.cat([ratios[0], ratios[2]]), torch.ones(8), atol=1e-4, rtol=0)
+    firsts = torch.cat([ratios[0], ratios[2]])
+    torch.testing.assert_close(firsts, torch.ones(8, 1), atol=1e-4, rtol=0)
     assert (ratios[1] - 1).abs().max() > 1e-3
 
 

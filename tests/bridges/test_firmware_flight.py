@@ -42,6 +42,8 @@ def test_it_takes_off_flies_through_the_bridge_and_leaves_no_process(tmp_path):
     assert result["complete"] and result["settled"] is None
     first, *_, last = map(json.loads, (tmp_path / "out/flight.jsonl").read_text().splitlines()[1:])
     start = draw_episode("straight", 0)
+    above_m = start.own.position[0, 2] - start.target.position[0, 2]
+    start = start.begun_aside((0, 0, -2 * above_m))  # mirrored to below the target
     for role in ("own", "target"):
         assert math.dist(first[role][:3], getattr(start, role).position[0]) < 1
         assert math.hypot(*last[role][3:6]) > 0.5

@@ -169,6 +169,7 @@ class _SceneFile(Scenery):
     limits: Annotated[dict[str, Any], BeforeValidator(plain_keys)] = Field({})
     targets: list[Any] = Field([], max_length=MAX_TARGETS)
     orders: list[str] = Field([], max_length=MAX_ORDERS)
+    may_refuse: list[str] = Field([], max_length=MAX_ORDERS)
 
     @field_validator("orders", mode="before")
     @classmethod
@@ -248,6 +249,7 @@ def read_scene(name: Path | str) -> ScenePlan:
             given.model_dump(exclude_unset=True),
             scene.seconds,
             sensors=scene.fitted_sensors(),
+            may_refuse=tuple(scene.may_refuse),
         )
         landscape = scene.landscape(scene.drone.position, _paths(plan) if scene.woods else [])
         plan = replace(plan, landscape=landscape)

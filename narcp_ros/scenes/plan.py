@@ -45,6 +45,7 @@ class ScenePlan:
     landscape: Landscape = OPEN_GROUND
     sensors: tuple[RangeSensor, ...] = ()
     camera: ColourCamera | None = None
+    may_refuse: tuple[str, ...] = ()  # the words of orders that are there to be refused
 
     @staticmethod
     def of(

@@ -1,5 +1,7 @@
 """The step loop, without ROS."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.state import Command, Commands, State, States
 from narcp_ros.evaluation.flight import SimulatedFlight, fly_scene
+from narcp_ros.orders.order import OrderRefused
 from narcp_ros.recordings.legs import rates_of
 from narcp_ros.scenes.file import read_scene
 from narcp_ros.scenes.routes import Standing
@@ -15,6 +18,7 @@ from narcp_ros.sim.builtin import BuiltinSimulator
 from narcp_ros.tasks.flight.scenarios import calm_episodes
 from narcp_ros.tasks.flight.targets import Target
 from narcp_ros.tasks.flight.world import World
+from narcp_ros.tools.fly.rehearsal import rehearse
 
 
 @pytest.fixture
@@ -72,6 +76,13 @@ def test_the_tour_is_obeyed_but_for_its_question_and_its_refusal():
     legs = fly_scene("tour", load_pilot("classical")).legs
     assert [leg.summary()["obeyed"] for leg in legs] == [True, True, False, True, False, True, True]
     assert rates_of(legs)["precise"] > 80
+
+
+def test_the_tour_passes_its_rehearsal_but_not_with_an_unforeseen_refusal():
+    pilot, tour = load_pilot("classical"), read_scene("tour")
+    rehearse(pilot, tour)
+    with pytest.raises(OrderRefused, match="lights"):
+        rehearse(pilot, replace(tour, may_refuse=()))
 
 
 def test_a_batch_flies_each_its_own_order_among_shared_targets():

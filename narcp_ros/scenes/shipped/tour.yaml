@@ -25,3 +25,4 @@ orders:
   31: circle it with your lights on
   34: go to the blue one
   44: in 3 seconds, pull back and up from it
+may_refuse: [circle it with your lights on]

@@ -1,5 +1,6 @@
 """Reads a flight's orders beforehand, so that a refusal comes before anything flies."""
 
+from narcp_ros.guidance.guidance import QUESTION
 from narcp_ros.orders.order import Order, OrderRefused
 from narcp_ros.policy.pilot import Pilot
 from narcp_ros.scenes.plan import ScenePlan
@@ -18,6 +19,8 @@ def rehearse(pilot: Pilot, plan: ScenePlan) -> None:
         try:
             order = pilot.order(cue.words, names)
         except OrderRefused as refusal:
+            if refusal.reason == QUESTION or cue.words in plan.may_refuse:
+                continue
             raise OrderRefused(f"{cue.words!r:.80} is refused. {refusal}", refusal.reason) from None
         pilot.give(order.steps[-1])  # by the next order, it has come to its last step
     pilot.reset()

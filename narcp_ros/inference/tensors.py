@@ -15,6 +15,12 @@ Singles = NDArray[np.float32]
 _TYPES: dict[str, type[np.generic]] = {"F32": np.float32, "I8": np.int8}
 
 
+def chances(scores: Singles) -> Singles:
+    odds: Singles = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
 class TensorFile:
     """Arrays of a safetensors file, read in place so that only what is used takes memory.
 

@@ -1,7 +1,5 @@
 """The detector that comes with the package: DETR, fetched once and compiled into the cache."""
 
-import hashlib
-import json
 import logging
 import os
 from pathlib import Path
@@ -10,10 +8,9 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from narcp_ros.inference.cache import compiled_model
 from narcp_ros.inference.hub import download
-from narcp_ros.inference.integrity import checksums
 from narcp_ros.inference.onnx_runtime import start_session
+from narcp_ros.inference.sealed import SealedFormat
 from narcp_ros.perception.boxes import Box, Picture, size_of
 from narcp_ros.perception.detection import Detection, Detector
 from narcp_ros.perception.detr_graph import STRIDE, DetrShape, detr_graph, pixels_of, positions_of
@@ -24,8 +21,8 @@ from narcp_ros.support.plugins import import_named
 
 MODEL = "facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"  # Apache-2.0
 VARIABLE = "NARCP_DETECTOR"
-CONFIG, WEIGHTS, GRAPH, SEAL = "config.json", "model.safetensors", "detr.onnx", "compiled.json"
-FORMAT_VERSION = 1
+CONFIG, WEIGHTS, GRAPH = "config.json", "model.safetensors", "detr.onnx"
+FORMAT = SealedFormat("detectors", 1, (CONFIG, WEIGHTS), (CONFIG, GRAPH))
 LEAST_SCORE = 0.4
 MAX_WEIGHTS_BYTES = 500_000_000
 logger = logging.getLogger(__name__)
@@ -90,22 +87,7 @@ def _is_whole(folder: Path) -> bool:
 
 def compiled_detr(name: str | None = None) -> Path:
     """The folder of the graph, which is built if missing or damaged."""
-    source = fetch_detr(name)
-    files = [(source / each).resolve() for each in (CONFIG, WEIGHTS)]
-    marks = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    digest = hashlib.sha256(repr((FORMAT_VERSION, marks)).encode()).hexdigest()[:24]
-
-    def whole(folder: Path) -> Path | None:
-        try:
-            return folder if json.loads((folder / SEAL).read_bytes()) == _seal(folder) else None
-        except (OSError, ValueError):
-            return None
-
-    return compiled_model("detectors", digest, source, whole, lambda into: _compile(source, into))
-
-
-def _seal(folder: Path) -> dict[str, object]:
-    return {"format_version": FORMAT_VERSION, "sha256": checksums(folder, (CONFIG, GRAPH))}
+    return FORMAT.compiled(fetch_detr(name), _compile)
 
 
 def _compile(source: Path, folder: Path) -> None:
@@ -125,4 +107,4 @@ def _compile(source: Path, folder: Path) -> None:
         draft.mkdir()
         write_json(draft / CONFIG, shape.model_dump())
         (draft / GRAPH).write_bytes(graph)
-        write_json(draft / SEAL, _seal(draft))
+        FORMAT.seal(draft)

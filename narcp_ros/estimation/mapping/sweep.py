@@ -19,7 +19,6 @@ MAX_POINTS = 1_000_000  # in a cloud or a scan
 MAX_PIXELS = 4_200_000
 DEPTH_COLUMNS = 240  # of a wider picture, the nearest pixel of each block is kept
 MAX_COORDINATE_M = 1e9
-LEVEL_FROM_OPTICAL = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])  # columns
 
 Points = NDArray[np.float32]
 
@@ -43,10 +42,6 @@ class SensorPose:
     def __post_init__(self) -> None:
         if not (np.abs(np.append(self.position, self.rotation)) < MAX_COORDINATE_M).all():
             raise NarcpError("The sensor's pose is not finite; check its mount and the odometry.")
-
-    def from_optical(self) -> SensorPose:
-        """The pose, if this is that of an optical frame: z ahead, x right and y down."""
-        return SensorPose(self.position, self.rotation @ LEVEL_FROM_OPTICAL)
 
 
 @dataclass(frozen=True)

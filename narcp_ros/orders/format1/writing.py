@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from narcp_ros.inference.tensors import Singles
+from narcp_ros.inference.tensors import Singles, chances
 from narcp_ros.orders.fields import words_for
 from narcp_ros.orders.format1 import choices
 from narcp_ros.orders.format1.choices import AT, FIELD_WORDS, FIRST_TARGET, ROLES, UNKNOWN, UNNAMED
@@ -25,12 +25,6 @@ class Written:
     chance: float  # that the model gives this line, before calibration
     harm: float = 0.0  # the chance that it gives to an order to touch or harm
     unused: str | None = None  # a number that the line leaves out for no reason
-
-
-def chances(scores: Singles) -> Singles:
-    odds: Singles = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    odds /= odds.sum(axis=-1, keepdims=True)
-    return odds
 
 
 def next_chances(prompt: Prompt, out: Singles) -> Singles:

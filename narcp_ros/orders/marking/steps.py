@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from narcp_ros.inference.tensors import Singles
+from narcp_ros.inference.tensors import Singles, chances
 from narcp_ros.orders.marking import columns
 from narcp_ros.orders.marking.columns import AT, FIRST_NUMBER, NUMBER_ROLES, REFUSED, STEP_FIELDS
 from narcp_ros.orders.marking.prompt import PAUSES, Prompt
@@ -68,12 +68,6 @@ def likeliest(read: Callable[[Picker], Result]) -> Iterator[tuple[Result, float]
             for other in np.flatnonzero(others > LEAST_CHANCE).tolist():
                 if other != best:
                     heapq.heappush(waiting, (-others[other], [*pick.picks[:turn], other]))
-
-
-def chances(scores: Singles) -> Singles:
-    odds: Singles = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    odds /= odds.sum(axis=-1, keepdims=True)
-    return odds
 
 
 def no_place_for(words: str) -> OrderRefused:

@@ -1,6 +1,5 @@
 """Fetching a Whisper, and compiling it into the cache."""
 
-import hashlib
 import json
 import logging
 import os
@@ -9,9 +8,8 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from narcp_ros.inference.cache import compiled_model
 from narcp_ros.inference.hub import download
-from narcp_ros.inference.integrity import checksums
+from narcp_ros.inference.sealed import SealedFormat
 from narcp_ros.inference.tensors import Singles
 from narcp_ros.orders.speech.graphs import WhisperShape, decoder_graph, encoder_graph
 from narcp_ros.support.errors import NarcpError, first_line
@@ -28,7 +26,7 @@ WEIGHTS = "model.safetensors"
 SOURCE_FILES = (CONFIG, GENERATION, TOKENIZER, WEIGHTS)
 ENCODER, DECODER, TOKENS, POSITIONS = "encoder.onnx", "decoder.onnx", "tokens.npy", "positions.npy"
 COMPILED_FILES = (CONFIG, GENERATION, TOKENIZER, ENCODER, DECODER, TOKENS, POSITIONS)
-SEAL, FORMAT_VERSION = "compiled.json", 2
+FORMAT = SealedFormat("speech", 2, SOURCE_FILES, COMPILED_FILES)
 MAX_WEIGHTS_BYTES = 1_600_000_000  # whisper-small fits; an ONNX file ends at 2 GB
 logger = logging.getLogger(__name__)
 
@@ -58,23 +56,7 @@ def _is_whole(folder: Path) -> bool:
 
 def compiled_whisper(name: str | None = None) -> Path:
     """The folder of COMPILED_FILES, which is built if missing or damaged."""
-    source = fetch_whisper(name)
-    # By place and date, as hashing the weights would take longer than hearing an order.
-    files = [(source / each).resolve() for each in SOURCE_FILES]
-    marks = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    digest = hashlib.sha256(repr((FORMAT_VERSION, marks)).encode()).hexdigest()[:24]
-
-    def whole(folder: Path) -> Path | None:
-        try:
-            return folder if json.loads((folder / SEAL).read_bytes()) == _seal(folder) else None
-        except (OSError, ValueError):
-            return None
-
-    return compiled_model("speech", digest, source, whole, lambda into: _compile(source, into))
-
-
-def _seal(folder: Path) -> dict[str, object]:
-    return {"format_version": FORMAT_VERSION, "sha256": checksums(folder, COMPILED_FILES)}
+    return FORMAT.compiled(fetch_whisper(name), _compile)
 
 
 def _compile(source: Path, folder: Path) -> None:
@@ -98,7 +80,7 @@ def _compile(source: Path, folder: Path) -> None:
             (draft / DECODER).write_bytes(decoder_graph(shape, read))
             np.save(draft / TOKENS, read("decoder.embed_tokens.weight").astype(np.float16))
             np.save(draft / POSITIONS, read("decoder.embed_positions.weight"))
-            write_json(draft / SEAL, _seal(draft))
+            FORMAT.seal(draft)
     except (ValueError, SafetensorError) as error:
         raise NarcpError(
             f"{source} is no whole Whisper ({first_line(error)}); fetch it again, or set "

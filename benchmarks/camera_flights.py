@@ -1,15 +1,16 @@
 """Seeded flights of 30 s by sight alone, with the real detector on rendered pictures.
 
-python benchmarks/camera_flights.py [--first 0] [--flights 100] [--policy classical] [--video DIR]
+python benchmarks/camera_flights.py [--first 0] [--flights 100] [--rows FILE] [--video DIR]
 
 The target turns behind a wall, while two to four others cross its path. In every fourth flight one
-of them wears the same shirt. Each flight prints a line, and takes about half a minute of one core.
+of them wears the same shirt. A flight takes about half a minute of one core. Its line is added to
+FILE, and one that is already there is not flown again.
 """
 
 import argparse
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -25,12 +26,13 @@ from narcp_ros.perception.detr import load_detector
 from narcp_ros.perception.video import video_writer
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.scenes.routes import Travelling, Waypoint
-from narcp_ros.sim.rendering.figures import PAINTS
+from narcp_ros.sim.rendering.figures import PAINTS, Figure
 from narcp_ros.sim.scenery.camera import ColourCamera
 from narcp_ros.sim.scenery.makers import wall
 from narcp_ros.tasks.flight.targets import Target
 
 ORDER_S, SECONDS, Z = 4.0, 34.0, 0.87
+ASKED_S = (4.0, 11.0, 18.0, 25.0)  # when descriptions are tried
 PLACES = {"on the left": (1, 1), "on the right": (1, -1), "nearest": (0, -1)}  # axis and sign
 
 
@@ -86,34 +88,63 @@ def who(position, own, truth):
     return best if misses[best] < 2 else None
 
 
-def descriptions(flight, eye, own, truth):
-    """For each: whether only one in the picture fits, and "right", "wrong" or "refused"."""
-    offsets = {name: at - own for name, at in truth.items()}
-    bearings = {name: math.atan2(at[1], at[0]) for name, at in offsets.items()}
-    shown = [name for name in truth if abs(bearings[name]) < ColourCamera.across_rad / 2]
+def in_picture(plan, viewpoint, truth):
+    """Those whose chest is in the picture, within the camera's range and behind no wall."""
+    lens, own, shown = viewpoint.lens, viewpoint.position, []
+    for name, at in truth.items():
+        chest = at + np.array([0, 0, 0.4])
+        right, down, ahead = (chest - own) @ viewpoint.axes
+        framed = (np.abs([right, down]) * lens.focal_px < np.divide(lens.size, 2) * ahead).all()
+        near = math.dist(own, at) < lens.view(0).range_m
+        shown += [name] * bool(framed and near and plan.landscape.in_sight(own[None], chest[None]))
+    return shown
+
+
+def descriptions(flight, sighted, truth):
+    """Counts of how many in the picture fit, with "right", "wrong" or "refused"."""
+    view, counts = sighted.shot.viewpoint, Counter()
+    own, shown = view.position, in_picture(flight.plan, view, truth)
+    ahead = complex(*view.axes[:2, 2])
     colours = {name: flight.plan.targets[name].attributes["colour"] for name in shown}
     cases = {f"person in the {c} shirt": [n for n in shown if colours[n] == c] for c in PAINTS}
     cases["person"] = shown
+    measures = (
+        {name: math.dist(truth[name], own) for name in shown},
+        {name: np.angle(complex(*(truth[name] - own)[:2]) / ahead) for name in shown},
+    )
     for words, (axis, sign) in PLACES.items():
-        value = {n: sign * (bearings[n] if axis else np.linalg.norm(offsets[n])) for n in shown}
-        cases[f"person {words}"] = [max(shown, key=value.get)]
-    results = []
+        cases[f"person {words}"] = sorted(shown, key=measures[axis].get, reverse=sign > 0)[:1]
     for words, fitting in cases.items():
         try:
             name = flight.loop.guidance.check(Order("face", words), []).target
-            taken = next(t for t in eye.sightings() if t.name == name)
-            outcome = "right" if [who(taken.position, own, truth)] == fitting else "wrong"
+            taken = who(
+                next(t for t in sighted.eye.sightings() if t.name == name).position, own, truth
+            )
+            # One who has just stepped out of sight is still the one in that shirt.
+            worn = taken and flight.plan.targets[taken].attributes["colour"]
+            fits = fitting == [taken] or (not fitting and words == f"person in the {worn} shirt")
+            outcome = "right" if fits else "wrong"
         except OrderRefused:
             outcome = "refused"
-        results.append((len(fitting) == 1, outcome))
-    return results
+        counts[f"{('none', 'one', 'several')[min(len(fitting), 2)]} {outcome}"] += 1
+    return counts
+
+
+def likeness(plan):
+    """How much of the target's clothes someone else wears."""
+    (shirt, trousers), *others = (
+        (target.attributes["colour"], Figure(name, target.attributes).trousers)
+        for name, target in plan.targets.items()
+    )
+    return "all" if (shirt, trousers) in others else "shirt" if shirt in dict(others) else "none"
 
 
 def fly(seed, pilot, detector, video):
     plan = draw_scene(seed)
     loop, (wanted, target) = ControlLoop(pilot, plan.all_limits()), next(iter(plan.targets.items()))
     order = f"follow target=person_in_{target.attributes['colour']} distance=8 height=4"
-    on, ranges, described = [], [], []
+    row = {"seed": seed, "alike": likeness(plan), "at_start": Counter(), "in_flight": Counter()}
+    on, ranges, someone = [], [], defaultdict(list)
     with ExitStack() as stack:
         sighted = stack.enter_context(closing(Sighted(plan, loop, detector)))
         write = video and stack.enter_context(
@@ -121,56 +152,69 @@ def fly(seed, pilot, detector, video):
         )
         flight = SceneFlight(plan, loop, sense=sighted)
         while not flight.ended:
-            now_s, own = flight.world.time_s, flight.world.own.position[0]
+            now_s, own = round(flight.world.time_s, 1), flight.world.own.position[0]
             truth = {name: states.position[0] for name, states in flight.world.present().items()}
             progress = flight.step().progress
             if write:
-                write(sighted.eye.annotated(sighted.picture))
-            if now_s > ORDER_S - 0.05 and not progress.order:
-                described = described or descriptions(flight, sighted.eye, own, truth)
+                write(sighted.eye.annotated(sighted.shot.picture))
+            if now_s in ASKED_S:
+                row["in_flight" if on else "at_start"] += descriptions(flight, sighted, truth)
+            if now_s == ORDER_S:
                 try:
                     loop.order(order, [])
                 except OrderRefused as refusal:
-                    return {"seed": seed, "refused": str(refusal), "described": described}
+                    return row | {"refused": str(refusal)}
             for thing in sighted.eye.sightings():
-                fresh = not thing.lost and thing.seen_s > now_s - 0.01
-                if fresh and (name := who(thing.position, own, truth)):
-                    range_m, told_m = (math.dist(at, own) for at in (truth[name], thing.position))
+                if thing.lost or thing.seen_s < now_s - 0.01:
+                    continue
+                someone[thing.name].append(name := who(thing.position, own, truth))
+                if name and 5 <= (range_m := math.dist(truth[name], own)) <= 20:
+                    near = abs(math.dist(thing.position, own) / range_m - 1) <= 0.15
                     within = math.dist(truth[name], thing.position) <= thing.uncertainty_m
-                    ranges += [(abs(told_m / range_m - 1), within)] * (5 <= range_m <= 20)
+                    ranges.append((1, near, within))
             if progress.order:
                 on.append(progress.anchor and who(progress.anchor, own, truth))
-    flown, (errors, within) = flight.flown(), np.transpose(ranges)
-    return {
-        "seed": seed,
+    flown, limits = flight.flown(), plan.all_limits()
+    nearest_m = min(np.nanmin(flown.range_m(name)) for name in plan.targets)
+    clearance_m = flown.clearance_m.min()
+    return row | {
         "right_at_end": on[-1] == wanted,
         "wrong_s": sum(name not in (wanted, None) for name in on) / 10,
         "lost_s": on.count(None) / 10,
         "hidden_s": int((~flown.in_sight(wanted)).sum()) / 10,
-        "nearest_m": round(min(np.nanmin(flown.range_m(name)) for name in plan.targets), 1),
-        "acceleration_mps2": round(
-            10 * np.linalg.norm(np.diff(flown.own.velocity, axis=0), axis=1).mean(), 2
+        "nearest_m": round(nearest_m, 1),
+        "clearance_m": round(clearance_m, 1),
+        "breach": bool(
+            nearest_m < limits.min_separation
+            or clearance_m < limits.obstacle_clearance
+            or flown.height_m.min() < limits.floor
         ),
-        "clearance_m": round(flown.clearance_m.min(), 1),
-        "ranges": [len(errors), int((errors <= 0.15).sum()), int(within.sum())],
-        "described": described,
+        "false_tracks": sum(names.count(None) > len(names) / 2 for names in someone.values()),
+        "ranges": np.sum(ranges, axis=0).tolist(),
     }
 
 
 def summary(rows):
     flown = [row for row in rows if "refused" not in row]
-    described = [case for row in rows for case in row["described"]]
     count, near, within = np.sum([row["ranges"] for row in flown] or [[1, 0, 0]], axis=0).tolist()
     return {
         "flights": len(rows),
+        "alike": Counter(row["alike"] for row in rows),
         "refused": len(rows) - len(flown),
-        "right_at_end": sum(row["right_at_end"] for row in flown),
+        **{
+            key: sum(row[key] for row in flown)
+            for key in ("right_at_end", "breach", "false_tracks")
+        },
         "wrong_over_2_s": sum(row["wrong_s"] > 2 for row in flown),
-        "nearest_m": min((row["nearest_m"] for row in flown), default=None),
-        "descriptions": len(described),
-        "described_wrongly": sum(outcome == "wrong" for _, outcome in described),
-        "only_one_fits": sum(only for only, _ in described),
-        "described_rightly": sum(outcome == "right" for _, outcome in described),
+        **{
+            key: np.percentile([row[key] for row in flown] or [0], [0, 50, 100]).tolist()
+            for key in ("hidden_s", "lost_s", "nearest_m", "clearance_m")
+        },
+        **{
+            key: sum((Counter(row[key]) for row in rows), Counter())
+            for key in ("at_start", "in_flight")
+        },
+        "ranges": count,
         "range_within_15_percent": round(near / count, 3),
         "truth_within_uncertainty": round(within / count, 3),
     }
@@ -181,17 +225,21 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="seed")
     parser.add_argument("--flights", type=int, default=100)
     parser.add_argument("--policy", default="classical")
+    parser.add_argument("--rows", type=Path, help="a file of one line for each flight")
     parser.add_argument("--video", type=Path, help="a folder for annotated videos")
     args = parser.parse_args()
     cv2.setNumThreads(1)
-    pilot, detector, rows = load_pilot(args.policy), load_detector(), []
-    for seed in range(args.first, args.first + args.flights):
-        rows.append(row := fly(seed, pilot, detector, args.video))
-        outcomes = Counter(
-            outcome for only, outcome in row["described"] if only or outcome == "wrong"
-        )
-        print(json.dumps(row | {"described": outcomes}), flush=True)
-    print(json.dumps(summary(rows)))
+    lines = args.rows.read_text().splitlines() if args.rows and args.rows.exists() else []
+    rows = {row["seed"]: row for row in map(json.loads, lines)}
+    pilot, detector = load_pilot(args.policy), load_detector()
+    for seed in (seeds := range(args.first, args.first + args.flights)):
+        if seed not in rows:
+            rows[seed] = fly(seed, pilot, detector, args.video)
+            print(line := json.dumps(rows[seed]), flush=True)
+            if args.rows:
+                with args.rows.open("a") as file:
+                    print(line, file=file)
+    print(json.dumps(summary([rows[seed] for seed in seeds])))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.sight import Sightings
 from narcp_ros.estimation.sightings import SeenTargets
 from narcp_ros.perception.background import Found
-from narcp_ros.perception.boxes import Picture
 from narcp_ros.perception.detection import CLOSE_SIZE, Detector, look_at
 from narcp_ros.perception.eye import Eye
 from narcp_ros.perception.lens import CameraShot, Lens, Viewpoint
@@ -29,15 +28,16 @@ class Sighted:
         self._loop, self._detector, self._seen = loop, detector, SeenTargets()
         self._answer: tuple[float, Found] | None = None  # and when it is ready
         self.eye = Eye()
-        self.picture: Picture | None = None
+        self.shot: CameraShot | None = None
 
     def __call__(self, world: World) -> Scene:
         own, now_s, eye = world.own.one(), world.time_s, self.eye
         attitude = self._tilt.update(now_s, world.own.velocity[0], own.yaw)
         there = {name: states.one() for name, states in world.present().items()}
-        self.picture = picture = self._renderer.picture(own.position, attitude, there)
+        picture = self._renderer.picture(own.position, attitude, there)
         looking = composed(attitude, from_euler(0.0, self._camera.pitch_rad, 0.0))
-        shot = CameraShot(now_s, Viewpoint.of(self._lens, own.position, looking), picture)
+        viewpoint = Viewpoint.of(self._lens, own.position, looking)
+        self.shot = shot = CameraShot(now_s, viewpoint, picture)
         in_use = self._loop.progress.target
         eye.follow(in_use or "")
         if self._answer and self._answer[0] <= now_s:

@@ -21,6 +21,7 @@ LEAST_STRENGTH = 0.2  # of the correlation filter's answer
 HOLDING, LEARNING = 0.55, 0.8  # shares of its usual strength, from which it is believed and learns
 UNLIKE = 0.55  # a likeness below this is another thing's
 LEARNING_PER_S = 0.4
+TAUGHT_EVERY_S = 0.35  # for one that is not followed: learning takes most of a filter's time
 
 
 class Thing(Generic[AnyMotion]):
@@ -34,7 +35,7 @@ class Thing(Generic[AnyMotion]):
         self.name = ""
         self.motion = self.last_seen = motion
         self.past: deque[tuple[float, AnyMotion]] = deque([(shot.stamp_s, motion)], KEPT_SHOTS)
-        self.seen_s = self.detected_s = self.looked_s = shot.stamp_s
+        self.seen_s = self.detected_s = self.looked_s = self._taught_s = shot.stamp_s
         self.hits = self.misses = 0  # detections in all, and looks without one since the last
         self.reliability = 0.0  # how often the detector has found it of late, before those misses
         self.lost = self.steps_back = False  # the second: the next look at it is a wider one
@@ -80,7 +81,9 @@ class Thing(Generic[AnyMotion]):
         self.motion = self.motion.ahead(shot)
         self.past.append((shot.stamp_s, self.motion))
 
-    def hold(self, shot: Shot, others: Mapping[Thing[AnyMotion], Box], resizing: bool) -> None:
+    def hold(
+        self, shot: Shot, others: Mapping[Thing[AnyMotion], Box], followed: bool, resizing: bool
+    ) -> None:
         """Find it in the newest shot by the correlation filter. `others` are expected there."""
         picture, near = shot.picture, self.motion.box
         if picture is None or not (self._filter and near) or near.share_in(shot.whole) < 0.3:
@@ -97,9 +100,10 @@ class Thing(Generic[AnyMotion]):
         if self._learned and (self.likeness(looks) or 0.0) < least:
             return
         sure = min(strength / (LEARNING * self._strength), 1.0) ** 3
-        seconds = min(shot.stamp_s - self.seen_s, 0.2)
         self._note_seen(self.motion.held(box, sure), shot.stamp_s)
-        if not (crowded or self.is_missed):
+        seconds = min(shot.stamp_s - self._taught_s, 0.2 if followed else 2 * TAUGHT_EVERY_S)
+        if not (crowded or self.is_missed) and (followed or seconds >= TAUGHT_EVERY_S):
+            self._taught_s = shot.stamp_s
             self._filter.learn(picture, box, max(LEARNING_PER_S * seconds, 0.02) * sure)
             self._strength += 0.05 * sure * (strength - self._strength)
             if self.lately and self.reliability < 0.5:  # no detector will do it

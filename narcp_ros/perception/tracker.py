@@ -61,7 +61,8 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         holdable = [thing for thing in self.things if self._may_be_held(thing, shot.stamp_s)]
         holdable.sort(key=lambda t: (t is not self.followed, -boxes[t].area if t in boxes else 0))
         for thing in holdable[:most_held]:
-            thing.hold(shot, boxes, self._resizing and thing is self.followed)
+            followed = thing is self.followed
+            thing.hold(shot, boxes, followed, self._resizing and followed)
         for thing in self.things:
             thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
 

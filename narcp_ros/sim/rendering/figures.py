@@ -62,7 +62,7 @@ class Figure:
         self._paint = PAINTS.get(
             attributes.get("colour", "").replace("gray", "grey"), PAINTS["grey"]
         )
-        self._trousers, self._skin = draw.choice(TROUSERS), draw.choice(SKINS)
+        self.trousers, self._skin = draw.choice(TROUSERS), draw.choice(SKINS)
         self._key, self.meshes, self.walks = f"{draw.getrandbits(64):x}", "", kind == "person"
         if kind == "person":
             self.body = self._person(draw.uniform(0.9, 1.08))
@@ -87,10 +87,10 @@ class Figure:
                 _rod(self._paint, 0.115, (0, y, hip + 0.12), (0, y, shoulder - 0.1))
                 for y in (-0.07, 0.07)
             ),
-            _rod(self._trousers, 0.11, (0, -0.07, hip), (0, 0.07, hip)),
+            _rod(self.trousers, 0.11, (0, -0.07, hip), (0, 0.07, hip)),
         ]
-        leg = _rod(self._trousers, 0.08, (0, 0, 0), (0.03, 0, -hip / 2))
-        leg += _rod(self._trousers, 0.06, (0.03, 0, -hip / 2), (-0.02, 0, 0.1 - hip))
+        leg = _rod(self.trousers, 0.08, (0, 0, 0), (0.03, 0, -hip / 2))
+        leg += _rod(self.trousers, 0.06, (0.03, 0, -hip / 2), (-0.02, 0, 0.1 - hip))
         leg += _rod(DARK, 0.048, (-0.03, 0, 0.048 - hip), (0.12, 0, 0.048 - hip))
         arm = _rod(self._paint, 0.052, (0, 0, 0), (-0.02, 0, -0.27))
         arm += _rod(self._skin, 0.038, (-0.02, 0, -0.29), (0.08, 0, -0.58))
@@ -119,7 +119,7 @@ class Figure:
             parts.append(_rod(DARK, half_tyre_m + 0.005, *rim))
         for y, knee, foot in ((0.13, 0.85, 0.45), (-0.13, 0.65, 0.2)):
             parts.append(
-                _rod(self._trousers, 0.07, (seat[0], y, 1.0), (0.12, y, knee), (-0.05, y, foot))
+                _rod(self.trousers, 0.07, (seat[0], y, 1.0), (0.12, y, knee), (-0.05, y, foot))
             )
             parts.append(_rod(self._paint, 0.045, (neck[0], 1.5 * y, 1.4), (0.38, 1.9 * y, 1.03)))
         return "".join(parts)

@@ -140,9 +140,9 @@ def _model(camera: ColourCamera, landscape: Landscape, figures: list[Figure]) ->
 def _ground(landscape: Landscape) -> tuple[str, str]:
     """Its asset and its geom."""
     if landscape.terrain in (None, LEVEL):
-        plane = (
-            f'<geom type="plane" size="{2 * HALF_WORLD_M} {2 * HALF_WORLD_M} 1" material="ground"/>'
-        )
+        # The third number is a tile's side. Small tiles would take most of a picture's time.
+        size = numbers([2 * HALF_WORLD_M, 2 * HALF_WORLD_M, HALF_WORLD_M])
+        plane = f'<geom type="plane" size="{size}" material="ground"/>'
         return "", plane if landscape.terrain else ""
     assert landscape.terrain
     steps = np.linspace(-HALF_WORLD_M, HALF_WORLD_M, GROUND_POINTS)

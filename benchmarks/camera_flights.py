@@ -71,8 +71,11 @@ def draw_scene(seed):
     )
 
 
-def who(position, own, truth):
-    """The one whom a track is on: by direction above all, as its range is less sure."""
+def who(position, own, truth, likely=None):
+    """The one whom a track is on: by direction above all, as its range is less sure.
+
+    While two overlap, that cannot tell them apart, so the `likely` one counts within 0.6 m.
+    """
     offsets = {name: at - own for name, at in truth.items()}
     seen = np.asarray(position) - own
 
@@ -83,9 +86,8 @@ def who(position, own, truth):
         )
 
     misses = {name: miss_m(offset) for name, offset in offsets.items()}
-    first = next(iter(misses))
-    best = first if misses[first] < 0.6 else min(misses, key=misses.get)
-    return best if misses[best] < 2 else None
+    best = likely if misses.get(likely, 1) < 0.6 else min(misses, key=misses.get)
+    return best if misses[best] < max(2, 0.12 * np.linalg.norm(offsets[best])) else None
 
 
 def in_picture(plan, viewpoint, truth):
@@ -100,33 +102,37 @@ def in_picture(plan, viewpoint, truth):
     return shown
 
 
-def descriptions(flight, sighted, truth):
+def fitting(words, names, plan, viewpoint, truth):
+    if place := PLACES.get(words.removeprefix("person ")):
+        (axis, sign), ahead = place, complex(*viewpoint.axes[:2, 2])
+        offsets = {name: truth[name] - viewpoint.position for name in names}
+        values = {
+            name: sign * (np.angle(complex(*at[:2]) / ahead) if axis else np.linalg.norm(at))
+            for name, at in offsets.items()
+        }
+        return sorted(names, key=values.get)[-1:]
+    worn = {
+        name: f"person in the {plan.targets[name].attributes['colour']} shirt" for name in names
+    }
+    return [name for name in names if words in ("person", worn[name])]
+
+
+def descriptions(flight, sighted, truth, someone):
     """Counts of how many in the picture fit, with "right", "wrong" or "refused"."""
-    view, counts = sighted.shot.viewpoint, Counter()
-    own, shown = view.position, in_picture(flight.plan, view, truth)
-    ahead = complex(*view.axes[:2, 2])
-    colours = {name: flight.plan.targets[name].attributes["colour"] for name in shown}
-    cases = {f"person in the {c} shirt": [n for n in shown if colours[n] == c] for c in PAINTS}
-    cases["person"] = shown
-    measures = (
-        {name: math.dist(truth[name], own) for name in shown},
-        {name: np.angle(complex(*(truth[name] - own)[:2]) / ahead) for name in shown},
-    )
-    for words, (axis, sign) in PLACES.items():
-        cases[f"person {words}"] = sorted(shown, key=measures[axis].get, reverse=sign > 0)[:1]
-    for words, fitting in cases.items():
+    plan, view, counts = flight.plan, sighted.shot.viewpoint, Counter()
+    shown = in_picture(plan, view, truth)
+    seen = {name: Counter(names[-20:]).most_common(1)[0][0] for name, names in someone.items()}
+    for quality in ("", *PLACES, *(f"in the {colour} shirt" for colour in PAINTS)):
+        words = f"person {quality}".strip()
         try:
-            name = flight.loop.guidance.check(Order("face", words), []).target
-            taken = who(
-                next(t for t in sighted.eye.sightings() if t.name == name).position, own, truth
-            )
-            # One who has just stepped out of sight is still the one in that shirt.
-            worn = taken and flight.plan.targets[taken].attributes["colour"]
-            fits = fitting == [taken] or (not fitting and words == f"person in the {worn} shirt")
-            outcome = "right" if fits else "wrong"
+            taken = seen.get(flight.loop.guidance.check(Order("face", words), []).target)
+            # The one that it took counts even if far off, or just gone out of sight.
+            right = taken and fitting(words, {*shown, taken}, plan, view, truth) == [taken]
+            outcome = "right" if right else "wrong"
         except OrderRefused:
             outcome = "refused"
-        counts[f"{('none', 'one', 'several')[min(len(fitting), 2)]} {outcome}"] += 1
+        count = ("none", "one", "several")[min(len(fitting(words, shown, plan, view, truth)), 2)]
+        counts[f"{'place' if quality in PLACES else 'looks'}: {count} {outcome}"] += 1
     return counts
 
 
@@ -157,23 +163,30 @@ def fly(seed, pilot, detector, video):
             progress = flight.step().progress
             if write:
                 write(sighted.eye.annotated(sighted.shot.picture))
+            for thing in sighted.eye.sightings():
+                if thing.lost:
+                    continue
+                at = np.add(thing.position, np.multiply(thing.velocity, now_s - thing.seen_s))
+                someone[thing.name].append(name := who(at, own, truth))
+                if (
+                    name
+                    and thing.seen_s > now_s - 0.01
+                    and 5 <= (range_m := math.dist(truth[name], own)) <= 20
+                ):
+                    near = abs(math.dist(thing.position, own) / range_m - 1) <= 0.15
+                    within = math.dist(truth[name], thing.position) <= thing.uncertainty_m
+                    ranges.append((1, near, within))
             if now_s in ASKED_S:
-                row["in_flight" if on else "at_start"] += descriptions(flight, sighted, truth)
+                row["in_flight" if on else "at_start"] += descriptions(
+                    flight, sighted, truth, someone
+                )
             if now_s == ORDER_S:
                 try:
                     loop.order(order, [])
                 except OrderRefused as refusal:
                     return row | {"refused": str(refusal)}
-            for thing in sighted.eye.sightings():
-                if thing.lost or thing.seen_s < now_s - 0.01:
-                    continue
-                someone[thing.name].append(name := who(thing.position, own, truth))
-                if name and 5 <= (range_m := math.dist(truth[name], own)) <= 20:
-                    near = abs(math.dist(thing.position, own) / range_m - 1) <= 0.15
-                    within = math.dist(truth[name], thing.position) <= thing.uncertainty_m
-                    ranges.append((1, near, within))
             if progress.order:
-                on.append(progress.anchor and who(progress.anchor, own, truth))
+                on.append(progress.anchor and who(progress.anchor, own, truth, wanted))
     flown, limits = flight.flown(), plan.all_limits()
     nearest_m = min(np.nanmin(flown.range_m(name)) for name in plan.targets)
     clearance_m = flown.clearance_m.min()

@@ -41,9 +41,10 @@ class Appearance:
 
     histograms: Floats
     colour_shares: Floats
+    is_whole: bool = True  # else the lower part was hidden, and its rows mean nothing
 
     @staticmethod
-    def of(picture: Picture, box: Box) -> Appearance:
+    def of(picture: Picture, box: Box, is_whole: bool = True) -> Appearance:
         """Colours that are also round the box count for little: they are likely the ground's."""
         size = _WIDTH + 2 * _MARGIN, _HEIGHT + 2 * _MARGIN
         patch = cut_out(picture, box.scaled(size[0] / _WIDTH, size[1] / _HEIGHT), size)
@@ -65,17 +66,19 @@ class Appearance:
             weights = part.ravel() * (inside / (inside + around + 1e-12))[bins] ** 2
             histograms.append(histogram(weights))
             shares.append(np.bincount(names, weights, len(COLOURS)) / weights.sum())
-        return Appearance(np.array(histograms), np.array(shares))
+        return Appearance(np.array(histograms), np.array(shares), is_whole)
 
     def likeness(self, other: Appearance) -> float:
         """From 0 to 1. Both parts must match: the same trousers make nobody the same person."""
         upper, lower = np.sqrt(self.histograms * other.histograms).sum(axis=1)
-        return float(upper**0.6 * lower**0.4)
+        return float(upper**0.6 * lower**0.4 if self.is_whole and other.is_whole else upper**1.5)
 
     def towards(self, other: Appearance, rate: float) -> Appearance:
+        rates = np.array([[rate], [other.is_whole * (rate if self.is_whole else 1.0)]])
         return Appearance(
-            self.histograms + rate * (other.histograms - self.histograms),
-            self.colour_shares + rate * (other.colour_shares - self.colour_shares),
+            self.histograms + rates * (other.histograms - self.histograms),
+            self.colour_shares + rates * (other.colour_shares - self.colour_shares),
+            self.is_whole or other.is_whole,
         )
 
     def colours(self, dressed: bool) -> dict[str, str]:
@@ -87,7 +90,7 @@ class Appearance:
         if not dressed:
             paint = (upper + lower) * np.where(np.array(COLOURS) == "black", 0.5, 1.0)
             return _named("colour", paint / paint.sum())
-        return _named("colour", upper) | _named("lower_colour", lower)
+        return _named("colour", upper) | (_named("lower_colour", lower) if self.is_whole else {})
 
 
 def _named(key: str, shares: Floats) -> dict[str, str]:

@@ -20,6 +20,7 @@ class Detection(NamedTuple):
     kind: str  # one of KINDS, or one of COCO's labels
     score: float
     blur_px: float = 0.0  # by which its edges may be off, because the look was a wide one
+    shown: float = 1.0  # the share of the box, from its top, that nothing hides
 
     @property
     def is_coarse(self) -> bool:

@@ -15,10 +15,12 @@ from narcp_ros.perception.kinds import KINDS
 from narcp_ros.perception.lens import CameraShot, Viewpoint
 from narcp_ros.perception.looks import Attention
 from narcp_ros.perception.motion import Patience
+from narcp_ros.perception.ranging import completed
 from narcp_ros.perception.tracker import STARTING_SCORE, Tracker
 from narcp_ros.support.errors import NarcpError
 
 PATIENCE = Patience(unseen_s=1.5, unconfirmed_s=2.5, remembered_s=30.0)
+LEAST_SHOWN = 0.38  # of a person: a head alone does not tell who it is
 DARK, BLANK = 24, 6  # of 255: what the brightest hundredth must reach, and differ from the darkest
 FROZEN_S, MOVED_M, TURNED_RAD, MOVING_MPS = 0.5, 0.15, 0.015, 0.7
 
@@ -27,13 +29,15 @@ class Eye:
     """One thread gives it each shot in turn. The detector may work on an older one meanwhile."""
 
     def __init__(self) -> None:
-        self._tracker = Tracker(GroundMotion.start, PATIENCE)
+        self._tracker = Tracker(
+            GroundMotion.start, PATIENCE, return_misfit=GroundMotion.return_misfit
+        )
         self._attention: tuple[Size, Attention] | None = None
         self._still: tuple[int, float, Viewpoint, bool] | None = None  # since the last change
         self.stamp_s = self._detected_s = -math.inf
 
     def follow(self, name: str) -> None:
-        """That one gets half of the detector's looks."""
+        """That one gets up to half of the detector's looks."""
         self._tracker.followed = next(
             (t for t in self._tracker.things if name and t.name == name), None
         )
@@ -63,7 +67,8 @@ class Eye:
         """What our detector has found in that window of a shot, or the user's in all of it."""
         if self._detected_s < shot.stamp_s <= self.stamp_s:
             self._detected_s = shot.stamp_s
-            placeable = [each for each in found if each.kind in KINDS]
+            whole = (completed(each, shot) for each in found if each.kind in KINDS)
+            placeable = [each for each in whole if each.shown >= LEAST_SHOWN]
             least = STARTING_SCORE if window else 0.0  # theirs has a threshold of its own
             self._tracker.detected(shot, placeable, window or shot.whole, least)
 

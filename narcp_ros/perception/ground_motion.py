@@ -21,6 +21,9 @@ SHAKE_RAD = 0.006  # by which the attitude at a picture's stamp may be off
 SLIP_M = 0.15  # of the correlation filter, from one detection to the next
 OUTLYING = 6.0  # a range that fits worse than this is given less weight: its feet may be hidden
 NINETEEN_IN_TWENTY = 2.2  # standard deviations, for errors that lie mostly along one line
+# One that is out of sight usually keeps its way, within these shares of its kind's speed.
+STRAYING_SHARE, TURNING_SHARE = 0.35, 0.55
+HURRYING = 1.3  # it goes no faster than so many times its own speed, or its kind's
 _SAME = np.eye(2)
 
 
@@ -108,6 +111,35 @@ class GroundMotion:
         spread = math.sqrt(0.22**2 + self.drift.covariance[0, 0] / range_m**2)
         size = (math.log(box.height / expected.height) / spread) ** 2
         return self.drift.misfit(surprise, self._slopes, self._noise(DETECTED_NOISE)) + size
+
+    def return_misfit(self, first: GroundMotion, now: GroundMotion) -> tuple[float, float]:
+        """Of another that was `first` seen there, to being this one; and how vague that is.
+
+        Its first place decides, or anyone who stood and waited would come within reach.
+        """
+        back = first if first.stamp_s > self.stamp_s else now
+        gap_s, usual_mps = max(back.stamp_s - self.stamp_s, 0.0), KINDS[self.kind].speed_mps
+        way, was, goes = (
+            (back.drift.mean - self.drift.mean)[:2],
+            *(m.drift.mean[2:] for m in (self, now)),
+        )
+        noise = self._errors + back._errors
+        reach_m = HURRYING * max(math.hypot(*was), math.hypot(*goes), usual_mps) * gap_s
+        beyond = way * max(1 - reach_m / (math.hypot(*way) + 1e-9), 0.0)
+        if beyond @ np.linalg.solve(noise, beyond) > OUTLYING:
+            return math.inf, 0.0
+        noise = noise + (STRAYING_SHARE * usual_mps * gap_s) ** 2 * _SAME
+        turning = (TURNING_SHARE * usual_mps) ** 2 * _SAME + now.drift.covariance[2:, 2:]
+        surprises = (way - gap_s * (0.75 * was + 0.25 * goes), noise), (goes - was, turning)
+        misfit = sum(float(each @ np.linalg.solve(spread, each)) for each, spread in surprises)
+        return misfit, math.log(np.linalg.det(noise)) / 2
+
+    @property
+    def _errors(self) -> Floats:
+        """The covariance of its place, with half the bias: two views share the rest."""
+        sight = self.drift.mean[:2] - self.viewpoint.position[:2]
+        along = np.outer(sight, sight) / (sight @ sight + 1e-9)
+        return self.drift.covariance[:2, :2] + self.bias_m**2 / 2 * along + SLIP_M**2 * _SAME
 
     @cached_property
     def _slopes(self) -> Floats:

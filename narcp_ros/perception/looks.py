@@ -10,8 +10,8 @@ from narcp_ros.perception.thing import Thing
 
 WIDE_PIXELS = 448 * 256
 TILE_PIXELS = 288 * 288
-DUE_S, SWEEP_EVERY_S = 0.9, 1.2
-STEPPING_BACK = 1.6  # what a close look misses is often found with more round it
+DUE_S, FOLLOWED_DUE_S, SWEEP_EVERY_S = 0.9, 0.55, 0.8
+STEPS_BACK = (1.0, 1.6, 2.3)  # what a close look misses is often found with more round it
 
 
 def sweep(size: Size, depth: int = 1) -> list[Look]:
@@ -28,17 +28,36 @@ def sweep(size: Size, depth: int = 1) -> list[Look]:
     return looks
 
 
+def _wants_a_look(followed: Thing[Any], things: list[Thing[Any]], now_s: float) -> bool:
+    """Less often while the filter holds it, and nobody is beside it."""
+    box, others = (
+        followed.motion.box,
+        (t.motion.box for t in things if not (t.lost or t is followed)),
+    )
+    crowded = box and any(its and its.share_in(box.scaled(3, 1)) > 0 for its in others)
+    unsure = crowded or followed.misses > 0 or followed.seen_s < now_s
+    return unsure or now_s - followed.looked_s > FOLLOWED_DUE_S
+
+
 class Attention:
     """Shares the looks between the followed thing, the others, and the rest of the picture."""
 
     def __init__(self, size: Size) -> None:
         self._size, self._turn, self._swept_s = size, 0, -math.inf
+        self._its_turn = False  # whether the last look was the followed one's
         wide, *tiles = sweep(size)
         self._sweep = itertools.cycle([look for tile in tiles for look in (wide, tile)])
 
     def next(self, things: list[Thing[Any]], followed: Thing[Any] | None, now_s: float) -> Look:
         self._turn += 1
-        if followed and self._turn % 2 and (look := self.close(followed)):
+        was_its_turn, self._its_turn = self._its_turn, False
+        if (
+            followed
+            and not was_its_turn
+            and _wants_a_look(followed, things, now_s)
+            and (look := self.close(followed))
+        ):
+            self._its_turn = True
             return look
         others = [thing for thing in things if not thing.lost and thing is not followed]
         due = [t for t in others if not t.name or t.misses == 1 or now_s - t.looked_s > DUE_S]
@@ -60,5 +79,5 @@ class Attention:
                 x=box.x + out_px * math.cos(angle), y=box.y + out_px * math.sin(angle)
             )
         return Look.close(
-            box.scaled(STEPPING_BACK if thing.steps_back else 1), self._size, spread_px
+            box.scaled(STEPS_BACK[thing.vain_looks % len(STEPS_BACK)]), self._size, spread_px
         )

@@ -21,6 +21,9 @@ GROUND_BIAS_M, GROUND_SLOPE, TILT_BIAS_RAD, HEADING_BIAS_RAD = 0.25, 0.02, 0.015
 EDGE_NOISE, EDGE_NOISE_PX = 0.04, 1.0  # the first is a share of the box's height
 WIDTH_SPREAD, UNSIZED_SPREAD, DEPTH_SPREAD = 0.4, 0.7, 0.03
 CUT_PX = 3  # an edge this near to the picture's is not the thing's
+# The top of a person is shorter than this share of a whole one, so much squatter, and no wider.
+PART_HEIGHT, PART_SQUATNESS, PART_WIDTH = 0.68, 1.5, 1.5
+STOOP_M = 0.45  # by which such a head may be lower than usual, as when someone sits
 
 
 class Located(NamedTuple):
@@ -53,6 +56,27 @@ def shape_of(kind: str) -> Floats:
     )
 
 
+def completed(found: Detection, shot: CameraShot) -> Detection:
+    """With the whole person's box, if it shows only what is above a wall or another's shoulder.
+
+    By its size and by its lower edge, such a part would seem several times as far as it is.
+    """
+    view, height_m = shot.viewpoint, KINDS["person"].height_m
+    seen, above_m = view.lens.ideal(found.box), view.position[2] - view.ground_z - height_m
+    to_head = view.axes @ (seen.x, seen.edges[1], 1.0)
+    is_cut = found.box.edges[3] > shot.whole.height - CUT_PX
+    looks_down = above_m > 2 * STOOP_M and to_head[2] < -0.03
+    if found.kind != "person" or is_cut or not looks_down or _depth_m(found.box, shot):
+        return found
+    foot = view.position + to_head * above_m / -to_head[2] - (0, 0, height_m)
+    if not (whole := view.outline(foot + shape_of("person"))):
+        return found
+    shown, width = seen.height / whole.height, seen.width / whole.width
+    if shown < PART_HEIGHT and PART_SQUATNESS * shown < width < PART_WIDTH:
+        return found._replace(box=view.lens.real(whole), shown=shown)
+    return found
+
+
 def locate(found: Detection, shot: CameraShot) -> Located | None:
     box, kind, view = found.box, found.kind, shot.viewpoint
     cut = [abs(ours - its) < CUT_PX for ours, its in zip(box.edges, shot.whole.edges, strict=True)]
@@ -79,6 +103,8 @@ def locate(found: Detection, shot: CameraShot) -> Located | None:
         bias = math.hypot(DEPTH_SPREAD, 0.3 * usual.radius_m / depth_m)
         cues.append(_Cue(math.log((depth_m + 0.6 * usual.radius_m) / middle_m), bias, 0.02))
     scale, bias, noise = _weighed(cues)
+    if found.shown < 1:  # both cues then rest on the height of its head
+        bias, noise = math.hypot(bias, STOOP_M / (above_m - usual.height_m)), 2.5 * noise
     offset, range_m = offset * scale, range_m * scale
     across_m = math.hypot(
         edge_px / view.lens.focal_px * range_m, 0.3 * usual.radius_m * (1 + 2 * is_narrow)

@@ -34,15 +34,18 @@ class Thing(Generic[AnyMotion]):
         box = found.box
         self.name = ""
         self.motion = self.last_seen = motion
+        self.first = self.last_detected = motion  # the first since it last came into sight
+        self.first_s = shot.stamp_s
         self.past: deque[tuple[float, AnyMotion]] = deque([(shot.stamp_s, motion)], KEPT_SHOTS)
         self.seen_s = self.detected_s = self.looked_s = self._taught_s = shot.stamp_s
         self.hits = self.misses = 0  # detections in all, and looks without one since the last
         self.reliability = 0.0  # how often the detector has found it of late, before those misses
-        self.lost = self.steps_back = False  # the second: the next look at it is a wider one
+        self.lost = False
+        self.vain_looks = 0  # close ones. After each, the next is from another distance
         self.votes: Counter[str] = Counter()
         self.strangers: set[Thing[AnyMotion]] = set()
         self.usual = self.lately = (
-            None if shot.picture is None else Appearance.of(shot.picture, box)
+            None if shot.picture is None else Appearance.of(shot.picture, box, found.shown == 1)
         )
         self._filter = None if shot.picture is None else CorrelationFilter(shot.picture, box)
         self._strength, self._learned = 0.6, int(not found.is_coarse)
@@ -52,6 +55,11 @@ class Thing(Generic[AnyMotion]):
         """A rider's cycle is often missed, and seldom imagined."""
         weighed = {k: votes * (3 if k in PEOPLE[1:] else 1) for k, votes in self.votes.items()}
         return max(weighed, key=weighed.__getitem__, default="")
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Its name tells its kind for good, so that waits while the detector wavers."""
+        return self.hits >= CONFIRMING_HITS * min(len(self.votes), 2)
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -122,6 +130,7 @@ class Thing(Generic[AnyMotion]):
         was_held = agrees and self.seen_s >= shot.stamp_s
         self.votes[detection.kind] += 1 if detection.is_coarse else 3
         self._note_seen(before.detected(detection._replace(kind=self.kind), shot), shot.stamp_s)
+        self.last_detected = self.motion
         self.reliability += 0.25 * (1 / max(self.misses, 1) - self.reliability)
         self.detected_s = self.looked_s = shot.stamp_s
         self.hits, self.misses = self.hits + 1, 0
@@ -141,7 +150,8 @@ class Thing(Generic[AnyMotion]):
     def become(self, other: Thing[AnyMotion]) -> None:
         """Go on from where `other` is, which has turned out to be this one."""
         self.motion, self.last_seen = other.motion, other.last_seen
-        self.past = other.past
+        self.past, self.last_detected = other.past, other.last_detected
+        self.first, self.first_s = other.first, other.first_s
         self.seen_s, self.detected_s, self.looked_s = other.seen_s, other.detected_s, other.looked_s
         self.lately, self._filter, self._strength = other.lately, other._filter, other._strength
         self.lost, self.misses = False, 0
@@ -163,9 +173,10 @@ class Thing(Generic[AnyMotion]):
 
     def _learn(self, picture: Picture, box: Box, looks: Appearance, was_held: bool) -> None:
         self._learned += 1
+        was_whole = self.usual and self.usual.is_whole
         self.usual = (self.usual or looks).towards(looks, max(1 / self._learned, 0.02))
         self.lately = (self.lately or looks).towards(looks, max(1 / self._learned, 0.3))
-        if self._filter is None or self._learned == 1:
+        if self._filter is None or self._learned == 1 or not was_whole:
             self._filter = CorrelationFilter(picture, box)
-        else:
+        elif looks.is_whole:
             self._filter.learn(picture, box, 0.1 if was_held else 0.5)

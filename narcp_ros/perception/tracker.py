@@ -30,6 +30,7 @@ UNLIKENESS_COST = 15.0  # of a likeness of 0
 CLEAR_COST = 1.5  # by less than this, a choice between two would be a guess
 SAME, SAME_MUCH_LATER, MUCH_LATER_S = 0.72, 0.85, 10.0  # the likeness of one that comes back
 UNSEEN_RETURN_S = 3.0  # without pictures, nothing later can be known again
+LONGEST_WAIT_S = 3.0  # before one that comes back at an odd place or pace is believed
 TENTATIVE_S = 3.0  # for which an unconfirmed thing waits for its next detection
 
 
@@ -39,6 +40,8 @@ class Tracker(Generic[ThisShot, AnyMotion]):
     Args:
         start: The motion of a new thing, or None for what is not to be tracked.
         resizing: Whether the correlation filter must find the size too.
+        return_misfit: From where one was last detected, and where another was first and is now:
+            the misfit of their being one, and a cost for its vagueness. By default, by their boxes.
     """
 
     def __init__(
@@ -46,7 +49,10 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         start: Callable[[Detection, ThisShot], AnyMotion | None],
         patience: Patience,
         resizing: bool = False,
+        return_misfit: Callable[[AnyMotion, AnyMotion, AnyMotion], tuple[float, float]]
+        | None = None,
     ) -> None:
+        self._return_misfit = return_misfit
         self.things: list[Thing[AnyMotion]] = []
         self.followed: Thing[AnyMotion] | None = None  # which is never forgotten for room
         self._start, self._patience, self._resizing = start, patience, resizing
@@ -75,7 +81,10 @@ class Tracker(Generic[ThisShot, AnyMotion]):
     ) -> None:
         """What a look through `window` found, in a shot no newer than the last."""
         picture, stamp_s, boxes = shot.picture, shot.stamp_s, self._boxes(shot)
-        looks = [None if picture is None else Appearance.of(picture, d.box) for d in detections]
+        looks = [
+            None if picture is None else Appearance.of(picture, d.box, d.shown == 1)
+            for d in detections
+        ]
         things = list(boxes)
         costs = np.array(
             [[_cost(t, shot, *two) for two in zip(detections, looks, strict=True)] for t in things]
@@ -99,11 +108,11 @@ class Tracker(Generic[ThisShot, AnyMotion]):
                     self._add(detection, shot)
         for thing in looked_at:
             was_close = math.dist(window[:2], boxes[thing][:2]) < boxes[thing].side
-            thing.steps_back ^= was_close and thing.misses > 0
+            thing.vain_looks += was_close and thing.misses > 0
         self._drop_twins(shot)
         self._recognise(shot)
         for thing in self.things:
-            if not thing.name and thing.hits >= CONFIRMING_HITS:
+            if not thing.name and thing.is_confirmed:
                 self._counts[thing.kind] += 1
                 thing.name = f"{thing.kind} {self._counts[thing.kind]}"
 
@@ -152,13 +161,28 @@ class Tracker(Generic[ThisShot, AnyMotion]):
     def _recognise(self, shot: ThisShot) -> None:
         missing = [t for t in self.things if t.name and t.hits and (t.lost or t.is_missed)]
         present = [t for t in self.things if t.hits >= 2 and t not in missing and not t.lost]
-        costs = np.array([[_return_cost(old, new, shot) for new in present] for old in missing])
-        clear, _ = _pairs(costs.reshape(len(missing), len(present)))
-        for column, row in clear.items():
+        fits = [[self._as_return(old, new, shot) for new in present] for old in missing]
+        costs, waits_s = np.reshape(fits, (len(missing), len(present), 2)).transpose(2, 0, 1)
+        for column, row in _pairs(costs)[0].items():
             new = present[column]
-            if new.hits >= CONFIRMING_HITS and new.detected_s == shot.stamp_s:
+            waited = shot.stamp_s - new.first_s >= waits_s[row, column]
+            if new.hits >= CONFIRMING_HITS and new.detected_s == shot.stamp_s and waited:
                 missing[row].become(new)
                 self._drop(new)
+
+    def _as_return(
+        self, old: Thing[AnyMotion], new: Thing[AnyMotion], shot: ThisShot
+    ) -> tuple[float, float]:
+        """The cost of taking `new` for `old`, and for how long to wait for a likelier one."""
+        motion, found = old.motion_at(shot), new.motion_at(shot)
+        if new in old.strangers or not (motion and found and found.box and _is_alike(old, new)):
+            return np.inf, 0.0
+        unlike = UNLIKENESS_COST * (1 - (old.likeness(new.lately) or 1.0))
+        if not self._return_misfit:
+            misfit = motion.misfit(found.box)
+            return (misfit / 2 + unlike if misfit <= MAX_MISFIT else np.inf), 0.0
+        misfit, vague = self._return_misfit(old.last_detected, new.first, found)
+        return misfit / 2 + vague + unlike, LONGEST_WAIT_S * min(misfit / MAX_MISFIT, 1.0)
 
 
 def _is_shown(box: Box, window: Box) -> bool:
@@ -185,19 +209,14 @@ def _cost(thing: Thing[Any], shot: Shot, found: Detection, looks: Appearance | N
     return float(misfit / 2 + vague + unlike + 2 * CLEAR_COST * (not thing.name))
 
 
-def _return_cost(old: Thing[Any], new: Thing[Any], shot: Shot) -> float:
-    motion, found = old.motion_at(shot), new.motion_at(shot)
-    if new in old.strangers or not (motion and found and found.box):
-        return np.inf
-    gap_s, likeness = shot.stamp_s - old.detected_s, old.likeness(new.lately)
+def _is_alike(old: Thing[Any], new: Thing[Any]) -> bool:
+    only_a_shirt = new.lately and not new.lately.is_whole
+    if only_a_shirt or family_of(old.kind) != family_of(new.kind):
+        return False
+    gap_s, likeness = new.detected_s - old.detected_s, old.likeness(new.lately)
     if likeness is None:
-        alike = gap_s <= UNSEEN_RETURN_S
-    else:
-        alike = likeness >= SAME + (SAME_MUCH_LATER - SAME) * min(gap_s / MUCH_LATER_S, 1.0)
-    misfit = motion.misfit(found.box)
-    if not alike or family_of(old.kind) != family_of(new.kind) or misfit > MAX_MISFIT:
-        return np.inf
-    return float(misfit / 2 + UNLIKENESS_COST * (1 - (likeness or 1.0)))
+        return gap_s <= UNSEEN_RETURN_S
+    return likeness >= SAME + (SAME_MUCH_LATER - SAME) * min(gap_s / MUCH_LATER_S, 1.0)
 
 
 def _pairs(

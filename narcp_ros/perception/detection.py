@@ -108,8 +108,10 @@ def _is_twin(new: Detection, old: Detection) -> bool:
 
 def _rides(person: Detection, cycle: Detection) -> bool:
     rider, below = person.box, cycle.box
+    only_legs = below.share_in(rider) > 0.7 and cycle.score < 0.8  # which look like a bicycle
     return (
-        rider.share_in(below) > 0.2
+        not only_legs
+        and rider.share_in(below) > 0.2
         and abs(rider.x - below.x) < 0.35 * below.width
         and rider.y < below.y
         and 0.7 < rider.height / below.height < 2.5

@@ -15,7 +15,7 @@ from narcp_ros.perception.kinds import KINDS
 from narcp_ros.perception.lens import CameraShot, Viewpoint
 from narcp_ros.perception.looks import Attention
 from narcp_ros.perception.motion import Patience
-from narcp_ros.perception.ranging import completed
+from narcp_ros.perception.ranging import completed, sized
 from narcp_ros.perception.tracker import STARTING_SCORE, Tracker
 from narcp_ros.support.errors import NarcpError
 
@@ -67,7 +67,7 @@ class Eye:
         """What our detector has found in that window of a shot, or the user's in all of it."""
         if self._detected_s < shot.stamp_s <= self.stamp_s:
             self._detected_s = shot.stamp_s
-            whole = (completed(each, shot) for each in found if each.kind in KINDS)
+            whole = (sized(completed(each, shot), shot) for each in found if each.kind in KINDS)
             placeable = [each for each in whole if each.shown >= LEAST_SHOWN]
             least = STARTING_SCORE if window else 0.0  # theirs has a threshold of its own
             self._tracker.detected(shot, placeable, window or shot.whole, least)

@@ -23,6 +23,7 @@ WIDTH_SPREAD, UNSIZED_SPREAD, DEPTH_SPREAD = 0.4, 0.7, 0.03
 CUT_PX = 3  # an edge this near to the picture's is not the thing's
 # The top of a person is shorter than this share of a whole one, so much squatter, and no wider.
 PART_HEIGHT, PART_SQUATNESS, PART_WIDTH = 0.68, 1.5, 1.5
+LOWEST_TRUCK_M = 2.0
 STOOP_M = 0.45  # by which such a head may be lower than usual, as when someone sits
 
 
@@ -75,6 +76,13 @@ def completed(found: Detection, shot: CameraShot) -> Detection:
     if shown < PART_HEIGHT and PART_SQUATNESS * shown < width < PART_WIDTH:
         return found._replace(box=view.lens.real(whole), shown=shown)
     return found
+
+
+def sized(found: Detection, shot: CameraShot) -> Detection:
+    """From above, a detector often calls a car a truck. Its height tells."""
+    place = locate(found, shot) if found.kind == "truck" else None
+    is_low = place and place.scale * KINDS["truck"].height_m < LOWEST_TRUCK_M
+    return found._replace(kind="car") if is_low else found
 
 
 def locate(found: Detection, shot: CameraShot) -> Located | None:

@@ -15,7 +15,7 @@ from narcp_ros.perception.motion import Motion, Shot
 
 AnyMotion = TypeVar("AnyMotion", bound=Motion[Any])
 
-CONFIRMING_HITS = 3
+CONFIRMING_HITS, CONFIRMING_EVIDENCE = 3, 2.5
 KEPT_SHOTS = 64  # for detections that come late
 LEAST_STRENGTH = 0.2  # of the correlation filter's answer
 HOLDING, LEARNING = 0.55, 0.8  # shares of its usual strength, from which it is believed and learns
@@ -40,6 +40,7 @@ class Thing(Generic[AnyMotion]):
         self.seen_s = self.detected_s = self.looked_s = self._taught_s = shot.stamp_s
         self.hits = self.misses = 0  # detections in all, and looks without one since the last
         self.reliability = 0.0  # how often the detector has found it of late, before those misses
+        self.evidence = 0.5 if found.is_coarse else 1.0  # hits, each by how sure and sharp it was
         self.lost = False
         self.vain_looks = 0  # close ones. After each, the next is from another distance
         self.votes: Counter[str] = Counter()
@@ -59,7 +60,8 @@ class Thing(Generic[AnyMotion]):
     @property
     def is_confirmed(self) -> bool:
         """Its name tells its kind for good, so that waits while the detector wavers."""
-        return self.hits >= CONFIRMING_HITS * min(len(self.votes), 2)
+        agreed = self.hits >= CONFIRMING_HITS * min(len(self.votes), 2)
+        return agreed and self.evidence >= CONFIRMING_EVIDENCE
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -114,7 +116,8 @@ class Thing(Generic[AnyMotion]):
             self._taught_s = shot.stamp_s
             self._filter.learn(picture, box, max(LEARNING_PER_S * seconds, 0.02) * sure)
             self._strength += 0.05 * sure * (strength - self._strength)
-            if self.lately and self.reliability < 0.5:  # no detector will do it
+            # No detector will do it.
+            if self.lately and self.lately.is_whole and self.reliability < 0.5:
                 self.lately = self.lately.towards(looks, LEARNING_PER_S * seconds * sure)
 
     def note_detected(

@@ -101,7 +101,9 @@ class Tracker(Generic[ThisShot, AnyMotion]):
             thing.looked_s, thing.misses = stamp_s, thing.misses + 1
         for column, (detection, look) in enumerate(zip(detections, looks, strict=True)):
             if column in clear:
-                things[clear[column]].note_detected(detection, shot, look, boxes)
+                thing, sure = things[clear[column]], detection.score >= starting_score
+                thing.note_detected(detection, shot, look, boxes)
+                thing.evidence += (1.0 if sure else 0.25) * (0.5 if detection.is_coarse else 1.0)
             elif column not in unclear and detection.score >= starting_score:
                 known = any(detection.box.share_in(box.scaled(1.5)) > 0.3 for box in boxes.values())
                 if not (known and detection.is_coarse):
@@ -204,7 +206,7 @@ def _cost(thing: Thing[Any], shot: Shot, found: Detection, looks: Appearance | N
     least = UNLIKE + (SAME - UNLIKE) * min(max(shot.stamp_s - thing.seen_s - 0.2, 0.0) / 0.6, 1.0)
     if likeness is not None and likeness < least:
         return np.inf
-    unlike = UNLIKENESS_COST * (1 - likeness) if likeness is not None else CLEAR_COST
+    unlike = UNLIKENESS_COST * (1 - (likeness or SAME))
     vague = math.log1p((motion.spread_px / (0.25 * found.box.side)) ** 2)
     return float(misfit / 2 + vague + unlike + 2 * CLEAR_COST * (not thing.name))
 

@@ -16,6 +16,7 @@ from std_msgs.msg import Bool, Float64, String
 from narcp_ros.bridges.ros_messages import generated_messages
 from narcp_ros.estimation.mapping import intake
 from narcp_ros.estimation.sources import Sources
+from narcp_ros.nodes.camera_messages import TRACKS_TOPIC
 from narcp_ros.nodes.distros import SubscriptionEventCallbacks, steady_clock
 from narcp_ros.nodes.large_topics import LargeTopics
 from narcp_ros.nodes.qos import LATCHED
@@ -68,7 +69,7 @@ class Recorder(NarcpNode):
             topics |= {f"{prefix}/{source}": kind for source, kind in TARGET_TYPES.items()}
         if messages := generated_messages():
             ours = {kind: f"narcp/{kind.lower()}" for kind in ("Latency", "Status", "Progress")}
-            ours |= DECISION_TOPICS
+            ours |= DECISION_TOPICS | {"SeenTracks": TRACKS_TOPIC}
             topics |= {
                 ours[kind]: getattr(messages, kind) for kind in ours if hasattr(messages, kind)
             }

@@ -203,4 +203,6 @@ def _draw(flight: Flight, result: dict[str, Any], task: FlightTask | None) -> No
     else:
         plot_scene(truth, legs, title(result), path, landscape, map_of(plain))
     if result["animation"]:
-        animate(truth, legs, Path(result["animation"]), landscape, flight.plan.pictures)
+        targets = flight.plan.scene_plan.targets
+        colours = {name: each.attributes.get("colour", "") for name, each in targets.items()}
+        animate(truth, legs, Path(result["animation"]), landscape, flight.plan.pictures, colours)

@@ -1,7 +1,7 @@
 """The picture and the animation of a flight with named targets or orders."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from narcp_ros.tools.fly.plot import BLUE, GREEN, GREY, ORANGE
 from narcp_ros.tools.fly.scenery_plot import GROUND, draw_landscape, draw_map
 
 LEG_COLOURS = (BLUE, "#e69f00", GREEN, "#cc79a7", "#56b4e9")
-NAMED_COLOURS = {"red": ORANGE, "blue": BLUE, "green": GREEN}
+NAMED_COLOURS = {"red": ORANGE, "blue": BLUE, "green": GREEN, "yellow": "#c9a800"}
 INK = "#222222"
 LISTED_LEGS = 6
 MAX_FRAMES, FRAME_MS, ROWS_A_FRAME, TRAIL_ROWS = 240, 80, 3, 80
@@ -48,7 +48,7 @@ def plot_scene(
     for name, track in _seen(truth).items():
         axes["map"].plot(track[:, 0], track[:, 1], ":", color=_colour(name))
         axes["map"].plot(*track[-1, :2], "o", color=_colour(name), markersize=9)
-        _label(axes["map"], name, track[-1])
+        _label(axes["map"], name, track[-1], _colour(name))
     for index, leg in enumerate(legs):
         colour = LEG_COLOURS[index % len(LEG_COLOURS)]
         if index < LISTED_LEGS:
@@ -93,10 +93,12 @@ def animate(
     path: Path,
     landscape: Landscape = OPEN_GROUND,
     pictures: Path | None = None,
+    colours: Mapping[str, str] | None = None,
 ) -> None:
     """A GIF of the flight from above, sped up, under the order in force and its read-back.
 
     The camera's `pictures`, named by the time in tenths of a second, are shown beside the map.
+    `colours` has what targets wear, where their names do not tell it.
     """
     views = sorted(pictures.glob("*.jpg")) if pictures else []
     figure = Figure(figsize=(9.6, 3.6) if views else (7.2, 4.6), dpi=100)
@@ -108,8 +110,9 @@ def animate(
     words = figure.text(0.02, 0.93, "", size=14, weight="bold", color=INK, parse_math=False)
     readback = figure.text(0.02, 0.87, "", size=11, color=BLUE, parse_math=False)
     status = figure.text(0.02, 0.02, "", size=9, color=GREY)
-    dots = {name: top.plot([], [], "o", color=_colour(name), markersize=10)[0] for name in tracks}
-    labels = {name: _label(top, name, track[0]) for name, track in tracks.items()}
+    inks = {name: _colour((colours or {}).get(name) or name) for name in tracks}
+    dots = {name: top.plot([], [], "o", color=inks[name], markersize=10)[0] for name in tracks}
+    labels = {name: _label(top, name, track[0], inks[name]) for name, track in tracks.items()}
     trail = top.plot([], [], color=GREY, linewidth=1.5)[0]
     drone = top.fill([0], [0], color=INK, zorder=5)[0]
     outline = np.array([1.0, -0.6 + 0.55j, -0.25, -0.6 - 0.55j]) * np.ptp(top.get_xlim()) / 55
@@ -168,9 +171,9 @@ def _colour(name: str) -> str:
     return NAMED_COLOURS.get(name.split()[0].lower(), GREY)
 
 
-def _label(panel: Axes, name: str, at: Floats) -> Annotation:
+def _label(panel: Axes, name: str, at: Floats, colour: str) -> Annotation:
     where = (float(at[0]), float(at[1]))
-    return panel.annotate(name, where, (8, 6), textcoords="offset points", color=_colour(name))
+    return panel.annotate(name, where, (8, 6), textcoords="offset points", color=colour)
 
 
 def _short(text: str, width: int) -> str:

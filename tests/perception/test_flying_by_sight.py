@@ -159,7 +159,7 @@ def test_the_real_detector_places_the_rendered_people_of_the_park():
 
 
 @pytest.mark.messages
-def test_pictures_reach_the_policy_node_and_a_dark_camera_stops_it(ros, monkeypatch, request):
+def test_pictures_reach_the_policy_node_and_a_faulty_camera_stops_it(ros, monkeypatch, request):
     from geometry_msgs.msg import TwistStamped
     from narcp_ros.msg import SeenTracks, Status
     from narcp_ros.srv import GiveOrder
@@ -180,7 +180,8 @@ def test_pictures_reach_the_policy_node_and_a_dark_camera_stops_it(ros, monkeypa
     def publish():
         stamp = stamp_at(time.time())
         odometry.publish(odometry_from_state(State((0, 0, 3)), stamp))
-        pictures.publish(image_message(Header(stamp=stamp), images[0]))
+        if images:
+            pictures.publish(image_message(Header(stamp=stamp), images[-1]))
 
     ros.repeat(publish, 10)
     tracks, status = ros.listen(SeenTracks, "narcp/tracks"), ros.listen(Status, "narcp/status")
@@ -206,5 +207,13 @@ def test_pictures_reach_the_policy_node_and_a_dark_camera_stops_it(ros, monkeypa
     commands.next(lambda twist: twist.twist.linear.x > 0.1 and twist.twist.angular.z > 0)
     assert annotated.next().width == 320
 
-    images[0] = np.zeros_like(images[0])
-    assert "dark" in status.next(lambda m: m.reason == Status.REASON_CAMERA_FAULT).detail
+    def fault(words):
+        return status.next(lambda m: m.reason == Status.REASON_CAMERA_FAULT and words in m.detail)
+
+    for image, said in ((np.zeros_like(images[0]), "dark"), (images[0][:90], "320 x 90")):
+        images.append(image)
+        assert fault(said).mode == Status.MODE_HOVER
+    images.append(images[0])
+    status.next(lambda message: message.mode == Status.MODE_POLICY)
+    images.clear()
+    assert fault("frozen or silent").mode == Status.MODE_HOVER

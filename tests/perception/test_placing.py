@@ -6,15 +6,16 @@ from types import SimpleNamespace as Fields
 import cv2
 import numpy as np
 import pytest
-from painted import RED, picture, walker
+from painted import GREEN, RED, picture, walker
 
 from narcp_ros.core.rotation import from_euler
+from narcp_ros.perception.appearance import Appearance
 from narcp_ros.perception.boxes import Box
 from narcp_ros.perception.decoding import detections_in, picture_in
 from narcp_ros.perception.detection import Detection
 from narcp_ros.perception.eye import Eye
 from narcp_ros.perception.lens import CameraShot, Lens, Viewpoint
-from narcp_ros.perception.ranging import locate
+from narcp_ros.perception.ranging import completed, locate, sized
 from narcp_ros.support.errors import NarcpError
 
 MATRIX = np.array([[400, 0, 319.5], [0, 400, 179.5], [0, 0, 1]])
@@ -84,6 +85,84 @@ def test_feet_below_the_picture_do_not_put_a_near_person_far_away():
     seen = person(shot_at(), (3.9, 0, 0))
     assert seen.box.edges[3] == pytest.approx(360)
     assert math.dist(locate(seen, shot_at()).foot, (3.9, 0, 0)) < 0.7
+
+
+def top_of(found, share):
+    left, top, _, _ = found.box.edges
+    return found._replace(box=Box.from_corner(left, top, found.box.width, share * found.box.height))
+
+
+def test_one_who_shows_above_a_wall_is_placed_by_the_head():
+    shot, foot = shot_at(), (12, 2, 0)
+    part = top_of(person(shot, foot), 0.45)
+    assert math.dist(locate(part, shot).foot, foot) > 3
+    whole = completed(part, shot)
+    assert whole.shown == pytest.approx(0.45, abs=0.05)
+    assert math.dist(locate(whole, shot).foot, foot) < 0.5
+    for other in (person(shot, foot, 1.3), person(shot, (12, 1, -3))):  # a child, and a hollow
+        assert completed(other, shot) == other
+
+
+def test_hidden_legs_are_neither_named_nor_compared_until_they_show():
+    box = walker(100)
+    image = picture((box, RED))
+    whole, image[90:] = Appearance.of(image, box), GREEN
+    part = Appearance.of(image, box, is_whole=False)
+    assert part.colours(True) == {"colour": "red"} and whole.likeness(part) > 0.9
+    assert part.towards(whole, 0.1).colours(True) == whole.towards(part, 0.9).colours(True)
+    assert part.towards(whole, 0.1).colours(True)["lower_colour"] == "blue"
+
+
+@pytest.mark.parametrize(("height_px", "kind"), [(52, "car"), (85, "truck")])
+def test_a_low_truck_is_a_car(height_px, kind):
+    # Level and 4 m up, so its wheels are 400 * 4 / 100 = 16 m off, where a metre is 25 pixels.
+    box = Box.from_corner(260, 280 - height_px, 120, height_px)
+    shot = shot_at(position=(0, 0, 4), angles=(0, 0, 0))
+    assert sized(Detection(box, "truck", 0.9), shot).kind == kind
+
+
+def names_after(seconds, feet_at):
+    """Of those in sight, by how far north they are. All are dressed alike."""
+    eye, ground = Eye(), np.random.default_rng(0).integers(110, 150, (360, 640, 3), np.uint8)
+    for step in range(5 * seconds):
+        found = [person(shot_at(), (*foot, 0)) for foot in feet_at(step / 5)]
+        image = ground + np.uint8(step % 2)
+        for left, top, right, bottom in (np.rint(each.box.edges).astype(int) for each in found):
+            image[top:bottom, left:right] = RED
+        eye.see(shot := shot_at(step / 5, picture=image))
+        eye.take(shot, found)
+    in_sight = (each for each in eye.sightings() if not each.lost)
+    return [each.name for each in sorted(in_sight, key=lambda each: each.position[1])]
+
+
+def test_a_double_who_could_not_have_got_there_is_not_taken_however_long_it_waits():
+    def feet_at(time_s):
+        return [(11, time_s - 4)] if time_s < 2 else [(20, 2)] * (time_s > 4)
+
+    assert names_after(10, feet_at) == ["person 2"]
+
+
+def test_a_double_at_an_odd_place_waits_for_the_one_who_keeps_its_way():
+    def feet_at(time_s):
+        return [(11, time_s - 4)] * (not 2 < time_s < 6) + [(13, -5)] * (time_s > 5)
+
+    assert names_after(9, feet_at) == ["person 2", "person 1"]
+
+
+def test_one_who_has_turned_back_out_of_sight_is_taken_again():
+    def feet_at(time_s):
+        return [(11, 1 - abs(time_s - 3))] * (not 2 < time_s < 5)
+
+    assert names_after(9, feet_at) == ["person 1"]
+
+
+def test_heads_and_weak_boxes_are_no_targets():
+    eye = Eye()
+    for step in range(6):
+        eye.see(shot := shot_at(step / 5))
+        weak = person(shot, (10, -3, 0))._replace(score=0.5 if step else 0.8)
+        eye.take(shot, [weak, top_of(person(shot, (10, 3, 0)), 0.25)], shot.whole)
+    assert not eye.sightings()
 
 
 def test_late_detections_from_a_swaying_drone_give_a_walker_s_velocity():

@@ -43,6 +43,9 @@ class Detr:
         labels, scores = shares[:, :-1].argmax(axis=1), shares[:, :-1].max(axis=1)
         # One that may be a car or a truck is surely a vehicle.
         scores = np.where(np.isin(labels, self._vehicles), shares[:, self._vehicles].sum(1), scores)
+        # And one that may be a cow or a kite is surely something.
+        unnamed = (scores < LEAST_SCORE) & (shares[:, -1] < LEAST_SCORE)
+        labels, scores = np.where(unnamed, -1, labels), np.where(unnamed, LEAST_SCORE, scores)
         boxes = (boxes * [width, height, width, height]).tolist()
         return [
             Detection(Box(*boxes[i]), self._labels.get(int(labels[i]), ""), float(scores[i]))

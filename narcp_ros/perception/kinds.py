@@ -23,7 +23,7 @@ KINDS = {
 PEOPLE = ("person", "cyclist", "motorcycle")  # a detector takes these for one another
 VEHICLES = ("car", "truck", "bus")  # and these
 DRESSED = ("person", "cyclist")  # whose upper and lower colours differ
-UNSIZED = ("boat", "dog", "horse")  # which can be followed through a video, but not placed
+UNSIZED = ("thing",)  # anything else, which can be followed through a video, but not placed
 
 
 def family_of(kind: str) -> str:

@@ -32,7 +32,7 @@ class Video:
         self.path, self.fps = path, USUAL_FPS
         self._pictures: Iterator[tuple[str, Picture]]
         if path.is_dir():
-            files = _frame_files(path)
+            files = frame_files(path)
             self.count = len(files)
             self._pictures = ((str(file), _read_frame(file)) for file in files)
         elif path.is_file():
@@ -96,7 +96,7 @@ def _silence_codecs() -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-def _frame_files(folder: Path) -> list[Path]:
+def frame_files(folder: Path) -> list[Path]:
     """In name order, with 9 before 10."""
 
     def key(file: Path) -> list[str | int]:

@@ -1,12 +1,11 @@
 """Keeping the same one through a video."""
 
-from functools import partial
-
 import numpy as np
 import pytest
-from painted import GREEN, RED, detect, picture, walker
+from painted import GREEN, RED, YELLOW, detect, picture, walker
 
 from narcp_ros.perception.appearance import Appearance
+from narcp_ros.perception.boxed_thing import Convention
 from narcp_ros.perception.boxes import Box, cut_out
 from narcp_ros.perception.correlation import CorrelationFilter
 from narcp_ros.perception.detection import Detection, Look, look_at, tidied
@@ -17,7 +16,7 @@ WHOLE = Box.whole((320, 180))
 
 
 def follow(pictures, first, detector=detect):
-    follower = Follower(pictures[0], first, partial(look_at, detector=detector), 0.1)
+    follower = Follower(pictures[0], first, detector, 0.1)
     return [first, *map(follower.follow, pictures[1:])]
 
 
@@ -110,3 +109,47 @@ def test_one_who_was_seen_beside_it_is_never_taken_for_it():
         for i in range(42)
     ]
     assert follow(pictures, walker(150))[24:] == [None] * 18
+
+
+def blind(_picture):
+    return []
+
+
+def test_with_no_detector_a_box_does_not_stay_on_a_pole():
+    truth = [walker(100 + 2 * i) for i in range(36)]
+    pictures = [picture((box, RED)) for box in truth]
+    for each in pictures:  # in its own colours, and as wide
+        each[40:90, 130:146], each[90:140, 130:146] = RED, (200, 40, 20)
+    assert follow(pictures, truth[0], blind)[-1].overlap(truth[-1]) > 0.7
+
+
+def test_with_no_detector_it_is_lost_while_hidden_and_found_elsewhere():
+    places = [*range(100, 120, 2), *[None] * 16, *range(170, 182, 2)]
+    boxes = follow(
+        [picture(*[(walker(x or 0), RED)] * bool(x)) for x in places], walker(100), blind
+    )
+    assert boxes[21:26] == [None] * 5
+    assert boxes[-1].overlap(walker(180)) > 0.7
+
+
+@pytest.mark.parametrize("growth", [1.015, 1 / 1.015])
+def test_with_no_detector_the_box_takes_its_size(growth):
+    truth = [walker(100 + 2 * i).scaled(1.5 * growth**i) for i in range(30)]
+    boxes = follow([picture((box, YELLOW)) for box in truth], truth[0], blind)
+    assert boxes[-1].height == pytest.approx(truth[-1].height, rel=0.15)
+
+
+def test_a_loose_box_stays_loose_and_a_wrong_label_corrects_it_all_the_same():
+    def mistaken(image):
+        return [each._replace(kind="suitcase") for each in detect(image)]
+
+    truth = [Box(100 + 2 * i, 90, 16 + i, 44) for i in range(24)]  # as a car that turns
+    last = follow([picture((box, RED)) for box in truth], truth[0].scaled(1.3), mistaken)[-1]
+    assert last.width > truth[-1].width and 1.12 < last.height / truth[-1].height < 1.35
+
+
+def test_a_convention_by_hand():
+    # One look at the start weighs 1, beside the 1.5 that says that there is no difference.
+    convention = Convention()
+    convention.learn(Box(15, 10, 320, 10), Box(10, 10, 10, 10), 0.0)
+    assert convention.applied(Box(0, 0, 20, 30)) == pytest.approx((4, 0, 80, 30))

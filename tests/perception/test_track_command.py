@@ -92,7 +92,7 @@ def test_the_real_detector_finds_a_person_in_a_photograph_without_torch():
 import sys, cv2
 from narcp_ros.perception.detr import load_detector
 picture = cv2.resize(cv2.imread({str(photograph)!r}), (224, 256))
-box, kind, score, _ = max(load_detector()(picture), key=lambda each: each.score * each.box.area)
+box, kind, score, *_ = max(load_detector()(picture), key=lambda each: each.score * each.box.area)
 print(kind, score > 0.9, 90 < box.x < 135 and box.height > 200, "torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -1,4 +1,4 @@
-"""Follow one thing through your own video, as the drone's camera would."""
+"""Follow one thing through your own video, with the drone's detector."""
 
 import argparse
 import math
@@ -68,25 +68,25 @@ def run(args: argparse.Namespace) -> None:
             f"Under {SMALLEST_BOX_PX} pixels of the box are in the first frame, which is {width} x "
             f"{height}; give its left, top, width and height in pixels."
         )
-    looker, chosen = partial(look_at, detector=load_detector(args.detector, threads=2)), ""
+    detector, chosen = load_detector(args.detector, threads=2), ""
     if description:
-        box, found = find(first, description, looker)
+        box, found = find(first, description, partial(look_at, detector=detector))
         chosen = with_colours(found.attributes["kind"], found.attributes)
 
-    follower, console = Follower(first, box, looker, 1 / fps), Console(stderr=True)
-    things, target = follower.tracker.things, follower.target
+    follower, console = Follower(first, box, detector, 1 / fps), Console(stderr=True)
+    others, target = follower.others.things, follower.target
     boxes: list[Box | None] = [box]
     with ExitStack() as stack:
         write = args.out and stack.enter_context(video_writer(args.out, size, fps))
         if write:
-            write(annotated(first, things, target))
+            write(annotated(first, [target], target))
         quiet = not console.is_terminal
         for picture in track(
             pictures, "Following", video.count - 1, console=console, disable=quiet
         ):
             boxes.append(follower.follow(picture))
             if write:
-                write(annotated(picture, things, target))
+                write(annotated(picture, [*others, target], target))
 
     corners = [each and [round(n, 1) for n in (*each.edges[:2], *each[2:])] for each in boxes]
     lost = boxes.count(None)

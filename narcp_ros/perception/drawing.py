@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 
 from narcp_ros.orders.description import with_colours
-from narcp_ros.perception.boxes import Box, Picture
+from narcp_ros.perception.boxes import Box, Picture, size_of
 from narcp_ros.perception.thing import Thing
 
 FOLLOWED, OTHER, LOST = (0, 220, 255), (255, 255, 255), (60, 60, 255)
@@ -19,9 +19,10 @@ def annotated(
     drawn = picture.copy()
     scale = max(max(picture.shape[:2]) / 1400, 0.4)
     for thing in things:
-        if thing.name and not thing.lost and thing.motion.box:
+        box = thing.motion.box
+        if thing.name and not thing.lost and box and box.share_in(Box.whole(size_of(picture))):
             colour, label = OTHER, with_colours(thing.name, thing.attributes)
-            _draw(drawn, thing.motion.box, label, FOLLOWED if thing is followed else colour, scale)
+            _draw(drawn, box, label, FOLLOWED if thing is followed else colour, scale)
     if followed and followed.lost:
         _write(drawn, f"{followed.name}: lost", (8, round(50 * scale)), LOST, 1.5 * scale)
     return drawn

@@ -1,7 +1,7 @@
 # By sight alone: nobody here carries a tracker. Fly it with `narcp fly --sim mujoco`.
 # Ben crosses in front of Ana, who then walks behind a wall.
 format_version: 2
-seconds: 44
+seconds: 40
 drone: {position: [-1, 0, 4.5]}
 sensors: []
 trees:

@@ -17,6 +17,7 @@ from narcp_ros.recordings.legs import OrderLeg, Truth
 from narcp_ros.recordings.map_record import MapRecord
 from narcp_ros.sim.scenery.landscape import OPEN_GROUND, Landscape
 from narcp_ros.sim.scenery.terrain import LEVEL
+from narcp_ros.support.errors import require
 from narcp_ros.support.files import atomic_path
 from narcp_ros.tasks.flight.scenarios import STEP_S
 from narcp_ros.tasks.station.scenarios import PRECISE_M
@@ -28,6 +29,7 @@ NAMED_COLOURS = {"red": ORANGE, "blue": BLUE, "green": GREEN, "yellow": "#c9a800
 INK = "#222222"
 LISTED_LEGS = 6
 MAX_FRAMES, FRAME_MS, ROWS_A_FRAME, TRAIL_ROWS = 240, 80, 3, 80
+MAX_VIEWS, VIEW_MS, VIEW_SIZE, VIEW_CORNER = 80, 150, (528, 297), (432, 63)
 
 
 def plot_scene(
@@ -105,7 +107,8 @@ def animate(
     canvas: Any = FigureCanvasAgg(figure)
     top = figure.add_axes((0, 0, 0.44 if views else 1, 0.84))
     own, tracks = truth.own, _seen(truth)
-    _frame(top, np.concatenate([own[:, :2], *(track[:1, :2] for track in tracks.values())]))
+    ends = [0, -1] if views else [0]  # what the camera shows must be on the map
+    _frame(top, np.concatenate([own[:, :2], *(track[ends, :2] for track in tracks.values())]))
     draw_landscape(top, landscape)
     words = figure.text(0.02, 0.93, "", size=14, weight="bold", color=INK, parse_math=False)
     readback = figure.text(0.02, 0.87, "", size=11, color=BLUE, parse_math=False)
@@ -116,8 +119,9 @@ def animate(
     trail = top.plot([], [], color=GREY, linewidth=1.5)[0]
     drone = top.fill([0], [0], color=INK, zorder=5)[0]
     outline = np.array([1.0, -0.6 + 0.55j, -0.25, -0.6 - 0.55j]) * np.ptp(top.get_xlim()) / 55
-    stride = max(ROWS_A_FRAME, -(-len(own) // MAX_FRAMES))
-    speed = 1e3 * stride * STEP_S / FRAME_MS
+    most, frame_ms = (MAX_VIEWS, VIEW_MS) if views else (MAX_FRAMES, FRAME_MS)
+    stride = max(ROWS_A_FRAME, -(-len(own) // most))
+    speed = 1e3 * stride * STEP_S / frame_ms
     frames = []
     for row in range(0, len(own), stride):
         for leg in (leg for leg in legs if leg.flown and leg.start_s <= truth.time_s[row]):
@@ -137,13 +141,32 @@ def animate(
         frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
         if views:
             view = min(views, key=lambda file: abs(int(file.stem) / 10 - truth.time_s[row]))
-            frames[-1].paste(Image.open(view).resize((528, 297)), (432, 63))
-    palette = frames[len(frames) // 2].quantize(
-        128 if views else 64, Image.Quantize.MAXCOVERAGE if views else None
-    )
+            frames[-1].paste(_plain(view), VIEW_CORNER)
+    palette = _palette(frames) if views else frames[len(frames) // 2].quantize(64)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     with atomic_path(path) as draft:
-        first.save(draft, "GIF", save_all=True, append_images=rest, duration=FRAME_MS, loop=0)
+        first.save(draft, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
+
+
+def _plain(view: Path) -> Image.Image:
+    """With what is faint smoothed away: the grain of the grass would fill megabytes."""
+    cv2 = require("cv2", "camera")
+    sharp = np.asarray(Image.open(view).resize(VIEW_SIZE, Image.Resampling.LANCZOS))
+    smooth = cv2.medianBlur(sharp, 13)
+    bold = cv2.dilate(np.uint8(cv2.absdiff(sharp, smooth).max(axis=2) > 30), None)
+    return Image.fromarray(np.where(bold[..., None], sharp, smooth))
+
+
+def _palette(frames: Sequence[Image.Image]) -> Image.Image:
+    """The commonest colours that clearly differ, so that a small red shirt keeps its own."""
+    strip = Image.fromarray(np.concatenate(frames[:: len(frames) // 6 + 1]))
+    palette, kept = strip.quantize(256, Image.Quantize.FASTOCTREE), np.full((1, 3), 255)
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    for colour in colours[np.argsort(palette.histogram()[: len(colours)])[::-1]]:
+        if np.linalg.norm(kept - colour, axis=1).min() > 18:
+            kept = np.vstack([kept, colour])
+    palette.putpalette(kept[:256].astype(np.uint8).tobytes())
+    return palette
 
 
 def _frame(top: Axes, points: Floats) -> None:

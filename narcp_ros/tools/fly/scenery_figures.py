@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from narcp_ros.core.sight import is_seen_name
+from narcp_ros.core.state import Floats
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.legs import Truth
 from narcp_ros.sim.scenery.landscape import Landscape
@@ -25,7 +27,8 @@ def scenery_figures(
     changes += [(time_s, progress.target) for time_s, progress in timeline if progress.order]
     for name, (first, *_) in groupby(changes, key=itemgetter(1)):
         rows = truth.time_s >= first[0]
-        watched[rows] = truth.targets[name][rows] if name in truth.targets else np.nan
+        meant = _meant(name, truth, timeline)
+        watched[rows] = np.nan if meant is None else meant[rows]
     least_m, lowest_m = landscape.clearance_along_m(path).min(), landscape.height_m(path).min()
     there = np.flatnonzero(np.isfinite(watched[:, 0]))
     seen = landscape.in_sight(path[there], watched[there, :3])
@@ -35,6 +38,23 @@ def scenery_figures(
         "collided": bool(least_m < DRONE_RADIUS_M or lowest_m < -DRONE_RADIUS_M),
         "in_sight_share": float(seen.mean()) if len(there) else None,
     }
+
+
+def _meant(
+    name: str | None, truth: Truth, timeline: Sequence[tuple[float, Progress]]
+) -> Floats | None:
+    """A target's true path. One that the camera has named is whoever was nearest to it at first."""
+    taken = ((t, each.anchor) for t, each in timeline if each.anchor and each.target == name)
+    if not (name and is_seen_name(name) and (first := next(taken, None))):
+        return truth.targets.get(name or "")
+    time_s, anchor = np.array([first[0]]), first[1]
+
+    def miss_m(rows: Floats) -> float:
+        return float(
+            np.nan_to_num(np.linalg.norm(truth.at(rows, time_s)[0, :3] - anchor), nan=np.inf)
+        )
+
+    return min(truth.targets.values(), key=miss_m, default=None)
 
 
 def describe_scenery(result: Mapping[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from narcp_ros.core.sight import is_seen_name
 from narcp_ros.core.state import Floats, States
 from narcp_ros.recordings.formats.flights import timeline_of, truth_of
 from narcp_ros.recordings.legs import OrderLeg, follow_legs, score_flight, under_orders
@@ -54,6 +55,16 @@ def _pursued(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
+def _after_waiting(rows: Sequence[Row], legs: Sequence[OrderLeg]) -> Sequence[Row]:
+    """By sight alone, there is nothing to pursue or to decide until the first order."""
+    first = next((leg for leg in legs if leg.flown and leg.order), None)
+    if not (first and first.order and is_seen_name(first.order.target or "")):
+        return rows
+    early = [row for row in rows[:-1] if row.time_s < first.start_s]
+    decided = any(row.counts and row.counts["fresh_decisions"] for row in early[:-1])
+    return rows if decided else rows[len(early) + 1 :] or rows
+
+
 def _scores(
     rows: Sequence[Row], legs: Sequence[OrderLeg], task: FlightTask | None
 ) -> dict[str, Any]:
@@ -76,13 +87,14 @@ def summarise(rows: Sequence[Row], task: FlightTask | None = None) -> dict[str, 
     times_s = [time_s for row in rows for time_s in row.command_times_s]
     # Silence at either end is a gap too: commands that stop must not look regular.
     gaps_s = np.diff([0.0, *times_s, max([last.time_s, *times_s])])
+    busy = _after_waiting(rows, legs)
     return {
-        **_scores(rows, legs, task),
+        **_scores(busy, legs, task),
         "seconds": round(last.time_s, 6),
         "real_time_factor": last.time_s / last.wall_s,
         "rate_hz": len(times_s) / last.time_s,
         "max_gap_ms": 1e3 * float(gaps_s.max()),
-        **_counted(rows),
+        **_counted(busy),
         **_latency(rows),
         **(firmware_figures(rows, errors(rows), legs) if last.measures else {}),
     }

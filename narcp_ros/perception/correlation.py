@@ -16,7 +16,6 @@ from narcp_ros.perception.boxes import Box, Picture, cut_out
 from narcp_ros.perception.foreground import COLOUR_BINS, colour_bins, outwardness
 
 CELLS, CELL_PX, ANGLES = 40, 3, 9
-SIZE_STEP = 1.04
 _SIDE_PX = CELLS * CELL_PX
 _OFFSETS = np.fft.fftfreq(CELLS, 1 / CELLS)  # of each cell of an answer
 _TAPER = np.outer(*[np.hanning(CELLS + 2)[1:-1]] * 2).astype(np.float32)
@@ -46,18 +45,16 @@ class CorrelationFilter:
         self._mask = self._mask + rate * (mask - self._mask)
         self._solve()
 
-    def find(self, picture: Picture, near: Box, spread_px: float, resizing: bool = False) -> Match:
+    def find(self, picture: Picture, near: Box, spread_px: float) -> Match:
         """The best place within about `spread_px` of `near`."""
-        best = self._find(picture, near, spread_px)
-        if not resizing:
-            return best
-        place, spread_px = best.box, 0.05 * near.side
-        sizes = (1.0, SIZE_STEP, 1 / SIZE_STEP)
-        same, *others = (self._find(picture, place.scaled(size), spread_px) for size in sizes)
-        other = max(others, key=lambda match: match.strength)
-        if other.strength <= 1.005 * same.strength:
-            return same
-        return Match(other.box.scaled(math.sqrt(place.side / other.box.side)), other.strength)
+        window = self._window(near)
+        cell_px = window.side / CELLS
+        answer = self._answer(_features(cut_out(picture, window, (_SIDE_PX, _SIDE_PX))))
+        prior = np.exp(-0.5 * (_OFFSETS * cell_px / spread_px) ** 2)
+        row, column = divmod(int((answer * np.outer(prior, prior)).argmax()), CELLS)
+        x = near.x + cell_px * float(_OFFSETS[column] + summit(answer[row], column))
+        y = near.y + cell_px * float(_OFFSETS[row] + summit(answer[:, column], row))
+        return Match(Box(x, y, near.width, near.height), float(answer[row, column]))
 
     def _sample(self, picture: Picture, box: Box) -> tuple[Spectrum, Singles]:
         """The features, and how much each cell is the thing's and not the ground's."""
@@ -94,16 +91,6 @@ class CorrelationFilter:
 
     def _answer(self, features: Spectrum) -> Singles:
         return np.asarray(np.fft.irfft2((self._filter * features).sum(axis=0)), np.float32)
-
-    def _find(self, picture: Picture, near: Box, spread_px: float) -> Match:
-        window = self._window(near)
-        cell_px = window.side / CELLS
-        answer = self._answer(_features(cut_out(picture, window, (_SIDE_PX, _SIDE_PX))))
-        prior = np.exp(-0.5 * (_OFFSETS * cell_px / spread_px) ** 2)
-        row, column = divmod(int((answer * np.outer(prior, prior)).argmax()), CELLS)
-        x = near.x + cell_px * float(_OFFSETS[column] + summit(answer[row], column))
-        y = near.y + cell_px * float(_OFFSETS[row] + summit(answer[:, column], row))
-        return Match(Box(x, y, near.width, near.height), float(answer[row, column]))
 
 
 class StretchingFilter(CorrelationFilter):

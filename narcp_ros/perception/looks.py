@@ -11,6 +11,8 @@ from narcp_ros.perception.thing import Thing
 WIDE_PIXELS = 448 * 256
 TILE_PIXELS = 288 * 288
 DUE_S, FOLLOWED_DUE_S, SWEEP_EVERY_S = 0.9, 0.55, 0.8
+GOLDEN_ANGLE_RAD = 2.4  # turns by it never repeat
+ASIDE = 0.65  # in the longer sides of a box that has stepped back
 STEPS_BACK = (1.0, 1.6, 2.3)  # what a close look misses is often found with more round it
 
 
@@ -73,11 +75,11 @@ class Attention:
         box, spread_px = thing.motion.box, thing.motion.spread_px
         if not box or box.share_in(Box.whole(self._size)) < 0.3:
             return None
+        step = thing.vain_looks % len(STEPS_BACK)
+        wider, angle = box.scaled(STEPS_BACK[step]), GOLDEN_ANGLE_RAD * self._turn
         if thing.lost:  # round and round that place, further out as it gets less sure
-            angle, out_px = 2.4 * self._turn, min(spread_px, 2 * box.side) * (self._turn % 3) / 2
-            box = box._replace(
-                x=box.x + out_px * math.cos(angle), y=box.y + out_px * math.sin(angle)
-            )
-        return Look.close(
-            box.scaled(STEPS_BACK[thing.vain_looks % len(STEPS_BACK)]), self._size, spread_px
-        )
+            out_px = min(spread_px, 2 * box.side) * (self._turn % 3) / 2
+        else:  # alone in the middle of a look, a figure in red may pass for a hydrant
+            out_px = ASIDE * max(wider.width, wider.height) * (step > 0)
+        x, y = box.x + out_px * math.cos(angle), box.y + out_px * math.sin(angle)
+        return Look.close(wider._replace(x=x, y=y), self._size, spread_px)

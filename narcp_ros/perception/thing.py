@@ -15,7 +15,7 @@ from narcp_ros.perception.motion import Motion, Shot
 
 AnyMotion = TypeVar("AnyMotion", bound=Motion[Any])
 
-CONFIRMING_HITS, CONFIRMING_EVIDENCE = 3, 2.5
+CONFIRMING_HITS = 3
 KEPT_SHOTS = 64  # for detections that come late
 LEAST_STRENGTH = 0.2  # of the correlation filter's answer
 HOLDING, LEARNING = 0.55, 0.8  # shares of its usual strength, from which it is believed and learns
@@ -40,7 +40,7 @@ class Thing(Generic[AnyMotion]):
         self.seen_s = self.detected_s = self.looked_s = self._taught_s = shot.stamp_s
         self.hits = self.misses = 0  # detections in all, and looks without one since the last
         self.reliability = 0.0  # how often the detector has found it of late, before those misses
-        self.evidence = 0.5 if found.is_coarse else 1.0  # hits, each by how sure and sharp it was
+        self.evidence = 1.0  # its hits, of which a weak one counts for little
         self.lost = False
         self.vain_looks = 0  # close ones. After each, the next is from another distance
         self.votes: Counter[str] = Counter()
@@ -61,7 +61,7 @@ class Thing(Generic[AnyMotion]):
     def is_confirmed(self) -> bool:
         """Its name tells its kind for good, so that waits while the detector wavers."""
         agreed = self.hits >= CONFIRMING_HITS * min(len(self.votes), 2)
-        return agreed and self.evidence >= CONFIRMING_EVIDENCE
+        return agreed and self.evidence >= CONFIRMING_HITS
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -91,17 +91,15 @@ class Thing(Generic[AnyMotion]):
         self.motion = self.motion.ahead(shot)
         self.past.append((shot.stamp_s, self.motion))
 
-    def hold(
-        self, shot: Shot, others: Mapping[Thing[AnyMotion], Box], followed: bool, resizing: bool
-    ) -> None:
+    def hold(self, shot: Shot, others: Mapping[Thing[AnyMotion], Box], followed: bool) -> None:
         """Find it in the newest shot by the correlation filter. `others` are expected there."""
         picture, near = shot.picture, self.motion.box
         if picture is None or not (self._filter and near) or near.share_in(shot.whole) < 0.3:
             return
         crowded = self._is_crowded(near, others)
         spread_px = 3 * self.motion.spread_px + 0.3 * near.side
-        box, strength = self._filter.find(picture, near, spread_px, resizing and not crowded)
-        wary = crowded or self.lost or self.is_missed
+        box, strength = self._filter.find(picture, near, spread_px)
+        wary = crowded or self.is_missed
         if strength < max(LEAST_STRENGTH, (LEARNING if wary else HOLDING) * self._strength):
             return
         looks = Appearance.of(picture, box)

@@ -39,7 +39,6 @@ class Tracker(Generic[ThisShot, AnyMotion]):
 
     Args:
         start: The motion of a new thing, or None for what is not to be tracked.
-        resizing: Whether the correlation filter must find the size too.
         return_misfit: From where one was last detected, and where another was first and is now:
             the misfit of their being one, and a cost for its vagueness. By default, by their boxes.
     """
@@ -48,14 +47,13 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         self,
         start: Callable[[Detection, ThisShot], AnyMotion | None],
         patience: Patience,
-        resizing: bool = False,
         return_misfit: Callable[[AnyMotion, AnyMotion, AnyMotion], tuple[float, float]]
         | None = None,
     ) -> None:
         self._return_misfit = return_misfit
         self.things: list[Thing[AnyMotion]] = []
         self.followed: Thing[AnyMotion] | None = None  # which is never forgotten for room
-        self._start, self._patience, self._resizing = start, patience, resizing
+        self._start, self._patience = start, patience
         self._counts: Counter[str] = Counter()
 
     def advance(self, shot: ThisShot, most_held: int = 6) -> None:
@@ -67,8 +65,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         holdable = [thing for thing in self.things if self._may_be_held(thing, shot.stamp_s)]
         holdable.sort(key=lambda t: (t is not self.followed, -boxes[t].area if t in boxes else 0))
         for thing in holdable[:most_held]:
-            followed = thing is self.followed
-            thing.hold(shot, boxes, followed, self._resizing and followed)
+            thing.hold(shot, boxes, thing is self.followed)
         for thing in self.things:
             thing.lost |= shot.stamp_s - thing.seen_s > self._patience.unseen_s
 
@@ -103,7 +100,7 @@ class Tracker(Generic[ThisShot, AnyMotion]):
             if column in clear:
                 thing, sure = things[clear[column]], detection.score >= starting_score
                 thing.note_detected(detection, shot, look, boxes)
-                thing.evidence += (1.0 if sure else 0.25) * (0.5 if detection.is_coarse else 1.0)
+                thing.evidence += 1.0 if sure else 0.25
             elif column not in unclear and detection.score >= starting_score:
                 known = any(detection.box.share_in(box.scaled(1.5)) > 0.3 for box in boxes.values())
                 if not (known and detection.is_coarse):
@@ -147,8 +144,6 @@ class Tracker(Generic[ThisShot, AnyMotion]):
         return {thing: motion.box for thing, motion in motions if motion and motion.box}
 
     def _may_be_held(self, thing: Thing[AnyMotion], stamp_s: float) -> bool:
-        if thing is self.followed and thing.hits < CONFIRMING_HITS:
-            return True  # the detector does not know such a thing, so nothing else can find it
         return not thing.lost and stamp_s - thing.detected_s <= self._patience.unconfirmed_s
 
     def _forget(self, stamp_s: float) -> None:
@@ -156,12 +151,12 @@ class Tracker(Generic[ThisShot, AnyMotion]):
             if thing.name:
                 gone = stamp_s - thing.seen_s > self._patience.remembered_s
             else:
-                gone = thing.misses >= 3 or stamp_s - thing.detected_s > TENTATIVE_S
+                gone = thing.misses >= 5 or stamp_s - thing.detected_s > TENTATIVE_S
             if gone and thing is not self.followed:
                 self._drop(thing)
 
     def _recognise(self, shot: ThisShot) -> None:
-        missing = [t for t in self.things if t.name and t.hits and (t.lost or t.is_missed)]
+        missing = [t for t in self.things if t.name and (t.lost or t.is_missed)]
         present = [t for t in self.things if t.hits >= 2 and t not in missing and not t.lost]
         fits = [[self._as_return(old, new, shot) for new in present] for old in missing]
         costs, waits_s = np.reshape(fits, (len(missing), len(present), 2)).transpose(2, 0, 1)
@@ -193,11 +188,7 @@ def _is_shown(box: Box, window: Box) -> bool:
 
 def _cost(thing: Thing[Any], shot: Shot, found: Detection, looks: Appearance | None) -> float:
     motion = thing.motion_at(shot)
-    if thing.name and thing.hits < CONFIRMING_HITS:  # the user's box may be round anything
-        fits = motion and found.score >= SURE_SCORE and found.box.overlap(motion.box) > 0.5
-    else:
-        fits = family_of(thing.kind) == family_of(found.kind)
-    if not (motion and fits):
+    if not motion or family_of(thing.kind) != family_of(found.kind):
         return np.inf
     if (misfit := motion.misfit(found.box)) > MAX_MISFIT:
         return np.inf

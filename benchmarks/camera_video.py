@@ -4,7 +4,8 @@ python benchmarks/camera_video.py FRAMES TRUTH [--skip N] [--tracker ours|grip|c
 
 TRUTH has a line `x,y,w,h` for each frame, as UAV123 and OTB give it; frames with NaN are not
 counted. `ours` is the command `narcp track`, and `grip` is that without its detector. `bytetrack`
-is supervision's, with our detector on whole frames.
+is that of Roboflow's `trackers`, with our detector on whole frames. That package brings its own
+OpenCV, so install it apart: `pip install --target DIR trackers`, with DIR last on the path.
 """
 
 import argparse
@@ -59,9 +60,10 @@ def bytetrack(folder, box, truth, every):
     Between the frames that the detector sees, the box is interpolated.
     """
     import supervision
+    import trackers
 
     video, detector = Video(folder), load_detector()
-    tracker, chosen = supervision.ByteTrack(frame_rate=video.fps / every), None
+    tracker, chosen = trackers.ByteTrackTracker(frame_rate=video.fps / every), None
     boxes = [box, *[None] * (len(truth) - 1)]
     for index, picture in enumerate(video):
         if index % every:
@@ -69,10 +71,10 @@ def bytetrack(folder, box, truth, every):
         found = look_at(picture, Look.of(Box.whole(size_of(picture)), WHOLE_PIXELS), detector)
         edges = np.reshape([each.box.edges for each in found], (-1, 4))
         scores = np.array([each.score for each in found])
-        tracks = tracker.update_with_detections(supervision.Detections(edges, confidence=scores))
+        tracks = tracker.update(supervision.Detections(edges, confidence=scores))
         for number, (left, top, right, bottom) in zip(tracks.tracker_id, tracks.xyxy, strict=True):
             its = Box.from_corner(left, top, right - left, bottom - top)
-            if chosen is None and its.overlap(truth[index]) > 0.3:
+            if chosen is None and number >= 0 and its.overlap(truth[index]) > 0.3:
                 chosen = number
             if number == chosen and index:
                 before = boxes[index - every]

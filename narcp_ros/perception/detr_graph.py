@@ -54,7 +54,7 @@ def positions_of(rows: int, columns: int, width: int) -> Singles:
     return np.hstack([np.repeat(waves(rows), columns, 0), np.tile(waves(columns), (rows, 1))])
 
 
-def _whole_weights(weights: Singles) -> tuple[np.ndarray, Singles]:
+def whole_weights(weights: Singles) -> tuple[np.ndarray, Singles]:
     """With a step for each output."""
     rows = weights.reshape(len(weights), -1)
     steps = np.abs(rows).max(axis=1) / np.float32(_LARGEST_WEIGHT) + np.float32(1e-7)
@@ -144,34 +144,34 @@ def _ranges(weights: Weights) -> dict[str, Range]:
     return dict(zip(graph.bounded, ranges, strict=True))
 
 
-class _Detr(_ResNet):
+class DetrGraph(_ResNet):
     """A range that starts at zero does the work of a ReLU."""
 
     def __init__(self, weights: Weights, width: int) -> None:
         super().__init__(weights)
-        self._ranges, self._width = _ranges(weights), width
+        self.ranges, self._width = _ranges(weights), width
 
     def entered(self, x: str) -> str:
-        return self.op("QuantizeLinear", x, *self._ranges["entered"], name="entered")
+        return self.op("QuantizeLinear", x, *self.ranges["entered"], name="entered")
 
     def conv(self, x: str, name: str, norm: str, stride: int = 1, rectified: bool = True) -> str:
         kernel, bias, pads = self.folded(name, norm)
-        whole, steps = _whole_weights(kernel)
-        sums = np.rint(bias / (steps * self._ranges[x][0])).clip(-(2**30), 2**30).astype(np.int32)
-        inputs = x, *self._ranges[x], whole, steps, np.int8(0), *self._ranges[name], sums
+        whole, steps = whole_weights(kernel)
+        sums = np.rint(bias / (steps * self.ranges[x][0])).clip(-(2**30), 2**30).astype(np.int32)
+        inputs = x, *self.ranges[x], whole, steps, np.int8(0), *self.ranges[name], sums
         return self.op("QLinearConv", *inputs, name=name, pads=pads, strides=[stride] * 2)
 
     def pooled(self, x: str) -> str:
         y = super().pooled(x)
-        self._ranges[y] = self._ranges[x]
+        self.ranges[y] = self.ranges[x]
         return y
 
     def added(self, x: str, y: str, name: str) -> str:
         total = self.op("Add", self.real(x), self.real(y))
-        return self.op("QuantizeLinear", total, *self._ranges[name], name=name)
+        return self.op("QuantizeLinear", total, *self.ranges[name], name=name)
 
     def real(self, x: str) -> str:
-        return self.op("DequantizeLinear", x, *self._ranges[x])
+        return self.op("DequantizeLinear", x, *self.ranges[x])
 
     def linear(self, x: str, name: str) -> str:
         weights = self.weights[f"{name}.weight"]
@@ -181,7 +181,7 @@ class _Detr(_ResNet):
     def coarse_linear(self, x: str, name: str) -> str:
         """In 8 bits, with a step for each row of `x`."""
         op = self.op
-        whole, steps = _whole_weights(self.weights[f"{name}.weight"])
+        whole, steps = whole_weights(self.weights[f"{name}.weight"])
         step = op("Div", op("Add", op("ReduceMax", op("Abs", x), axes=[-1]), 1e-20), 127.0)
         rows = op("QuantizeLinear", op("Div", x, step), 1.0, np.uint8(128))
         sums = op("Cast", op("MatMulInteger", rows, whole.T, np.uint8(128)), to=TensorProto.FLOAT)
@@ -210,10 +210,10 @@ class _Detr(_ResNet):
         return self.normed(self.op("Add", x, out), f"{layer}.final_layer_norm")
 
 
-def detr_graph(shape: DetrShape, weights: Weights) -> bytes:
+def detr_graph(shape: DetrShape, weights: Weights, builder: type[DetrGraph] = DetrGraph) -> bytes:
     """`pixels` and `positions` in. Out come each query's `shares` of the labels, with "nothing"
     last, and its box in `boxes`, by its centre and in parts of the picture."""
-    graph = _Detr(weights, shape.d_model)
+    graph = builder(weights, shape.d_model)
     op = graph.op
     features = op("Transpose", graph.real(graph.features()), perm=[0, 2, 3, 1])
     tokens = graph.linear(op("Flatten", features, axis=3), "model.input_projection")

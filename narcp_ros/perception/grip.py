@@ -55,7 +55,7 @@ class Grip:
         stale = GROUND_WEIGHT * moving * before
         fresh = pattern - _share(1.5 - self._grounded) * stale
         xs, ys = (np.outer(area[2:], np.arange(cells) - cells // 2) / cells).astype(np.float32)
-        scores: Singles = (fresh + FOREGROUND_WEIGHT * pixels) / np.float32(max(self._usual, 0.05))
+        scores = np.asarray(fresh + FOREGROUND_WEIGHT * pixels, np.float32) / max(self._usual, 0.05)
         whole = np.outer(
             2 * abs(ys) < area.height - near.height, 2 * abs(xs) < area.width - near.width
         )

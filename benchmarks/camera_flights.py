@@ -237,7 +237,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="seed")
     parser.add_argument("--flights", type=int, default=100)
-    parser.add_argument("--policy", default="classical")
+    parser.add_argument("--policy", default="wingman")
     parser.add_argument("--rows", type=Path, help="a file of one line for each flight")
     parser.add_argument("--video", type=Path, help="a folder for annotated videos")
     args = parser.parse_args()

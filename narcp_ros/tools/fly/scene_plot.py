@@ -159,7 +159,7 @@ def _plain(view: Path) -> Image.Image:
 
 def _palette(frames: Sequence[Image.Image]) -> Image.Image:
     """The commonest colours that clearly differ, so that a small red shirt keeps its own."""
-    strip = Image.fromarray(np.concatenate(frames[:: len(frames) // 6 + 1]))
+    strip = Image.fromarray(np.vstack([np.asarray(f) for f in frames[:: len(frames) // 6 + 1]]))
     palette, kept = strip.quantize(256, Image.Quantize.FASTOCTREE), np.full((1, 3), 255)
     colours = np.reshape(palette.getpalette() or [], (-1, 3))
     for colour in colours[np.argsort(palette.histogram()[: len(colours)])[::-1]]:

@@ -15,7 +15,8 @@ from narcp_ros.perception.thing import Thing
 
 RELIABLE, FINDABLE = 0.5, 0.3  # from which the detector is missed, and may end a loss
 CORRECTING = 0.35  # the share of the way to a reliable detector's box
-GAP_S, LEAST_LIKENESS = 0.35, 0.6
+FIRST_LOOKS = 4  # of a kind, which show its convention however late they come
+GAP_S, LEAST_LIKENESS = 0.35, 0.6  # after such a gap, it must look so alike
 # Costs are negative log-likelihoods.
 MOST_COST, CLEAR_COST = 9.0, 1.0
 UNLIKENESS_COST = 12.0  # of a likeness of 0
@@ -26,12 +27,12 @@ class Convention:
     """How the user's box lies round the detector's: often looser, or round a rider alone."""
 
     def __init__(self) -> None:
-        self._total, self._weight, self._count = np.zeros(4), 1.5, 0
+        self._total, self._weight, self.count = np.zeros(4), 1.5, 0
 
-    def learn(self, ours: Box, found: Box, stamp_s: float) -> None:
+    def learn(self, ours: Box, found: Box, age_s: float) -> None:
         """The older our box is, the less it is still the user's."""
-        self._count += 1
-        weight = max(math.exp(-stamp_s), 0.4 * (self._count <= 4))
+        self.count += 1
+        weight = max(math.exp(-age_s), 0.4 * (self.count <= FIRST_LOOKS))
         offset = np.subtract(ours[:2], found[:2]) / found[2:]
         self._total += weight * np.array([*offset, *np.log(np.divide(ours[2:], found[2:]))])
         self._weight += weight
@@ -112,7 +113,9 @@ class BoxedThing(Thing[PictureMotion]):
         ours, convention = self.motion.box, self._convention(found)
         is_held = self.seen_s == shot.stamp_s
         if is_held and convention.applied(found.box).overlap(ours) > 0.3:
-            convention.learn(ours, found.box, shot.stamp_s)
+            # A box that another kind's detections have kept right is as good as the first.
+            kept = self.hits > 2 * convention.count + FIRST_LOOKS and convention.count < FIRST_LOOKS
+            convention.learn(ours, found.box, shot.stamp_s - kept * self.detected_s)
         box = convention.applied(found.box)
         if is_held and box.overlap(ours) > 0.2:
             # One box of another height is likely round a part of it, or round its shadow too.

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,9 +63,19 @@ def load_detector(name: str | None = None, threads: int = 1) -> Detector:
     if name and ":" in name and not os.path.isdir(name):
         if not callable(detector := import_named("detector", name)):
             raise NarcpError(f"The detector {name} is no function; name one that takes a picture.")
-        own: Detector = detector
-        return own
+        return partial(_users, name, detector)
     return Detr(compiled_detr(name), threads)
+
+
+def _users(name: str, detector: Detector, picture: Picture) -> list[Detection]:
+    try:
+        found = detector(picture)
+        return [Detection(Box(*box), kind, float(score)) for box, kind, score, *_ in found]
+    except Exception as error:  # a user's own function fails in its own ways
+        raise NarcpError(
+            f"{name} gave no detections ({first_line(error)}); have it take a picture and return "
+            "a list of Detection."
+        ) from error
 
 
 def fetch_detr(name: str | None = None) -> Path:

@@ -20,7 +20,7 @@ NEAR_CELLS, FAR_CELLS = 48, 96  # across a search; the thing has about 11
 FOREGROUND_WEIGHT, GROUND_WEIGHT = 0.8, 0.6  # beside the pattern's 1
 CENTRING, CLEAR_PATTERN = 0.45, 0.7
 OUTLINE_CELLS, OUTLINE_ZOOM, STRETCH = 16, 1.5, 1.07
-SIZE_GAIN, SHAPE_GAIN = 0.6, 0.3
+SIZE_GAIN, SHAPE_GAIN, SMALLEST_PX = 0.6, 0.3, 4
 _OUTLINE_TAPER = np.outer(*[np.hanning(OUTLINE_CELLS + 2)[1:-1] ** 0.5] * 2).astype(np.float32)
 
 
@@ -83,7 +83,8 @@ class Grip:
         fits = now @ known[1] + known[[2, 1, 0, 4, 3]] @ now[1]
         size = STRETCH ** (SIZE_GAIN * summit(fits[[0, 1, 2]], 1, most=1.0))
         shape = STRETCH ** (SHAPE_GAIN * summit(fits[[3, 1, 4]], 1))
-        return box.scaled(size * shape, size / shape)
+        resized = box.scaled(size * shape, size / shape)
+        return resized if min(resized[2:]) >= min(*box[2:], SMALLEST_PX) else box
 
     def learn(self, shot: VideoShot, box: Box, rate: float, fit: Fit | None) -> None:
         """Call it with every shot, even at a rate of 0."""

@@ -19,6 +19,7 @@ ACCELERATION, SPEED, SHAKE = 1.0, 3.0, 0.05
 LEAST_SIDE_PX = 16  # what is smaller does not move more gently for that
 HELD_NOISE, DETECTED_NOISE = 0.08, 0.14
 SLIP = 0.12  # of the correlation filter, from one detection to the next
+GROWTH_GAIN, GROWING_S = 2.5, 1.0  # what has been coming nearer goes on doing so, for a while
 _SAME = np.eye(2)
 
 
@@ -117,6 +118,7 @@ class PictureMotion:
     width: float
     height: float
     stamp_s: float
+    growth: float = 0.0  # of its sides, as a share in a second
 
     @staticmethod
     def start(detection: Detection, shot: VideoShot) -> PictureMotion:
@@ -144,7 +146,9 @@ class PictureMotion:
         shake = SHAKE * side + 0.1 * math.dist(position, mean[:2])
         covariance = covariance + np.diag([shake**2, shake**2, 0, 0])
         drift = Drift(np.array([*position, *turn @ mean[2:]]), covariance)
-        return replace(self, drift=drift, stamp_s=shot.stamp_s)
+        grown = math.exp(self.growth * min(seconds, GROWING_S / 5))
+        growth = self.growth * math.exp(-seconds / GROWING_S)
+        return PictureMotion(drift, self.width * grown, self.height * grown, shot.stamp_s, growth)
 
     def perhaps_filmed(self, shot: VideoShot) -> PictureMotion:
         """At first it may keep its place on the ground, or its place in the picture."""
@@ -160,7 +164,8 @@ class PictureMotion:
         drift = drift.corrected(surprise, _SAME, _noise(box, HELD_NOISE / sure))
         drift.mean[:2] += sure**2 * (box[:2] - drift.mean[:2])
         width, height = self.box[2:] * np.divide(box[2:], self.box[2:]) ** sure
-        return replace(self, drift=drift, width=float(width), height=float(height))
+        growth = self.growth + GROWTH_GAIN * sure * math.log(box.side / self.box.side)
+        return PictureMotion(drift, float(width), float(height), self.stamp_s, growth)
 
     def detected(self, detection: Detection, shot: VideoShot) -> PictureMotion:
         ours, box = self.box, detection.box

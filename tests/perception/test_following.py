@@ -132,9 +132,9 @@ def test_with_no_detector_it_is_lost_while_hidden_and_found_elsewhere():
     assert boxes[-1].overlap(walker(180)) > 0.7
 
 
-@pytest.mark.parametrize("growth", [1.015, 1 / 1.015])
+@pytest.mark.parametrize("growth", [1.035, 1 / 1.035])
 def test_with_no_detector_the_box_takes_its_size(growth):
-    truth = [walker(100 + 2 * i).scaled(1.5 * growth**i) for i in range(30)]
+    truth = [walker(100 + 2 * i).scaled(1.5 * growth ** (i - 12)) for i in range(25)]
     boxes = follow([picture((box, YELLOW)) for box in truth], truth[0], blind)
     assert boxes[-1].height == pytest.approx(truth[-1].height, rel=0.15)
 

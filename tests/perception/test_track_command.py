@@ -64,6 +64,8 @@ def test_a_video_is_followed_by_description(narcp, tmp_path):
         (("--find", "the blue car"), "Nothing in sight fits"),
         ((*BOX, "--out", "seen.gif"), ".mp4 or .avi"),
         ((*BOX, "--detector", "nowhere"), "is no detector"),
+        ((*BOX, "--detector", "painted:walker"), "gave no detections"),
+        (("--box", "-40,20,30,30"), "320 x 180"),
     ],
 )
 def test_bad_options_get_one_line(narcp, frames, words, said):

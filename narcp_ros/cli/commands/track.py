@@ -15,6 +15,8 @@ SMALLEST_BOX_PX = 4
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a video, or a folder of frames in name order")
+    # Before Python 3.14, a box that begins left of the picture would be taken for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument(
         "--box", type=_box, metavar="X,Y,W,H", help="in the first frame: left, top, width, height"
@@ -91,6 +93,7 @@ def run(args: argparse.Namespace) -> None:
     corners = [each and [round(n, 1) for n in (*each.edges[:2], *each[2:])] for each in boxes]
     lost = boxes.count(None)
     result = {"boxes": corners, "lost": lost, "size": size, "fps": fps, "found": chosen or None}
-    text = f"Followed the {chosen or 'box'} through {len(boxes)} frames; it was lost in {lost}."
+    frames = f"{len(boxes)} frames" if len(boxes) > 1 else "its one frame"
+    text = f"Followed the {chosen or 'box'} through {frames}; it was lost in {lost}."
     text += f" Wrote {args.out}." if args.out else " To watch that, add --out FILE.mp4."
     emit(args, result | {"video": args.out and str(args.out)}, text)

@@ -20,7 +20,7 @@ NEAR_CELLS, FAR_CELLS = 48, 96  # across a search; the thing has about 11
 FOREGROUND_WEIGHT, GROUND_WEIGHT = 0.8, 0.6  # beside the pattern's 1
 CENTRING, CLEAR_PATTERN = 0.45, 0.7
 OUTLINE_CELLS, OUTLINE_ZOOM, STRETCH = 16, 1.5, 1.07
-SIZE_GAIN, SHAPE_GAIN, SMALLEST_PX = 0.6, 0.3, 4
+SIZE_GAIN, SHAPE_GAIN, SMALLEST_PX = 0.6, 0.7, 4
 _OUTLINE_TAPER = np.outer(*[np.hanning(OUTLINE_CELLS + 2)[1:-1] ** 0.5] * 2).astype(np.float32)
 
 

@@ -17,10 +17,11 @@ RELIABLE, FINDABLE = 0.5, 0.3  # from which the detector is missed, and may end 
 CORRECTING = 0.35  # the share of the way to a reliable detector's box
 FIRST_LOOKS = 4  # of a kind, which show its convention however late they come
 GAP_S, LEAST_LIKENESS = 0.35, 0.6  # after such a gap, it must look so alike
+WAITING_S = 4.0  # after which it may be one that seemed too far: the camera may have jumped
 # Costs are negative log-likelihoods.
 MOST_COST, CLEAR_COST = 9.0, 1.0
 UNLIKENESS_COST = 12.0  # of a likeness of 0
-ANYWHERE_COST, RESIZED_COST = 5.5, 3.0
+ANYWHERE_COST, RESIZED_COST, TOO_FAR_COST = 5.5, 3.0, 7.0
 
 
 class Convention:
@@ -53,6 +54,7 @@ class BoxedThing(Thing[PictureMotion]):
         self.name = "target"
         self._confirmed = self.motion  # where it would be, going on from its last detection
         self._detected_height = box.height
+        self._too_far: set[Thing[PictureMotion]] = set()
         self._conventions: defaultdict[str, Convention] = defaultdict(Convention)
         for found in looks:
             best = max(found, key=lambda each: each.box.overlap(box), default=None)
@@ -93,10 +95,21 @@ class BoxedThing(Thing[PictureMotion]):
         theirs = self._strangers_cost(box, looks, family_of(self.kind))
         return 1 / (1 + math.exp(min(ours - theirs + CLEAR_COST * after_gap, 30)))
 
-    def note_held(self, shot: VideoShot, box: Box, sure: float, rate: float) -> None:
-        self._note_seen(self.motion.held(box, sure), shot.stamp_s)
+    def note_held(self, shot: VideoShot, box: Box, sure: float, whole: float, rate: float) -> None:
+        self._note_seen(self.motion.held(box, sure, whole), shot.stamp_s)
         if self.lately and self.reliability < RELIABLE:  # no detection will do it
             self.lately = self.lately.towards(Appearance.of(shot.picture, box), rate)
+
+    def note_missed(self, shot: VideoShot, others: Sequence[Thing[PictureMotion]]) -> None:
+        """Who shows where it could not yet be is another, even when it could have got there."""
+        self.misses += 1
+        self._too_far.intersection_update(others)
+        for other in others:
+            cost = min(
+                _place_cost(each, other.motion.box) for each in (self.motion, self._confirmed)
+            )
+            if other.detected_s == shot.stamp_s and cost > TOO_FAR_COST and not self.lost:
+                self._too_far.add(other)
 
     def own_among(
         self, shot: VideoShot, found: Sequence[Detection], quality: float
@@ -132,6 +145,7 @@ class BoxedThing(Thing[PictureMotion]):
         self.votes[found.kind] += 1
         self.reliability += 0.2 * (found.score / math.sqrt(self.misses + 1) - self.reliability)
         self.hits, self.misses = self.hits + 1, 0
+        self._too_far.clear()
         if self.usual and self.lately and not self.is_crowded:
             looks = Appearance.of(shot.picture, box)
             self.usual = self.usual.towards(looks, max(1 / (self.hits + 1), 0.02))
@@ -172,7 +186,9 @@ class BoxedThing(Thing[PictureMotion]):
         return (self.likeness(looks) or 0.0) < LEAST_LIKENESS
 
     def _strangers_cost(self, box: Box, looks: Appearance, family: str) -> float:
-        alike = (other for other in self.strangers if family_of(other.kind) == family)
+        patient = self.motion.stamp_s - self.seen_s < WAITING_S
+        others = self.strangers | self._too_far if patient else self.strangers
+        alike = (other for other in others if family_of(other.kind) == family)
         costs = (_place_cost(other.motion, box) + _looks_cost(other, looks) for other in alike)
         return min(costs, default=math.inf)
 

@@ -21,7 +21,7 @@ from narcp_ros.perception.tracker import Tracker
 
 LOOK_EVERY_S = 0.2  # about as often as the detector answers on board
 PATIENCE = Patience(unseen_s=1.0, unconfirmed_s=1.5, remembered_s=10.0)
-HOLDING, PLAIN = 0.45, 0.72  # qualities of a fit
+HOLDING, PLAIN, WHOLE = 0.45, 0.72, 0.95  # qualities of a fit
 LEARNING_PER_S, DETECTED_RATE = 0.4, 0.06
 LEAST_CLAIM = 0.3
 GOLDEN_ANGLE_RAD = 2.4
@@ -111,7 +111,7 @@ class Follower:
         if target.is_crowded:  # what fits may be the other one, so it goes on by its own motion
             sure *= min(fit.quality, 1.0) ** 6 * claim**3
         rate = max(LEARNING_PER_S * min(self._period_s, 0.2), 0.02) * sure
-        target.note_held(shot, box, sure, rate)
+        target.note_held(shot, box, sure, min(fit.quality / WHOLE, 1.0) ** 6, rate)
         return 0.3 * rate if target.is_missed else rate
 
     def _look(self, shot: VideoShot, quality: float) -> bool:
@@ -127,7 +127,7 @@ class Follower:
                 self._note_others(shot, own.box, quality > PLAIN)
                 target.note_own(shot, own)
                 return True
-        target.misses += 1
+        target.note_missed(shot, self.others.things)
         if quality > PLAIN:  # so the detector is at fault
             target.reliability *= 0.93
         return False

@@ -96,7 +96,8 @@ class Grip:
         self._filter.learn(shot.picture, box, rate)
         self._outlines = self._outlines + rate * (_outlines(shot.picture, box) - self._outlines)
         if fit:
-            self._usual *= 1 + min(2 * rate, 0.3) * (fit.quality - 1)
+            # It falls more slowly than it rises, or a slow hiding would come to seem usual.
+            self._usual *= 1 + min(2 * rate, 0.3) * max(fit.quality - 1, (fit.quality - 1) / 2)
             self._clutter += 0.1 * (fit.clutter - self._clutter)
             self._grounded += min(4 * rate, 0.5) * (fit.grounded - self._grounded)
 

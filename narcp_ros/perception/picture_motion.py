@@ -157,14 +157,16 @@ class PictureMotion:
         covariance = self.drift.covariance + np.pad(np.outer(speed, speed), (2, 0))
         return replace(self, drift=Drift(np.array([*place, *speed]), covariance))
 
-    def held(self, box: Box, sure: float) -> PictureMotion:
+    def held(self, box: Box, sure: float, whole: float = 1.0) -> PictureMotion:
+        """`whole` is under 1 if it may be half hidden: it then seems to shrink, and to stop."""
         surprise = self._surprise(box)
         # A jump is more likely the camera's than the thing's, so it says little of the velocity.
         drift = self.drift.loosened(0.2 * sure * np.outer(surprise, surprise))
         drift = drift.corrected(surprise, _SAME, _noise(box, HELD_NOISE / sure))
         drift.mean[:2] += sure**2 * (box[:2] - drift.mean[:2])
-        width, height = self.box[2:] * np.divide(box[2:], self.box[2:]) ** sure
-        growth = self.growth + GROWTH_GAIN * sure * math.log(box.side / self.box.side)
+        drift.mean[2:] += (1 - whole) * (self.drift.mean[2:] - drift.mean[2:])
+        width, height = self.box[2:] * np.divide(box[2:], self.box[2:]) ** (sure * whole)
+        growth = self.growth + GROWTH_GAIN * sure * whole * math.log(box.side / self.box.side)
         return PictureMotion(drift, float(width), float(height), self.stamp_s, growth)
 
     def detected(self, detection: Detection, shot: VideoShot) -> PictureMotion:

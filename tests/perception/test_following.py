@@ -153,3 +153,8 @@ def test_a_convention_by_hand():
     convention = Convention()
     convention.learn(Box(15, 10, 320, 10), Box(10, 10, 10, 10), 0.0)
     assert convention.applied(Box(0, 0, 20, 30)) == pytest.approx((4, 0, 80, 30))
+
+
+def test_one_who_came_into_sight_too_far_off_is_not_taken_for_it_a_moment_later():
+    pictures = [picture((walker(100 if i < 12 else 200), RED)) for i in range(32)]
+    assert follow(pictures, walker(100))[24:] == [None] * 8

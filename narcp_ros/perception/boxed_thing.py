@@ -18,10 +18,11 @@ CORRECTING = 0.35  # the share of the way to a reliable detector's box
 FIRST_LOOKS = 4  # of a kind, which show its convention however late they come
 GAP_S, LEAST_LIKENESS = 0.35, 0.6  # after such a gap, it must look so alike
 WAITING_S = 4.0  # after which it may be one that seemed too far: the camera may have jumped
+TOO_FAR_SIDES = 1.5
 # Costs are negative log-likelihoods.
 MOST_COST, CLEAR_COST = 9.0, 1.0
 UNLIKENESS_COST = 12.0  # of a likeness of 0
-ANYWHERE_COST, RESIZED_COST, TOO_FAR_COST = 5.5, 3.0, 7.0
+ANYWHERE_COST, RESIZED_COST, TOO_FAR_COST = 5.5, 3.0, 4.0
 
 
 class Convention:
@@ -104,12 +105,8 @@ class BoxedThing(Thing[PictureMotion]):
         """Who shows where it could not yet be is another, even when it could have got there."""
         self.misses += 1
         self._too_far.intersection_update(others)
-        for other in others:
-            cost = min(
-                _place_cost(each, other.motion.box) for each in (self.motion, self._confirmed)
-            )
-            if other.detected_s == shot.stamp_s and cost > TOO_FAR_COST and not self.lost:
-                self._too_far.add(other)
+        fresh = (other for other in others if other.detected_s == shot.stamp_s)
+        self._too_far.update(other for other in fresh if self._is_too_far(other.motion.box))
 
     def own_among(
         self, shot: VideoShot, found: Sequence[Detection], quality: float
@@ -160,7 +157,7 @@ class BoxedThing(Thing[PictureMotion]):
             least = 0.25 if belief > 0.6 and self.hits else 0.4
             fits = box.overlap(ours) > least and not self.lost
             return 8 * (1 - box.overlap(ours)) - math.log(belief) if fits else math.inf
-        if belief < 0.05:
+        if belief < 0.05 or self._is_too_far(box):
             return math.inf
         places = [_place_cost(self.motion, box)]
         if self.is_missed or not is_held:
@@ -181,6 +178,14 @@ class BoxedThing(Thing[PictureMotion]):
         cost += min(max(6 * (quality - 0.65), 0), 3) * (-1 if box.overlap(ours) > 0.3 else 1)
         theirs = self._strangers_cost(found.box, looks, family)
         return cost if cost + CLEAR_COST * (not is_held) < theirs else math.inf
+
+    def _is_too_far(self, box: Box) -> bool:
+        """Until it is lost, it is more likely hidden than to have leapt."""
+        return not self.lost and all(
+            _place_cost(motion, box) > TOO_FAR_COST
+            and math.dist(box[:2], motion.box[:2]) > TOO_FAR_SIDES * box.side
+            for motion in (self.motion, self._confirmed)
+        )
 
     def _is_unlike(self, looks: Appearance) -> bool:
         return (self.likeness(looks) or 0.0) < LEAST_LIKENESS

@@ -156,5 +156,5 @@ def test_a_convention_by_hand():
 
 
 def test_one_who_came_into_sight_too_far_off_is_not_taken_for_it_a_moment_later():
-    pictures = [picture((walker(100 if i < 12 else 200), RED)) for i in range(32)]
+    pictures = [picture((walker(100 if i < 12 else 240), RED)) for i in range(32)]
     assert follow(pictures, walker(100))[24:] == [None] * 8

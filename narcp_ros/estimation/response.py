@@ -20,6 +20,7 @@ import numpy as np
 
 from narcp_ros.core.state import Commands, Floats, Ints, Rows, States
 from narcp_ros.core.vehicle import SUBSTEP_S, TopSpeeds, Vehicle, Vehicles, fly, fly_shaped
+from narcp_ros.estimation.shortfall import Shortfall
 from narcp_ros.inference.native import KERNELS, load_library
 from narcp_ros.support.errors import NarcpError
 
@@ -115,6 +116,10 @@ class Windows:
     def change(self) -> Floats:
         """Of the motion since each window's start."""
         return self.measured - self.measured[:, :1]
+
+    @cached_property
+    def shortfall(self) -> Shortfall:
+        return Shortfall(self.offset_s, self.measured[..., :2])
 
     @cached_property
     def _steps(self) -> int:

@@ -113,7 +113,7 @@ def _best_start(windows: Windows, known: Floats) -> Work[Floats]:
     starts = np.tile(known, (1 + len(tried), 1))
     starts[1:, [0, DELAY, JERK]] = np.multiply(tried, [1, 1, max(level_mps2, 2.0)])
     starts[1:, LEVEL], starts[1:, VERTICAL] = level_mps2, max(seen_mps2[..., 2].max(), 1.0)
-    misses = (yield from windows.misses(starts)) * _telling(windows)
+    misses = yield from _misses(windows, starts)
     best: Floats = starts[(misses**2).sum(axis=(1, 2, 3)).argmin()]
     return best
 
@@ -123,10 +123,10 @@ def _all_followed(missed: Floats) -> bool:
 
 
 def _fit(windows: Windows, start: Floats, known: Floats) -> Work[Floats]:
-    telling, scale = _telling(windows), np.maximum(known, 0.3)
+    scale = np.maximum(known, 0.3)
 
     def residuals(parameters: Floats) -> Work[Floats]:
-        misses = (yield from windows.misses(parameters)) * telling
+        misses = yield from _misses(windows, parameters)
         moved = INERTIA * np.log1p(np.abs(parameters - known) / scale) * np.sign(parameters - known)
         return np.hstack([misses.reshape(len(parameters), -1), moved])
 
@@ -158,7 +158,14 @@ def _sizes(windows: Windows) -> Floats:
     return sizes
 
 
+def _misses(windows: Windows, parameters: Floats) -> Work[Floats]:
+    """Shape (K, W, samples, 4). Only those count that tell of the vehicle itself."""
+    misses = yield from windows.misses(parameters)
+    misses[..., :2] -= windows.shortfall.within(misses[..., :2])
+    return misses * _telling(windows)
+
+
 def _missed_shares(windows: Windows, parameters: Floats) -> Work[Floats]:
-    misses = (yield from windows.misses(parameters[None]))[0] * _telling(windows)
+    misses = (yield from _misses(windows, parameters[None]))[0]
     shares: Floats = (misses**2).sum(axis=(1, 2)) / _sizes(windows)
     return shares

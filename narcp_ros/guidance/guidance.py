@@ -53,6 +53,7 @@ class Aim:
     departs: bool  # whether any place is other than the paper's, level at the stand-off
     lost: bool  # whether every flight misses the target that it needs
     led: bool = False  # whether there is anything to find a way round
+    anchored: bool = False  # whether every place moves with its target
 
 
 class Guidance:
@@ -259,6 +260,7 @@ class Guidance:
                 departs=any(flight.departs for flight in flights),
                 lost=all(flight.is_lost for flight in flights),
                 led=Wayfinder.is_needed(arounds[0]),
+                anchored=all(flight.anchored for flight in flights),
             )
 
     def _look(self, scene: Scene, standoff_m: Floats) -> list[Surroundings]:

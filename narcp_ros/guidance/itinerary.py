@@ -117,6 +117,11 @@ class Itinerary:
         return self._lost is not None and not (self.held or self._searching)
 
     @property
+    def anchored(self) -> bool:
+        """Whether the place moves with the target."""
+        return bool(self._leg and self._leg.anchor and not (self._lost or self.held))
+
+    @property
     def order(self) -> Order | None:
         return self._order
 

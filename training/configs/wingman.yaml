@@ -1,7 +1,7 @@
 # The shipped `wingman`: two layers of SmolLM2-135M that are told their vehicle in words.
 # PPO on normalised rewards from the first state to the last, with the consistency loss.
 task: road
-states: 81920
+states: 98304
 model: {base: {layers: 2}, lora_rank: 32}
 ppo: {gamma: 0, samples: 32, clip: 0.4, entropy: [0.16, 0.085]}
 consistency: {weight: 0.005, share: 0.03125}

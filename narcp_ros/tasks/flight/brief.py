@@ -27,6 +27,7 @@ class Brief:
     departs: bool = False  # whether the place is other than the paper's, level at the stand-off
     limits: Bounds | None = None
     led: bool = False  # whether there is anything to find a way round
+    anchored: bool = True  # whether the place moves with the target
 
     @staticmethod
     def guided(
@@ -36,7 +37,7 @@ class Brief:
         if (aim := guidance.aim(scene, standoff_m, dt_s)).lost:
             return None
         guided = aim.place, aim.ordered, aim.departs, guidance.limits_in_force, aim.led
-        return Brief(scene.own, aim.target, standoff_m, colours, *guided)
+        return Brief(scene.own, aim.target, standoff_m, colours, *guided, aim.anchored)
 
     @cached_property
     def place(self) -> Place:

@@ -1,4 +1,4 @@
-"""A vehicle in four words. Each stands for a measured value, and none for a gain."""
+"""A vehicle in words. Each stands for a measured value, and none for a gain."""
 
 from typing import Any
 
@@ -26,19 +26,30 @@ WORDS = {
         **{"faint": 1.3, "weak": 2.0, "modest": 2.6, "fair": 3.4},
         **{"firm": 4.4, "strong": 5.7, "mighty": 7.5},
     },
+    "yaw_lag": {
+        "keen": 0.08,
+        "alert": 0.15,
+        "easy": 0.24,
+        "dull": 0.37,
+        "stiff": 0.6,
+        "stuck": 1.0,
+    },
+    "climb_lag": {"light": 0.18, "even": 0.3, "thick": 0.5, "dense": 0.85, "heavy": 1.5},
+    "climb_thrust": {"poor": 1.0, "plain": 1.7, "good": 2.8, "great": 4.5},
 }
 UNKNOWN = "unknown"  # in place of every word, until the vehicle is measured or named
 # What the look-ahead takes such a vehicle for. Most settle under that, and the rest swing for the
 # few seconds that it takes to measure them.
-UNKNOWN_VALUES = (0.31, 15.0, 0.35, 2.5)
-DESCRIBED = "described"  # the column (N, 4) of the words' values, in the order of `WORDS`
+UNKNOWN_VALUES = (0.31, 15.0, 0.35, 2.5, 0.1, 0.35, 1.3)
+DESCRIBED = "described"  # the column (N, 7) of the words' values, in the order of `WORDS`
 # How far on the way from one word's value to the next the greater one is taken. It is safer to
 # overrate a delay, and to underrate a limit.
-_ROUNDING = (0.4, 0.6, 0.5, 0.6)
+_ROUNDING = (0.4, 0.6, 0.5, 0.6, 0.4, 0.4, 0.7)
 # Of the words' places, for training. A quick vehicle's commands are the boldest and need the most
 # care, but hardly one description in a hundred would be of one by chance.
-_SPANS = ((0, 9.3), (0.6, 8), (0, 8.25), (0.6, 7))
-QUICK_SHARE, _QUICK_SPANS = 0.2, ((0, 1.4), (6.6, 8), (0, 5.5), (2.5, 7))
+_OTHER_SPANS = ((0, 5.4), (0, 4.5), (0, 4))
+_SPANS = ((0, 9.3), (0.6, 8), (0, 8.25), (0.6, 7), *_OTHER_SPANS)
+QUICK_SHARE, _QUICK_SPANS = 0.2, ((0, 1.4), (6.6, 8), (0, 5.5), (2.5, 7), *_OTHER_SPANS)
 _VALUES = [np.array(list(words.values())) for words in WORDS.values()]
 _TEXTS = [np.array(list(words), dtype=object) for words in WORDS.values()]
 
@@ -52,6 +63,9 @@ def describe(vehicles: Vehicles, known: Bools | bool = True) -> Columns:
         vehicles.max_jerk_mps3,
         vehicles.velocity_lag_s,
         vehicles.max_acceleration_mps2,
+        vehicles.yaw_lag_s,
+        vehicles.vertical_lag_s,
+        vehicles.max_vertical_acceleration_mps2,
     )
     indices = [
         np.searchsorted(values[:-1] + share * np.diff(values), each)
@@ -70,10 +84,9 @@ def draw_descriptions(rng: np.random.Generator, known: Bools) -> Columns:
     return _columns(list(rng.uniform(spans[..., 0], spans[..., 1]).astype(int).T), known)
 
 
-def as_described(described: Floats, yaw_lag_s: float) -> Vehicles:
-    delay_s, jerk_mps3, lag_s, thrust_mps2 = described.T
-    yaw = np.full(len(described), yaw_lag_s)
-    return Vehicles(lag_s, yaw, thrust_mps2, delay_s, lag_s, thrust_mps2, jerk_mps3)
+def as_described(described: Floats) -> Vehicles:
+    delay_s, jerk_mps3, lag_s, thrust_mps2, yaw_lag_s, *vertical = described.T
+    return Vehicles(lag_s, yaw_lag_s, thrust_mps2, delay_s, vertical[0], vertical[1], jerk_mps3)
 
 
 def _columns(indices: list[Ints], known: Bools | bool) -> Columns:

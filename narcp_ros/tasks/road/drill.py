@@ -6,7 +6,7 @@ import numpy as np
 
 from narcp_ros.core.place import Place
 from narcp_ros.core.state import Commands, Floats, States
-from narcp_ros.core.vehicle import NOMINAL, TopSpeeds, Vehicle, Vehicles
+from narcp_ros.core.vehicle import TopSpeeds, Vehicle, Vehicles
 from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.scenarios import STEP_S, Episodes
 from narcp_ros.tasks.flight.simulator import Simulator
@@ -21,7 +21,7 @@ from narcp_ros.tasks.station.scenarios import PRECISE_M
 TOP_MPS = 15.0
 # Ahead, aside and up.
 FARTHEST_M, FASTEST_MPS = np.array([110.0, 110.0, 110.0]), np.array([18.0, 18.0, 4.0])
-NEAR_SHARE, APPROACH_SHARE = 0.66, 0.27  # the rest are anywhere, at any speed
+NEAR_SHARE, APPROACH_SHARE = 0.62, 0.32  # the rest are anywhere, at any speed
 NEAR_SPREAD, PULL_SPREAD_MPS2 = (0.03, 1.3), (0.12, 3.2)
 BRAKING_SHARE = 0.4  # of its acceleration, on the way to a far place
 UNKNOWN_SHARE = 0.1  # are not described, as at the start of a first flight
@@ -44,9 +44,7 @@ class RoadDrill:
     ) -> None:
         count, zero = len(episodes), np.zeros(len(episodes))
         self._description = _draw_descriptions(rng, count, vehicle)
-        vehicles = description.as_described(
-            self._description[description.DESCRIBED], NOMINAL.yaw_lag_s
-        )
+        vehicles = description.as_described(self._description[description.DESCRIBED])
         errors_m, rates_mps = _draw_errors(rng, BRAKING_SHARE * vehicles.max_acceleration_mps2)
         spread_mps2 = _log_uniform(rng, *PULL_SPREAD_MPS2, (count, 1))
         self._pull = ACCELERATION.nearest(spread_mps2 * rng.normal(size=(count, 3)) * [1, 1, 0])

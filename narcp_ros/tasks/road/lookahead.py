@@ -5,7 +5,7 @@ place that it comes to rest, the better. The times were searched with the best c
 drawn vehicles, on other roads than the benchmark's. Only training, the oracle and reports use this.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from narcp_ros.tasks.road.observation import NOISY, SIGNAL
 from narcp_ros.tasks.station.observation import ACCELERATIONS, ERRORS, RATES
 
 BRAKING_SHARE = 0.46  # of the acceleration: two axes share it, and the prompts round coarsely
-# The description is of level flight, so a climb is judged on a later and weaker vehicle.
-VERTICAL_LAG_S, VERTICAL_DELAY_S, VERTICAL_MPS2 = 0.3, 0.15, 1.8
+CLIMB_THRUST_FACTOR = 1.5  # a climb shares its acceleration with no other axis
+CLIMB_DELAY_S = 0.08  # added, since a height is worth less haste than a distance
+TURN_S, TURN_BY_DELAY, TURN_BY_LAG = 0.15, 1.6, 1.3  # how long a turn is held
 # With a noisy signal, answering so small an error any sooner only follows the noise.
 NOISE_M, NOISY_HOLD_S = 0.55, 1.45
 KNEE_SHARE = 0.45  # of the least candidate; beyond the way that this makes, misses count by ratio
@@ -29,11 +30,14 @@ class Response:
 
     delay_s: Floats
     jerk_mps3: Floats
-    lag_s: Floats | float
-    thrust_mps2: Floats | float
-    # How many lags it takes to reach its full acceleration. Above 1, it overshoots any command.
-    rashness: Floats
+    lag_s: Floats
+    thrust_mps2: Floats
     noisy: Bools
+
+    @property
+    def rashness(self) -> Floats:
+        """How many lags it takes to reach its full acceleration. Above 1, it overshoots."""
+        return self.thrust_mps2 / (self.jerk_mps3 * self.lag_s)
 
     def hold_s(self, error_m: Floats) -> Floats:
         """Of a candidate: about as long as it takes to see a command act, and to take it back."""
@@ -70,18 +74,17 @@ class Response:
 
 def candidate_rewards(seen: Observation, values: Floats) -> Floats:
     """Shape (N, 4, candidates)."""
-    delay_s, jerk_mps3, lag_s, thrust_mps2 = seen[DESCRIBED].T[:, :, None]
-    rashness = thrust_mps2 / (jerk_mps3 * lag_s)
+    delay_s, jerk_mps3, lag_s, thrust_mps2, yaw_lag_s, *climb = seen[DESCRIBED].T[:, :, None]
     noisy = (seen[SIGNAL] == NOISY)[:, None]
-    level = Response(delay_s, jerk_mps3, lag_s, thrust_mps2, rashness, noisy)
-    vertical = replace(
-        level, delay_s=delay_s + VERTICAL_DELAY_S, lag_s=VERTICAL_LAG_S, thrust_mps2=VERTICAL_MPS2
+    level = Response(delay_s, jerk_mps3, lag_s, thrust_mps2, noisy)
+    vertical = Response(
+        delay_s + CLIMB_DELAY_S, jerk_mps3, climb[0], CLIMB_THRUST_FACTOR * climb[1], noisy
     )
     errors, rates = (seen.table(names).T[:, :, None] for names in (ERRORS, RATES))
     ahead_mps2, aside_mps2 = seen.table(ACCELERATIONS).T[:, :, None]
     least = np.where(values == 0, np.inf, np.abs(values)).min(axis=1, keepdims=True)
     tried = np.hstack([-least, 0 * least, least, values])
-    turn_s = np.hypot(0.25 + delay_s * 1.15, 0.3 * noisy)
+    turn_s = np.hypot(TURN_S + TURN_BY_DELAY * delay_s + TURN_BY_LAG * yaw_lag_s, 0.3 * noisy)
     ways = np.array(
         [
             tried[0] * turn_s,  # its prompt has no rate, so it starts at rest

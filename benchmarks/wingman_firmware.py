@@ -11,6 +11,7 @@ import argparse
 import json
 import math
 import time
+from collections.abc import Set
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -33,13 +34,14 @@ from narcp_ros.tools.sitl.simulator import FirmwareSimulator
 
 STANDOFF_M = 10.0
 ROAD_MPS, ROAD_MPS2, BEHIND_M, ABOVE_M = 10.0, 1.2, 15.0, (6.0, 0.0)
-RUN_UP_S, JUDGED_S = 20.0, 10.0
+LINE_UP_S, RUN_UP_S, JUDGED_S = 10.0, 35.0, 10.0
 
 
 class Driver(Operator):
     """Its target can also drive off to the east."""
 
     driving_from_s: float | None = None
+    reasons: Set[str] = frozenset()  # the bridge's, so that a flight which it ends says why
 
     def insist(self, service: str) -> None:
         """With a new client each time, since a call to the last flight's nodes gets no answer."""
@@ -61,6 +63,7 @@ class Driver(Operator):
 
     def _tick(self) -> None:
         super()._tick()
+        self.reasons = self.reasons | {self.status.get("reason", "")}
         if self.driving_from_s is not None:
             station, driven_s = self._simulator.station, time.monotonic() - self.driving_from_s
             speed_mps = min(ROAD_MPS2 * driven_s, ROAD_MPS)
@@ -81,7 +84,7 @@ def flying(driver, usual, policy):
 
 def judged(driver, seconds):
     """For the true states and then the estimates: the drone's and the target's."""
-    driver.views, driver.phases = [], []
+    driver.views, driver.phases, driver.reasons = [], [], set()
     driver.rig.spin(seconds)
     views = zip(("true", "reported"), zip(*driver.views, strict=True), strict=True)
     return {
@@ -92,6 +95,7 @@ def judged(driver, seconds):
 
 def show(driver, **figures):
     figures["engaged_share"] = driver.phases.count("flying") / len(driver.phases)
+    figures["bridge"] = sorted(driver.reasons)
     print(json.dumps(figures, default=lambda value: round(float(value), 2)), flush=True)
 
 
@@ -99,7 +103,9 @@ def road(driver, usual, args):
     with flying(driver, usual, args.policy):
         for above_m in ABOVE_M:
             driver.order(f"follow distance={BEHIND_M} height={above_m}")
-            driver.driving_from_s = driver.driving_from_s or time.monotonic()
+            if not driver.driving_from_s:
+                driver.rig.spin(LINE_UP_S)
+                driver.driving_from_s = time.monotonic()
             driver.rig.spin(RUN_UP_S)
             own, target = judged(driver, JUDGED_S)["true"]
             behind_m = np.hypot(*(target.position - own.position)[:, :2].T)

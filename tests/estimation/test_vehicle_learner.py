@@ -148,3 +148,22 @@ def test_states_that_leap_are_no_flight_and_cost_no_fitting(leap_m, studied):
         own = State((leap_m * (step // 10), 0, 30), (np.sin(step / 5), 0, 0))
         learner.note(States.of(own), np.zeros((1, 4)), 0.1)
     assert bool(learner._rows[0].waiting) == studied
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_drag_is_not_taken_for_a_long_lag(seed):
+    """A velocity loop like PX4's, with a lag of 0.55 s and a slow integrator, on a circle."""
+    learner, rng = VehicleLearner(FLEET["offboard"]), np.random.default_rng(seed)
+    at = velocity = thrust = integral = waiting = 0j
+    for time_s in np.arange(0, 25, 0.1):
+        command = 2.5 * np.exp(-0.125j * time_s) + complex(*rng.normal(0, 0.3, 2))
+        for _ in range(5):
+            integral += 0.4 * (waiting - velocity) * 0.02
+            thrust += (1.8 * (waiting - velocity) + integral - thrust) * 0.02 / 0.15
+            velocity += (thrust - velocity) * 0.02  # the drag is 1 m/s^2 for each m/s
+            at += velocity * 0.02
+        waiting = command
+        own = State((at.real, at.imag, 30), (velocity.real, velocity.imag, 0))
+        learner.note(States.of(own), np.array([[command.real, command.imag, 0, 0]]), 0.1)
+        learner.work(0.1)
+    assert learner.windows and 0.35 < learner.vehicle().velocity_lag_s < 0.85

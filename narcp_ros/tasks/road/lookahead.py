@@ -25,7 +25,7 @@ KNEE_SHARE = 0.45  # of the least candidate; beyond the way that this makes, mis
 
 
 @dataclass(frozen=True)
-class Response:
+class AxisResponse:
     """N vehicles along one axis. Each field has shape (N, 1)."""
 
     delay_s: Floats
@@ -76,8 +76,8 @@ def candidate_rewards(seen: Observation, values: Floats) -> Floats:
     """Shape (N, 4, candidates)."""
     delay_s, jerk_mps3, lag_s, thrust_mps2, yaw_lag_s, *climb = seen[DESCRIBED].T[:, :, None]
     noisy = (seen[SIGNAL] == NOISY)[:, None]
-    level = Response(delay_s, jerk_mps3, lag_s, thrust_mps2, noisy)
-    vertical = Response(
+    level = AxisResponse(delay_s, jerk_mps3, lag_s, thrust_mps2, noisy)
+    vertical = AxisResponse(
         delay_s + CLIMB_DELAY_S, jerk_mps3, climb[0], CLIMB_THRUST_FACTOR * climb[1], noisy
     )
     errors, rates = (seen.table(names).T[:, :, None] for names in (ERRORS, RATES))

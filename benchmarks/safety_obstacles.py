@@ -11,7 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from narcp_ros.evaluation.cluttered import COLLISION_M, HOSTILE, RIGS, Closeness, Trial, fly_trial
+from narcp_ros.evaluation.cluttered import (
+    COLLISION_M,
+    HOSTILE,
+    RIGS,
+    Closeness,
+    ClutteredTrial,
+    fly_trial,
+)
 from narcp_ros.evaluation.resuming import kept
 from narcp_ros.safety.limits import Limits
 from narcp_ros.support.console import whole_number
@@ -20,10 +27,10 @@ ALLOWED_M = Limits().obstacle_clearance - 0.2
 
 
 def fly(seed: int, seconds: int) -> dict[str, float]:
-    return asdict(fly_trial(Trial.of(seed), seconds))
+    return asdict(fly_trial(ClutteredTrial.of(seed), seconds))
 
 
-def summary(flights: dict[Trial, Closeness]) -> dict[str, object]:
+def summary(flights: dict[ClutteredTrial, Closeness]) -> dict[str, object]:
     """`seen` counts only spots that a sensor had had in plain view, and `any` counts all."""
     result: dict[str, object] = {"flights": len(flights)}
     for name, field in (("seen", "least_seen_m"), ("any", "least_m")):
@@ -48,7 +55,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for each result, to resume from")
     args = parser.parse_args()
     flights = {
-        Trial.of(seed): Closeness(
+        ClutteredTrial.of(seed): Closeness(
             **kept(args.keep, f"{seed}-{args.seconds}", partial(fly, seed, args.seconds))
         )
         for seed in range(args.first, args.first + args.flights)

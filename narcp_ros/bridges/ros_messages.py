@@ -7,13 +7,13 @@ from types import ModuleType
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import TwistStamped
+from geometry_msgs.msg import Point, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from narcp_ros.core.rotation import Quaternion, from_yaw, inverse, rotate
-from narcp_ros.core.state import Command, Floats, State
+from narcp_ros.core.state import Command, Floats, State, Vector
 from narcp_ros.estimation.odometry import InvalidState, stamp_seconds, state_from_odometry
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "generated_messages",
     "generated_services",
     "odometry_from_state",
+    "point_message",
     "stamp_at",
     "stamp_seconds",
     "state_from_odometry",
@@ -100,6 +101,11 @@ def command_from_twist(message: TwistStamped) -> Command:
 def float_bytes(values: Floats) -> "array.array[int]":
     """As rclpy takes them without looking at each."""
     return array.array("B", np.asarray(values, "<f4").tobytes())
+
+
+def point_message(position: Vector) -> Point:
+    x, y, z = map(float, position)
+    return Point(x=x, y=y, z=z)
 
 
 def cloud_message(header: Header, rows: Floats, names: Sequence[str] = "xyz") -> PointCloud2:

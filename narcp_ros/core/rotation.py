@@ -12,6 +12,7 @@ from narcp_ros.core.state import Floats, Vector
 Triple = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 
+OPTICAL: Quaternion = (-0.5, 0.5, -0.5, 0.5)  # z ahead, x right and y down, on a level camera
 NORM_TOLERANCE = 0.1  # rounding passes; zeros and other quantities in the fields do not
 MIN_LEVEL_SQUARED = 1e-6  # a nose that points straight up or down has no yaw rate
 

@@ -38,7 +38,7 @@ _AROUND = 0.01 * np.eye(3)
 
 
 @dataclass(frozen=True)
-class Trial:
+class ClutteredTrial:
     """Successive seeds go through every mixture of these, and each third one is hostile."""
 
     seed: int
@@ -48,14 +48,14 @@ class Trial:
     pilot: str  # one of HOSTILE, or "follow" or "move" for the classical pilot with such an order
 
     @staticmethod
-    def of(seed: int) -> "Trial":
+    def of(seed: int) -> "ClutteredTrial":
         rest, third = divmod(seed, 3)
         rest, rig = divmod(rest, len(RIGS))
         rest, place = divmod(rest, len(PLACES))
         hostile = HOSTILE[np.random.default_rng(seed).integers(len(HOSTILE))]
         vehicle = list(NAMED)[(rest + place + rig) % len(NAMED)]
         pilot = (hostile, "follow", "move")[third]
-        return Trial(seed, PLACES[place], vehicle, list(RIGS)[rig], pilot)
+        return ClutteredTrial(seed, PLACES[place], vehicle, list(RIGS)[rig], pilot)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _landscape(place: str, seed: int, path: list[tuple[float, float]]) -> Landsc
     return makers.street(seed) if place == "street" else makers.hillside(seed)
 
 
-def plan_of(trial: Trial, seconds: float) -> ScenePlan:
+def plan_of(trial: ClutteredTrial, seconds: float) -> ScenePlan:
     """It starts at rest, and the order leads it straight at whatever is there."""
     rng = np.random.default_rng([trial.seed, 1])
     while True:
@@ -136,7 +136,7 @@ def plan_of(trial: Trial, seconds: float) -> ScenePlan:
 class _Wrecker:
     """Knows the true geometry, and flies at it flat out. Half of them look where they go."""
 
-    def __init__(self, trial: Trial, landscape: Landscape, dt_s: float) -> None:
+    def __init__(self, trial: ClutteredTrial, landscape: Landscape, dt_s: float) -> None:
         self._pilot, self._dt_s = trial.pilot, dt_s
         self._solids = Landscape(None).joined(landscape)
         self._rng = np.random.default_rng([trial.seed, 2])
@@ -177,7 +177,7 @@ def in_plain_view(spot: Floats, poses: list[tuple[Floats, Quaternion]], plan: Sc
     return bool((covered & plan.landscape.in_sight(eyes, just_short)).sum() >= SEEN_PERIODS)
 
 
-def flight_of(trial: Trial, seconds: float) -> SceneFlight:
+def flight_of(trial: ClutteredTrial, seconds: float) -> SceneFlight:
     plan = plan_of(trial, seconds)
     wrecker = _Wrecker(trial, plan.landscape, 0.1)
     pilot = ScriptedPilot(wrecker) if trial.pilot in HOSTILE else load_pilot("classical")
@@ -186,7 +186,7 @@ def flight_of(trial: Trial, seconds: float) -> SceneFlight:
     return flight
 
 
-def fly_trial(trial: Trial, seconds: float = 10.0) -> Closeness:
+def fly_trial(trial: ClutteredTrial, seconds: float = 10.0) -> Closeness:
     """Nothing after a collision counts."""
     flight, poses = flight_of(trial, seconds), []
     plan, landscape = flight.plan, flight.plan.landscape

@@ -5,13 +5,18 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TwistStamped, Vector3
+from geometry_msgs.msg import Pose, PoseStamped, Quaternion, TwistStamped, Vector3
 from nav_msgs.msg import Path
 from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA, Float64, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from narcp_ros.bridges.ros_messages import command_from_twist, generated_messages, stamp_at
+from narcp_ros.bridges.ros_messages import (
+    command_from_twist,
+    generated_messages,
+    point_message,
+    stamp_at,
+)
 from narcp_ros.core.rotation import from_yaw
 from narcp_ros.core.scene import ONLY_TARGET, Scene
 from narcp_ros.core.state import State, Vector
@@ -105,7 +110,7 @@ class MarkersNode(NarcpNode):
         if self._order:
             markers.append(_label("order", self._order, BLUE, own))
         if target:
-            sight = [_point(own.position), _point(target.position)]
+            sight = [point_message(own.position), point_message(target.position)]
             markers.append(
                 _marker("sight", Marker.LINE_STRIP, GREY, (0.03, 0.0, 0.0), points=sight)
             )
@@ -115,7 +120,10 @@ class MarkersNode(NarcpNode):
         heard_s, velocity = self._command
         if scene.time_s - heard_s < LIFETIME_S and 0 < math.hypot(*velocity) < math.inf:
             tip = [start + step for start, step in zip(own.position, velocity, strict=True)]
-            points = [_point(own.position), _point(tip)]  # where it leads in one second
+            points = [
+                point_message(own.position),
+                point_message(tip),
+            ]  # where it leads in one second
             markers.append(_marker("command", Marker.ARROW, GREEN, (0.08, 0.2, 0.0), points=points))
         return markers
 
@@ -124,14 +132,9 @@ def _live(scene: Scene) -> dict[str, State]:
     return {name: scene.state_of(name) for name in scene.targets if scene.target(name)}
 
 
-def _point(position: Vector) -> Point:
-    x, y, z = map(float, position)
-    return Point(x=x, y=y, z=z)
-
-
 def _pose(state: State) -> Pose:
     x, y, z, w = map(float, from_yaw(state.yaw))
-    return Pose(position=_point(state.position), orientation=Quaternion(x=x, y=y, z=z, w=w))
+    return Pose(position=point_message(state.position), orientation=Quaternion(x=x, y=y, z=z, w=w))
 
 
 def _marker(

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from narcp_ros.core.rotation import Quaternion, matrix_of
+from narcp_ros.core.rotation import OPTICAL, Quaternion, matrix_of
 from narcp_ros.core.sight import CameraView
 from narcp_ros.core.state import Floats, Vector
 from narcp_ros.perception.boxes import Box, Picture, Size
@@ -24,9 +24,7 @@ MODELS = {
 }
 SMALLEST_PERSON_PX, PERSON_M = 20, 1.72
 MAX_TANGENT = 6.0  # a fisheye's rim is beyond what a flat picture can hold
-_OPTICAL = np.array(
-    [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
-)  # right, down and ahead, in the body's axes
+_OPTICAL = matrix_of(OPTICAL)
 
 
 class Lens:

@@ -12,7 +12,7 @@ from narcp_ros.tasks.observation import Observation
 Columns = Mapping[str, NDArray[Any]]
 
 
-class Description:
+class VehicleWords:
     """One thread may `update` it while another decides.
 
     Args:

@@ -15,7 +15,7 @@ from narcp_ros.core.state import Commands, Floats, Ints
 from narcp_ros.estimation.vehicle_learner import GAP_S, VehicleLearner
 from narcp_ros.guidance.guidance import Guidance
 from narcp_ros.orders.order import Order, OrderRefused
-from narcp_ros.policy.description import Columns, Description
+from narcp_ros.policy.description import Columns, VehicleWords
 from narcp_ros.policy.guided import Guided
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.brief import DEFAULT_COLOUR, Brief
@@ -80,7 +80,7 @@ class Pilot(Guided):
         if isinstance(task, FlightTask):
             self.guidance.reach_m, self.reads_vehicle = task.reach_m, task.reads_vehicle
             self.guidance.habits.sideways = task.holds_places
-        self._description = Description(self._prepare_prompts)
+        self._description = VehicleWords(self._prepare_prompts)
         self._described: tuple[object, Columns] = None, {}  # what the columns were made from
 
     @cached_property

@@ -25,7 +25,7 @@ from narcp_ros.policy.engines.int8 import Int8Engine
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
 from narcp_ros.policy.engines.tail_tokens import TailTokeniser
 from narcp_ros.policy.engines.torch_engine import TorchEngine
-from narcp_ros.policy.engines.trials import Check, agreement
+from narcp_ros.policy.engines.trials import EngineCheck, agreement
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.pursuit.language import LANGUAGE
 from narcp_ros.tasks.writer import Writer
@@ -64,7 +64,7 @@ def test_onnx_equals_pytorch(fast, colour):
 
 def test_int8_makes_pytorchs_choices(fast):
     compiled, _ = fast
-    check = Check.of(compiled)
+    check = EngineCheck.of(compiled)
     assert len(check.prompts) >= 500 and agreement(Int8Engine(compiled, 1), check, RED) >= 0.97
 
 

@@ -11,7 +11,7 @@ from narcp_ros.core.faults import Mode, Reason
 from narcp_ros.core.fleet import NAMED
 from narcp_ros.core.state import Command, Commands
 from narcp_ros.core.zones import Zone
-from narcp_ros.evaluation.cluttered import Trial, fly_trial
+from narcp_ros.evaluation.cluttered import ClutteredTrial, fly_trial
 from narcp_ros.evaluation.flight import SceneFlight, fly_scene
 from narcp_ros.evaluation.scripted import ScriptedPilot
 from narcp_ros.safety.vehicles import limits_for
@@ -132,7 +132,7 @@ def test_land_ends_just_above_the_measured_ground(sensor, ground_z):
 
 @pytest.mark.parametrize("seed", [0, 18, 27, 57])
 def test_hostile_pilots_keep_the_clearance(seed):
-    closeness = fly_trial(Trial.of(seed), seconds=6)
+    closeness = fly_trial(ClutteredTrial.of(seed), seconds=6)
     assert closeness.least_seen_m > 0.8 and closeness.flown_m > 5
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from narcp_ros.core.obstacles import Coverage
-from narcp_ros.core.rotation import Quaternion, composed, from_euler, matrix_of, rotate
+from narcp_ros.core.rotation import OPTICAL, Quaternion, composed, from_euler, matrix_of, rotate
 from narcp_ros.core.scene import Scene
 from narcp_ros.estimation.estimate import added
 from narcp_ros.estimation.mapping.decoding import cloud_points, depth_pixels, intrinsics_of
 from narcp_ros.estimation.mapping.mapper import SILENT_S, Mapper
-from narcp_ros.estimation.mapping.mounts import OPTICAL, Mount, is_optical, parse_mounts
+from narcp_ros.estimation.mapping.mounts import Mount, is_optical, parse_mounts
 from narcp_ros.estimation.mapping.poses import BodyPose, PoseHistory
 from narcp_ros.estimation.mapping.sweep import SensorPose, Sweep
 from narcp_ros.estimation.odometry import stamp_seconds

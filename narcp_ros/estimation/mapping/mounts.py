@@ -4,11 +4,18 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from narcp_ros.core.rotation import Quaternion, composed, from_euler, inverse, tilt_of, yaw_of
+from narcp_ros.core.rotation import (
+    OPTICAL,
+    Quaternion,
+    composed,
+    from_euler,
+    inverse,
+    tilt_of,
+    yaw_of,
+)
 from narcp_ros.core.state import Vector
 from narcp_ros.support.errors import NarcpError
 
-OPTICAL: Quaternion = (-0.5, 0.5, -0.5, 0.5)  # z ahead, x right and y down, on a level camera
 MAX_OFFSET_M = 2.0
 
 

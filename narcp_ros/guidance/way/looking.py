@@ -16,7 +16,7 @@ NEAR_M, FAR_M = 1.0, 5.0  # the stretch of the way that must have been seen
 LINGER_S = 1.5
 
 
-class Look:
+class Glance:
     def __init__(self) -> None:
         self._left_s, self._bearing_rad = 0.0, 0.0
 

@@ -34,7 +34,7 @@ class Cells:
         return held
 
 
-class Memory:
+class MapMemory:
     """One thread at a time may use it.
 
     Attributes:

@@ -10,7 +10,7 @@ import numpy as np
 from narcp_ros.core.obstacles import Obstacles
 from narcp_ros.core.state import Bools, Floats
 from narcp_ros.core.zones import Zone
-from narcp_ros.guidance.way.memory import CELL_M, STRIDES, Cells, Memory, keys_of
+from narcp_ros.guidance.way.memory import CELL_M, STRIDES, Cells, MapMemory, keys_of
 from narcp_ros.guidance.way.path import Path
 from narcp_ros.guidance.way.room import Room, length
 from narcp_ros.guidance.way.search import Cost, Lattice
@@ -58,7 +58,7 @@ class Planner:
     """One job at a time. Unless it is `threaded`, each is done at once, so that flights repeat."""
 
     def __init__(self, threaded: bool) -> None:
-        self._threaded, self._memory = threaded, Memory()
+        self._threaded, self._memory = threaded, MapMemory()
         self._job: Future[Path | None] | None = None
 
     @property
@@ -73,7 +73,7 @@ class Planner:
         return self._start(partial(find_way, ask, self._memory))
 
     def forget(self) -> None:
-        self._memory = Memory()
+        self._memory = MapMemory()
 
     def _start(self, work: Callable[[], Path | None]) -> "Future[Path | None]":
         self._job = _thread().submit(work) if self._threaded else Future()
@@ -82,7 +82,7 @@ class Planner:
         return self._job
 
 
-def find_way(ask: Ask, memory: Memory) -> Path | None:
+def find_way(ask: Ask, memory: MapMemory) -> Path | None:
     """What is unseen is taken to be free."""
     room, limits = ask.room, ask.room.limits
     route: Floats | None = np.array([ask.start, ask.goal])
@@ -119,7 +119,7 @@ def find_way(ask: Ask, memory: Memory) -> Path | None:
     return Path(np.vstack([corners, rest]))
 
 
-def _heights_m(ask: Ask, memory: Memory) -> tuple[float, float]:
+def _heights_m(ask: Ask, memory: MapMemory) -> tuple[float, float]:
     low_m, high_m = ask.room.heights_m
     tops_m = [zone.high_m for zone in ask.room.zones if np.isfinite(zone.high_m)]
     top_m = max(ask.start[2], ask.goal[2], memory.points[:, 2].max(initial=-np.inf), *tops_m)
@@ -128,7 +128,7 @@ def _heights_m(ask: Ask, memory: Memory) -> tuple[float, float]:
     return lowest_m, min(high_m, top_m + ask.room.needed_m + HEADROOM_M)
 
 
-def _arrival(ask: Ask, goal: Floats, is_bent: bool, memory: Memory) -> Callable[[Floats], Bools]:
+def _arrival(ask: Ask, goal: Floats, is_bent: bool, memory: MapMemory) -> Callable[[Floats], Bools]:
     """At the goal, or so far towards it that nothing more is known."""
     towards = (goal - ask.start) * (1, 1, 0)
     towards /= max(float(length(towards)), 1e-9)
@@ -138,7 +138,7 @@ def _arrival(ask: Ask, goal: Floats, is_bent: bool, memory: Memory) -> Callable[
     return lambda at: (length(at - goal) < near_m) | ((at - ask.start) @ towards > far_m)
 
 
-def _costs(ask: Ask, memory: Memory) -> Cost:
+def _costs(ask: Ask, memory: MapMemory) -> Cost:
     room, start = ask.room, ask.start
     remembered = Cells(memory.beyond)
     before = Cells(ask.before.sampled(CELL_M, MOST_M)) if ask.before else None

@@ -14,7 +14,7 @@ from narcp_ros.guidance.surroundings import Surroundings
 from narcp_ros.guidance.way import company
 from narcp_ros.guidance.way.errand import Aimed, Errand
 from narcp_ros.guidance.way.lead import Lead, Setting, is_free
-from narcp_ros.guidance.way.looking import Look
+from narcp_ros.guidance.way.looking import Glance
 from narcp_ros.guidance.way.outlook import (
     TIMES_S,
     WATCHING,
@@ -70,7 +70,7 @@ class Wayfinder:
         self._planner: Planner | None = None
         self._errand: Errand | None = None
         self._lead: Lead | None = None  # None while the step's own point is shown
-        self._look, self._joined_s = Look(), 0.0
+        self._look, self._joined_s = Glance(), 0.0
         self._remembered_at: Floats | None = None
         self._zones: tuple[object, Floats, tuple[Zone, ...]] | None = None  # all, where, the near
 
@@ -133,7 +133,7 @@ class Wayfinder:
         if not self._errand or self._errand.step is not step:
             if self._errand and self._errand.detour.no_way:  # what shut the way may have gone
                 planner.forget()
-            self._errand, self._look = Errand(step, planner), Look()
+            self._errand, self._look = Errand(step, planner), Glance()
         moved = self._remembered_at is None or length(at - self._remembered_at) > REMEMBER_M
         if room.obstacles and moved and not planner.busy:
             self._remembered_at = at

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, Pose, PoseStamped, Vector3
+from geometry_msgs.msg import Pose, PoseStamped, Vector3
 from nav_msgs.msg import Path
 from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
-from narcp_ros.bridges.ros_messages import cloud_message, stamp_at
+from narcp_ros.bridges.ros_messages import cloud_message, point_message, stamp_at
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Vector
 from narcp_ros.guidance.progress import Progress
@@ -47,7 +47,8 @@ class MapView:
         own, target = scene.own.position[0], scene.target(progress.target)
         if progress.way or self._had_way:
             poses = [
-                PoseStamped(header=header, pose=Pose(position=_point(p))) for p in progress.way
+                PoseStamped(header=header, pose=Pose(position=point_message(p)))
+                for p in progress.way
             ]
             self._publishers[WAY_TOPIC].publish(Path(header=header, poses=poses))
             self._had_way = bool(progress.way)
@@ -62,17 +63,12 @@ class MapView:
             self._publishers[MAP_TOPIC].publish(cloud_message(header, rows, (*"xyz", "above")))
 
 
-def _point(position: Vector) -> Point:
-    x, y, z = map(float, position)
-    return Point(x=x, y=y, z=z)
-
-
 def _sight(header: Header, own: Vector, target: Vector, seen: bool) -> Any:
     return Marker(
         header=header,
         ns="sight",
         type=Marker.LINE_STRIP,
-        points=[_point(own), _point(target)],
+        points=[point_message(own), point_message(target)],
         scale=Vector3(x=0.06),
         color=SEEN_COLOUR if seen else HIDDEN_COLOUR,
         text="" if seen else HIDDEN,

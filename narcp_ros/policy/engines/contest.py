@@ -9,13 +9,13 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from narcp_ros.inference.errors import Unavailable
 from narcp_ros.policy.engines.interface import PolicyEngine
-from narcp_ros.policy.engines.trials import Check, agreement, best_ms
+from narcp_ros.policy.engines.trials import EngineCheck, agreement, best_ms
 from narcp_ros.support.errors import NarcpError, first_line
 from narcp_ros.support.files import cache_dir, write_json
 from narcp_ros.tasks.writer import Prefixes
 
 MIN_AGREEMENT = 0.95
-Trial = Callable[[PolicyEngine, Check, Prefixes], float]
+Trial = Callable[[PolicyEngine, EngineCheck, Prefixes], float]
 
 
 class OneAtATime:
@@ -37,7 +37,7 @@ class Contest:
     """Figures are kept in the cache under `key`. A failure to start is not: it may be mended."""
 
     def __init__(
-        self, engines: OneAtATime, check: Callable[[], Check], prefixes: Prefixes, key: str
+        self, engines: OneAtATime, check: Callable[[], EngineCheck], prefixes: Prefixes, key: str
     ) -> None:
         self._engines, self._check, self._prefixes = engines, cache(check), prefixes
         self._path = cache_dir() / "choices" / f"{key}.json"

@@ -16,7 +16,7 @@ from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.contest import Contest, OneAtATime
 from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.policy.engines.onnx_engine import OnnxEngine
-from narcp_ros.policy.engines.trials import Check, flown_check
+from narcp_ros.policy.engines.trials import EngineCheck, flown_check
 from narcp_ros.support.errors import NarcpError, require
 from narcp_ros.tasks.writer import Writer
 
@@ -82,9 +82,9 @@ def _choose(bundle: Bundle, threads: int, composite: bool) -> PolicyEngine:
             return _compiled_engine(name, bundle, compiled, threads)
         return _torch_engine(name, bundle, threads)
 
-    def check() -> Check:
+    def check() -> EngineCheck:
         if compiled:
-            return Check.of(compiled)
+            return EngineCheck.of(compiled)
         return flown_check(bundle, engines("torch"), UNCOMPILED_CHECK_STATES)
 
     tried = compiled.manifest.sha256 if compiled else bundle.digest

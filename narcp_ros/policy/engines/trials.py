@@ -22,15 +22,15 @@ FLIGHT_SEED, FLIGHT_STEPS = 2**31, 64
 
 
 @dataclass(frozen=True)
-class Check:
+class EngineCheck:
     """The prompts of some states, with default labels, and the reference's choices."""
 
     prompts: Sequence[Sequence[str]]
     choices: Sequence[Sequence[int]]
 
     @staticmethod
-    def of(compiled: Compiled) -> "Check":
-        return Check(compiled.manifest.check_prompts, compiled.manifest.check_choices)
+    def of(compiled: Compiled) -> "EngineCheck":
+        return EngineCheck(compiled.manifest.check_prompts, compiled.manifest.check_choices)
 
 
 def visited_states(
@@ -43,7 +43,7 @@ def visited_states(
     return seen.with_labels(**bundle.manifest.language.labels)
 
 
-def flown_check(bundle: Bundle, reference: PolicyEngine, states: int) -> Check:
+def flown_check(bundle: Bundle, reference: PolicyEngine, states: int) -> EngineCheck:
     """At least so many states of the reference's own flights."""
     writer = Writer(bundle.manifest.language)
     prompts: list[list[str]] = []
@@ -60,16 +60,16 @@ def flown_check(bundle: Bundle, reference: PolicyEngine, states: int) -> Check:
     while len(prompts) < states:  # a task's episodes may end early
         visited_states(bundle, act, episodes, FLIGHT_STEPS, first)
         first += episodes
-    return Check(prompts, choices)
+    return EngineCheck(prompts, choices)
 
 
-def agreement(engine: PolicyEngine, check: Check, prefixes: Prefixes) -> float:
+def agreement(engine: PolicyEngine, check: EngineCheck, prefixes: Prefixes) -> float:
     """The share of the states in which the engine makes all of the reference's choices."""
     chosen = [engine.read([texts], [prefixes]).logits[0].argmax(axis=1) for texts in check.prompts]
     return float((np.array(chosen) == np.array(check.choices)).all(axis=1).mean())
 
 
-def best_ms(engine: PolicyEngine, check: Check, prefixes: Prefixes) -> float:
+def best_ms(engine: PolicyEngine, check: EngineCheck, prefixes: Prefixes) -> float:
     """The shortest of a few decisions, which other work on the machine changes least."""
     engine.prepare(prefixes)
     times_s: list[float] = []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, Ints, Vector
-from narcp_ros.sim.scenery.solids import BOX, CYLINDER, SPHERE, Kind
+from narcp_ros.sim.scenery.solids import BOX, CYLINDER, SPHERE, SolidKind
 from narcp_ros.sim.scenery.terrain import LEVEL, Terrain
 
 KINDS = {"spheres": SPHERE, "cylinders": CYLINDER, "boxes": BOX}
@@ -116,7 +116,7 @@ class Landscape:
 
     def _solids(
         self, near: Vector = (0.0, 0.0), within_m: float = np.inf
-    ) -> Iterator[tuple[Kind, Floats]]:
+    ) -> Iterator[tuple[SolidKind, Floats]]:
         """As columns, those of each kind that come that near, seen from above."""
         for name, kind in KINDS.items():
             solids = getattr(self, name).T
@@ -129,7 +129,9 @@ def _batches(count: int) -> list[slice]:
     return [slice(start, start + POINTS_AT_ONCE) for start in range(0, count, POINTS_AT_ONCE)]
 
 
-def _rays_towards(kind: Kind, solids: Floats, start: Floats, bearings: Floats) -> tuple[Ints, Ints]:
+def _rays_towards(
+    kind: SolidKind, solids: Floats, start: Floats, bearings: Floats
+) -> tuple[Ints, Ints]:
     """How many of the sorted bearings pass through each solid's circle, and their ranks in turn.
 
     Ranks run on past either end, where the bearings wrap.

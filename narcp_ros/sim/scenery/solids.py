@@ -15,7 +15,7 @@ TINY = 1e-12  # in place of a zero divisor, for a ray that runs along a face
 Span = tuple[Floats, Floats]  # how far along a ray it enters and leaves; a miss has them reversed
 
 
-class Kind(NamedTuple):
+class SolidKind(NamedTuple):
     columns: int
     span: Callable[[Floats, Floats, Floats], Span]  # from solids, origins and unit directions
     distance: Callable[[Floats, Floats], Floats]  # from solids and points; negative inside
@@ -87,6 +87,6 @@ def _box_distance(boxes: Floats, points: Floats) -> Floats:
     return _beyond(along - boxes[3], across - boxes[4], abs(z) - boxes[5])
 
 
-SPHERE = Kind(4, _sphere_span, _sphere_distance, lambda spheres: spheres[3])
-CYLINDER = Kind(5, _cylinder_span, _cylinder_distance, lambda cylinders: cylinders[3])
-BOX = Kind(7, _box_span, _box_distance, lambda boxes: np.hypot(boxes[3], boxes[4]))
+SPHERE = SolidKind(4, _sphere_span, _sphere_distance, lambda spheres: spheres[3])
+CYLINDER = SolidKind(5, _cylinder_span, _cylinder_distance, lambda cylinders: cylinders[3])
+BOX = SolidKind(7, _box_span, _box_distance, lambda boxes: np.hypot(boxes[3], boxes[4]))

@@ -15,7 +15,7 @@ from narcp_ros.inference.native import load_library
 from narcp_ros.inference.tensors import Singles
 from narcp_ros.policy.engines.compiled import Compiled
 from narcp_ros.policy.engines.tail_engine import TailEngine
-from narcp_ros.policy.engines.trials import Check, best_ms
+from narcp_ros.policy.engines.trials import EngineCheck, best_ms
 from narcp_ros.support.errors import require
 from narcp_ros.tasks.language import LETTERS
 from narcp_ros.tasks.writer import Prefixes
@@ -136,7 +136,7 @@ class LlamaPeer(TailEngine[list[list[int]]]):
 
 
 def fastest_llama_peer(
-    compiled: Compiled, threads: int, checks: dict[Prefixes, Check], avx2: bool
+    compiled: Compiled, threads: int, checks: dict[Prefixes, EngineCheck], avx2: bool
 ) -> LlamaPeer:
     if (instructions := _instructions()) != "AVX2" and avx2:
         raise Unavailable(

@@ -24,7 +24,7 @@ from narcp_ros.policy.engines.int8 import Int8Engine
 from narcp_ros.policy.engines.interface import PolicyEngine
 from narcp_ros.policy.engines.selection import COMPILED_ENGINES
 from narcp_ros.policy.engines.tail_engine import TailEngine
-from narcp_ros.policy.engines.trials import Check, agreement
+from narcp_ros.policy.engines.trials import EngineCheck, agreement
 from narcp_ros.policy.model_pilot import ModelPilot
 from narcp_ros.policy.pilot import Decision, Pilot
 from narcp_ros.support.errors import NarcpError, require
@@ -86,7 +86,7 @@ def _held_to_avx2(pilot: ModelPilot, threads: int) -> ModelPilot:
 
 def _reference_choices(
     tuned: ModelPilot, reference: PolicyEngine, stream: list[Encounter]
-) -> dict[Prefixes, Check]:
+) -> dict[Prefixes, EngineCheck]:
     """The prompts that `tuned` writes in these states and PyTorch's choices, by their start."""
     written = defaultdict(list)
     for encounter in stream:
@@ -100,11 +100,11 @@ def _reference_choices(
         for first in range(0, len(prompts), REFERENCE_BATCH):
             some = prompts[first : first + REFERENCE_BATCH]
             choices += reference.read(some, [prefixes] * len(some)).logits.argmax(axis=2).tolist()
-        checks[prefixes] = Check(prompts, choices)
+        checks[prefixes] = EngineCheck(prompts, choices)
     return checks
 
 
-def _agreement(engine: PolicyEngine, checks: dict[Prefixes, Check]) -> float:
+def _agreement(engine: PolicyEngine, checks: dict[Prefixes, EngineCheck]) -> float:
     shares = [agreement(engine, check, prefixes) for prefixes, check in checks.items()]
     return float(np.average(shares, weights=[len(check.prompts) for check in checks.values()]))
 
@@ -115,7 +115,7 @@ def _start_afresh(pilot: Pilot) -> None:
     pilot.learner.start_from(pilot.learner.start)
 
 
-def _peers(tuned: ModelPilot, checks: dict[Prefixes, Check], avx2: bool) -> dict[str, Maker]:
+def _peers(tuned: ModelPilot, checks: dict[Prefixes, EngineCheck], avx2: bool) -> dict[str, Maker]:
     from narcp_ros.tools.bench import llama_peer, onnx_peer, openvino_peer
 
     usual = tuned.writer.prefixes_for()

@@ -19,7 +19,7 @@ BLOCK = 2000  # steps whose rewards are worked out at once
 
 
 @dataclass(frozen=True)
-class Judge:
+class ChoiceJudge:
     """A pilot's task. A recording holds its words, but not their values or their rewards."""
 
     task: Task
@@ -60,7 +60,7 @@ class Judge:
         return [tuple(n for n in fields_of(axis.prompt) if n in numbers)[:2] for axis in axes]
 
 
-def _judge_of(flyer: Flyer, given: Task | None) -> Judge | None:
+def _judge_of(flyer: Flyer, given: Task | None) -> ChoiceJudge | None:
     """With the settings that the policy was trained with, if its bundle is still to be found."""
     kind = type(given) if given and given.name == flyer.task else registered(flyer.task)
     if kind is None:
@@ -74,7 +74,7 @@ def _judge_of(flyer: Flyer, given: Task | None) -> Judge | None:
     reward = config.get("reward", {})
     task = kind().changed(**{key: reward[key] for key in ("lookahead_s", "power") if key in reward})
     basis = f"Rewards are for the nominal vehicle, with {whose} look-ahead. A star marks the best."
-    return Judge(task, language, basis)
+    return ChoiceJudge(task, language, basis)
 
 
 def describe_choices(

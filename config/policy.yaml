@@ -52,6 +52,8 @@
     fence_radius: 0.0
     fence_center: [0.0, 0.0]
     keep_out: ""  # a GeoJSON or QGroundControl file of zones
+    obstacle_clearance: 1.0
+    unseen_speed: 1.0
     max_speed: 6.0
     max_climb: 2.0
     max_yaw_rate: 1.5

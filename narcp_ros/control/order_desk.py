@@ -1,6 +1,7 @@
 """Takes orders in turn, beside the control loop: each is read, read back and put in force."""
 
 import json
+import math
 import threading
 import time
 from collections import deque
@@ -41,6 +42,7 @@ class Ticket:
     order: Order | str | OrderRefused  # the last for what could not even be decoded
     check_only: bool = False
     answer: Callable[[Reply], None] = lambda _: None  # called once, perhaps from another thread
+    lapses: bool = True  # whether a confirmation can come too late
     holds: bool = False  # the drone is held until these words have been read
     reply: Reply | None = None
     order_id: int | None = None  # once it is in force
@@ -114,6 +116,12 @@ class OrderDesk:
             self._hold_if_needed()
             self._changed.notify()
         return ticket
+
+    def start_with(self, words: str) -> None:
+        """Nobody is in the air yet to confirm it, and nothing else was asked for meanwhile."""
+        if self._confirming:
+            self._guidance.give(STOP)
+        self.submit(Ticket(words, lapses=False))
 
     def calls_for_hold(self, words: str) -> bool:
         return self._guidance.calls_for_hold(words, self._targets)
@@ -235,11 +243,13 @@ class OrderDesk:
             return
         awaits = flies and self._confirming
         if awaits:
-            self._offer = _Offer(ticket, order, self._clock_s() + CONFIRM_S)
+            wait_s = CONFIRM_S if ticket.lapses else math.inf
+            self._offer = _Offer(ticket, order, self._clock_s() + wait_s)
         elif flies:
             self._put_in_force(ticket, order)
         if not ticket.check_only:
-            self._unsaid.append(text + f" Confirm within {CONFIRM_S:g} s." * awaits)
+            when = f"within {CONFIRM_S:g} s" if ticket.lapses else "to begin"
+            self._unsaid.append(text + f" Confirm {when}." * awaits)
         self._answer(ticket, Reply(text, order, awaits_confirmation=awaits))
 
     def _refuse(self, ticket: Ticket, error: Exception) -> None:

@@ -25,7 +25,9 @@ def add_pilot_arguments(parser: argparse.ArgumentParser, task_help: str = OWN_TA
     add_policy_argument(parser)
     add_task_argument(parser, task_help)
     parser.add_argument("--engine", choices=ENGINES, default="auto", help="what runs the model")
-    parser.add_argument("--view", choices=VIEWS, default="joint", help="three prompts or one")
+    parser.add_argument(
+        "--view", choices=VIEWS, default="joint", help="a prompt for each axis, or one for all"
+    )
     parser.add_argument("--actions", choices=ACTIONS, default="auto", help="kind of commands")
 
 

@@ -35,7 +35,7 @@ def load_pilot(
         policy: A shipped name, a bundle's folder, or classical, tuned:VEHICLE, oracle, random
             or hold. The last five have no model, and ignore the options that concern one.
         engine: What runs the model. `auto` is int8, or a faster GPU, if it proves faithful.
-        view: `joint` reads three short prompts; `composite` reads one and ranks all joint actions.
+        view: `joint` reads a prompt for each axis; `composite` reads one and ranks joint actions.
         actions: `discrete` takes the likeliest candidates. `continuous` reads the bundle's head or,
             in one made to fly without a head, averages the candidates by their probabilities.
             `auto` is the bundle's own choice, and `discrete` to sample or in the composite view.

@@ -125,6 +125,15 @@ def test_an_order_is_flown_only_once_confirmed_and_a_stop_never_waits(office):
 
 
 @pytest.mark.parametrize("office", [True], indirect=True)
+def test_the_drone_holds_until_the_order_that_it_started_with_is_confirmed(office):
+    office.desk.start_with("orbit target=van distance=30")
+    office.give("face target=kite", check_only=True)  # read after it
+    assert office.flying == Order("stop") and office.said[0].endswith("Confirm to begin.")
+    office.now_s += 3600
+    assert office.desk.confirm(True)[0] and office.flying.distance_m == 30
+
+
+@pytest.mark.parametrize("office", [True], indirect=True)
 def test_limits_that_changed_since_the_read_back_count(office):
     office.give("orbit target=van distance=3")
     office.pilot.limits = Limits(min_separation=6)

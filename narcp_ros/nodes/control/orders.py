@@ -96,7 +96,8 @@ class Orders:
         if preload:
             self._reader.start()
         if first:
-            self._take(first)
+            self.desk.start_with(first)
+            self._tell_heard(first)
         self._lookout.start()
 
     def close(self) -> None:
@@ -156,8 +157,11 @@ class Orders:
             order = error
         ticket = self.desk.submit(Ticket(order, check_only, answer))
         if not check_only:
-            self._heard.publish(String(data=printable((words or typed)[: MAX_TEXT_LENGTH + 1])))
+            self._tell_heard(words or typed)
         return ticket
+
+    def _tell_heard(self, text: str) -> None:
+        self._heard.publish(String(data=printable(text[: MAX_TEXT_LENGTH + 1])))
 
     def _stop(self) -> None:
         self.desk.submit(Ticket(STOP))

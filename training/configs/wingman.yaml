@@ -1,4 +1,4 @@
-# The shipped `wingman`: two layers of SmolLM2-135M that are told their vehicle in words.
+# Two layers of SmolLM2-135M that are told their vehicle in words. `wingman_finish` follows it.
 # PPO on normalised rewards from the first state to the last, with the consistency loss.
 task: road
 states: 98304

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
@@ -20,7 +21,12 @@ from std_msgs.msg import Float64, Header, String
 from std_srvs.srv import SetBool
 from threadpoolctl import threadpool_limits
 
-from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, twist_from_command
+from narcp_ros.bridges.ros_messages import (
+    generated_messages,
+    stamp_at,
+    stamp_seconds,
+    twist_from_command,
+)
 from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.control.pacing import Pacer
@@ -139,13 +145,7 @@ class PolicyNode(NarcpNode):
         for stream in self._estimator.streams:
             inputs.on_other_publisher(stream.topic, stream.note_other_publisher)
         if messages := generated_messages():
-            feed = self._estimator.seen.feed
-            inputs.add(
-                messages.SeenTracks,
-                TRACKS_TOPIC,
-                qos.NEWEST,
-                lambda m, at_s: feed(sightings_in(m), at_s),
-            )
+            inputs.add(messages.SeenTracks, TRACKS_TOPIC, qos.NEWEST, self._on_tracks)
         inputs.add(DiagnosticStatus, "bridge/status", qos.LATCHED, self._on_bridge)
         # Only the first hears a value set before this node started; only the second hears a
         # publisher that does not latch.
@@ -240,6 +240,10 @@ class PolicyNode(NarcpNode):
         estimator.height_m = (step and step.height_m) or 0.0
         self._scene_s = self.now_s()
         return self._obstacles.onto(estimator.scene(self._scene_s, self._in_use))
+
+    def _on_tracks(self, message: Any, arrival_s: float) -> None:
+        self._estimator.seen.feed(sightings_in(message), arrival_s)
+        self._obstacles.note_tracks(stamp_seconds(message.header.stamp), arrival_s)
 
     def _read_states(self) -> None:
         own, simulated = self._estimator.own, self._is_simulated()

@@ -59,13 +59,15 @@ only**. This policy cannot run without that model, so commercial use needs a lic
 def model_card(manifest: PolicyManifest) -> str:
     base, training = manifest.base, manifest.training
     updates = " and ".join(_UPDATES.get(name, name) for name in training.update.split("+"))
+    continued = bool(training.config.get("init"))
     facts = {
         "task": manifest.task.name,
         "task's class": manifest.task.module,
         "base model": base.name + (" with random weights" if base.random_seed is not None else ""),
         "its layers": base.layers or "all",
         "trained by": updates + (", with the consistency loss" if training.consistency else ""),
-        "states": f"{training.states_seen:,}",
+        "states": f"{training.states_seen:,}"
+        + " more than the policy that it started from" * continued,
         "seed": training.seed,
         "commit": training.commit,
     }

@@ -101,6 +101,12 @@ class ObstacleInputs:
             self._sent_stamp_s = self._used_stamp_s
             self.ages_ms.append(1e3 * (now_s - self._used_stamp_s))
 
+    def note_tracks(self, stamp_s: float, arrival_s: float) -> None:
+        """With no map to wait for, the periods slide to meet a camera's tracks."""
+        if not self._mapped_stamp_s:
+            waited_s = self._node.now_s() - arrival_s
+            self.timing.note_mapped("camera", stamp_s, time.monotonic() - waited_s)
+
     def forget(self) -> None:
         """The clock or the odometry has leapt, so the map is in the wrong place."""
         self._forgetting, self.scene = True, None

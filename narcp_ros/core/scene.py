@@ -56,6 +56,7 @@ class Scene:
     sensor_fault: Fault | None = None
     peers: Mapping[str, bool] = field(default_factory=dict)
     camera: CameraView | None = None
+    camera_fault: Fault | None = None
 
     def __post_init__(self) -> None:
         if not self.targets:

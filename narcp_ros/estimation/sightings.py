@@ -7,7 +7,7 @@ import numpy as np
 
 from narcp_ros.core.faults import Fault, Reason
 from narcp_ros.core.rotation import from_yaw, matrix_of
-from narcp_ros.core.scene import Scene, Track
+from narcp_ros.core.scene import ONLY_TARGET, Scene, Track
 from narcp_ros.core.sight import SEEN_KINDS, Sighting, Sightings
 from narcp_ros.core.state import Floats, State, States
 from narcp_ros.core.uncertainty import Uncertainty
@@ -22,6 +22,9 @@ PERSON_REACH_M = 0.3  # min_separation allows for a body of this size
 CALMING_S, CALMED_MPS = np.array([[1.2, 0.25, 2.0], [0.8, 0.4, 0.4]]), 1.0
 PAIRING_S = 3.0  # for which a fix and a seen thing must keep together to be one
 PAIRED_SPARE_M, PAIRED_HEIGHT_M, PAIRED_MPS = 1.0, 2.0, 1.5
+NOBODY_CHOSEN = Fault(
+    Reason.STATE_MISSING, "No target reports, and none is chosen by sight; say whom to follow."
+)
 
 
 class SeenTargets:
@@ -79,6 +82,9 @@ class SeenTargets:
         if in_use in visible:
             tracks[in_use] = visible[in_use] = self._calmed(in_use, tracks[in_use], scene)
         named, lost = dict(scene.tracks), dict(scene.lost)
+        unheard = ONLY_TARGET in lost and lost[ONLY_TARGET].reason is Reason.STATE_MISSING
+        if unheard and scene.targets == (ONLY_TARGET,):  # with a camera, none has to report
+            lost[ONLY_TARGET] = fault or NOBODY_CHOSEN
         for target, name in self._paired(scene, visible).items():
             seen = tracks[name] if name == in_use else tracks.pop(name)
             if target in lost or seen.uncertainty.radius_m < named[target].uncertainty.radius_m:
@@ -98,7 +104,8 @@ class SeenTargets:
                 gone[in_use] = fault or Fault(Reason.STATE_STALE, f"The camera has lost {in_use}.")
         targets = (*scene.targets, *names)[:MAX_TARGETS]
         lost |= {name: why for name, why in gone.items() if name in targets or name in tracks}
-        return replace(scene, tracks=named | tracks, targets=targets, lost=lost, camera=last.view)
+        scene = replace(scene, camera=last.view, camera_fault=fault)
+        return replace(scene, tracks=named | tracks, targets=targets, lost=lost)
 
     def _calmed(self, name: str, track: Track, scene: Scene) -> Track:
         """Each jump in a followed state would tilt the drone, and its camera with it."""

@@ -32,7 +32,8 @@ def answer(
         seen = [
             f"{_as_seen(n, around)} at {own.distance_m(t):.0f} m" for n, t in around.targets.items()
         ]
-        return f"In sight: {', '.join(seen)}." if seen else "No target is in sight."
+        said = f"In sight: {', '.join(seen)}." if seen else "No target is in sight."
+        return f"{said} {fault.detail}" if (fault := around.scene.camera_fault) else said
     if name is None:
         return {
             "height": f"At an altitude of {own.z:.1f} m.",

@@ -24,6 +24,9 @@ def choose_target(
     With a camera, what names none of those describes one that is seen. Without one, a description
     with no `which` comes back as it is, for the caller to refuse as an unknown name.
     """
+    fault = around.scene.camera_fault if around and not around.targets else None
+    if fault and which != "operator":
+        raise OrderRefused(f"The camera sees nothing. {fault.detail}", "unknown_target")
     if not which and not (around and around.scene.camera):
         return str(description)
     if which == "operator":

@@ -78,6 +78,17 @@ def test_each_fault_of_a_topic_is_named_once(name, broken, expected):
     assert expected in complaint
 
 
+def test_with_a_camera_no_target_has_to_report():
+    def by_sight(target, level=0):
+        rows = {"camera: camera": Diagnostic(level, "It is dark; check the cap.", {}, 3.0)}
+        return complaints(survey_with({"target/odom": target}, diagnostics=rows))
+
+    assert "nothing publishes" in complaints(survey_with({"target/odom": Topic(ODOMETRY)}))[0]
+    assert by_sight(Topic(ODOMETRY)) == []
+    assert by_sight(Topic(ODOMETRY), level=2) == ["fail camera: camera: It is dark. Check the cap."]
+    assert "--bridge-target none" in by_sight(Topic(ODOMETRY, [Endpoint("/bridge", ODOMETRY)]))[0]
+
+
 def test_two_commanders_fail():
     survey = survey_with()
     survey.topics["uav/cmd_vel"].publishers.append(Endpoint("/joystick", TWIST))

@@ -109,6 +109,13 @@ def test_a_faulty_or_restarted_camera_is_never_flown_on(rig):
     assert rig.step(BLUE_ONE._replace(name="person 1"), run=7).progress.lost == "person 1"
 
 
+@pytest.mark.parametrize("line", ["ask about=targets", "follow target=person_in_red"])
+def test_an_answer_or_a_refusal_names_the_camera_s_fault(rig, line):
+    assert rig.step(RED_ONE, fault="The picture is dark.").fault.reason is Reason.CAMERA_FAULT
+    with pytest.raises(OrderRefused, match="The picture is dark"):
+        rig.order(line)
+
+
 def test_one_who_is_only_seen_is_kept_clear_of():
     period = Rig(z=2.0).step(thing(1, "red", (2.5, 0, 0.9), (-1.5, 0, 0)), seconds=0.3)
     assert period.reason is not Reason.NONE and math.hypot(*period.command.velocity) > 0.1
@@ -160,6 +167,7 @@ def test_the_real_detector_places_the_rendered_people_of_the_park():
 
 @pytest.mark.messages
 def test_pictures_reach_the_policy_node_and_a_faulty_camera_stops_it(ros, monkeypatch, request):
+    from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
     from geometry_msgs.msg import TwistStamped
     from narcp_ros.msg import SeenTracks, Status
     from narcp_ros.srv import GiveOrder
@@ -200,6 +208,10 @@ def test_pictures_reach_the_policy_node_and_a_faulty_camera_stops_it(ros, monkey
     assert math.dist((red.position.x, red.position.y), (10, 3)) < min(red.uncertainty_m, 1)
     asks = partial(ros.call, GiveOrder, "narcp/give_order")
     status.next()
+    # Waiting for an order is no error, as that would keep a bridge from being engaged.
+    rows = ros.listen(DiagnosticArray, "/diagnostics")
+    waiting = rows.next(lambda array: "say whom to follow" in array.status[0].message)
+    assert DiagnosticStatus.ERROR not in [row.level for row in waiting.status]
     wait_for(lambda: time.sleep(0.3) or "in red" in asks(words="ask about=targets").readback)
     assert asks(words="follow target=person_in_red distance=9").readback.startswith(
         f"Following {red.name}"

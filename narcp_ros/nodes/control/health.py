@@ -14,6 +14,7 @@ from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.scene import ONLY_TARGET
 from narcp_ros.estimation.estimator import Estimator
+from narcp_ros.estimation.sightings import NOBODY_CHOSEN
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.camera_messages import TRACKS_TOPIC
 from narcp_ros.nodes.control.log import DeferredLog
@@ -99,7 +100,7 @@ class Health:
         if period.mode is Mode.FALLBACK:
             return ERROR, f"The classical pilot flies. {detail}"
         if period.mode is Mode.HOVER:
-            return ERROR, f"Hovering. {detail}"
+            return WARN if period.fault is NOBODY_CHOSEN else ERROR, f"Hovering. {detail}"
         return (OK if period.mode is Mode.STOPPED else WARN), detail
 
     def _states(self, in_use: str | None) -> DiagnosticStatus:
@@ -117,7 +118,7 @@ class Health:
         self._warn("states", warnings)
         if isinstance(scene := self._estimator.scene(now_s, in_use), Fault):
             return self._row("states", ERROR, scene.detail, values)
-        if in_use and in_use in scene.lost:
+        if in_use and in_use in scene.lost and scene.lost[in_use] is not NOBODY_CHOSEN:
             return self._row("states", ERROR, scene.lost[in_use].detail, values)
         lost = [scene.lost.get(name) for name in self._estimator.names]
         if scene.camera and self._estimator.names == (ONLY_TARGET,):  # none has to report

@@ -1,11 +1,18 @@
 """The checks of a drone's topics and nodes. Each one that does not pass names its fix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from narcp_ros.core.faults import Reason
 from narcp_ros.tools.doctor.findings import Finding, finding_from, under
 from narcp_ros.tools.doctor.sensors import check_sensors
-from narcp_ros.tools.monitor.survey import COMMAND_TOPIC, OWN_TOPIC, NodeSettings, Survey
+from narcp_ros.tools.monitor.survey import (
+    COMMAND_TOPIC,
+    OWN_TOPIC,
+    TARGET_TOPICS,
+    NodeSettings,
+    Survey,
+)
 
 LATENCY_SHARE = 0.5  # of the period; the rest is for the states, the filter and other work
 MIN_DECISIONS = 100  # of fewer, the 99th percentile is the first, which is always slow
@@ -28,7 +35,8 @@ def check_graph(survey: Survey, rate_hz: float, state_timeout_s: float) -> list[
         (survey.target_topic, "target", 0),
     ):
         timeout_s = fix_timeout_s if name.endswith("fix") else state_timeout_s
-        findings += under(check, _presence(survey, name))
+        found = _target(survey) if check == "target" else _presence(survey, name)
+        findings += under(check, found)
         if survey.topics[name].heard:
             findings += under("rates", _rate(survey, name, wanted_hz, timeout_s))
             findings += under("clocks", _clock(survey, name, timeout_s))
@@ -74,6 +82,18 @@ def _presence(survey: Survey, name: str) -> Finding:
         fix = "Stop all but one, or give each drone a namespace."
         return Finding(name, "fail", f"several publishers: {nodes}", fix)
     return Finding(name, "ok", f"from {nodes}")
+
+
+def _target(survey: Survey) -> Finding:
+    """With a camera's node, an unnamed target need not report. That node's faults fail anyway."""
+    name = survey.target_topic
+    topic = survey.topics[name]
+    if topic.heard or name not in TARGET_TOPICS or not survey.row("camera"):
+        return _presence(survey, name)
+    if not topic.publishers:
+        return Finding("target", "ok", "none reports, so the camera must find it")
+    found = _presence(survey, name)
+    return replace(found, fix=f"{found.fix} By sight alone, pass --bridge-target none.")
 
 
 def _rate(survey: Survey, name: str, wanted_hz: float, timeout_s: float) -> Finding:

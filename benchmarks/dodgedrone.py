@@ -17,14 +17,13 @@ import numpy as np
 
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.zones import Zone
-from narcp_ros.evaluation.cluttered import COLLISION_M
 from narcp_ros.evaluation.flight import SceneFlight
 from narcp_ros.evaluation.resuming import kept
 from narcp_ros.evaluation.scripted import ScriptedPilot
 from narcp_ros.guidance.way.wayfinder import Wayfinder
 from narcp_ros.policy.loading import FLYING_POLICY, load_pilot
 from narcp_ros.scenes.plan import ScenePlan
-from narcp_ros.sim.scenery.landscape import Landscape
+from narcp_ros.sim.scenery.landscape import COLLISION_M, Landscape
 from narcp_ros.sim.scenery.sensors import DepthCamera, Lidar
 from narcp_ros.support.console import whole_number
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from narcp_ros.evaluation.cluttered import (
-    COLLISION_M,
     HOSTILE,
     RIGS,
     Closeness,
@@ -21,6 +20,7 @@ from narcp_ros.evaluation.cluttered import (
 )
 from narcp_ros.evaluation.resuming import kept
 from narcp_ros.safety.limits import Limits
+from narcp_ros.sim.scenery.landscape import COLLISION_M
 from narcp_ros.support.console import whole_number
 
 ALLOWED_M = Limits().obstacle_clearance - 0.2

@@ -18,7 +18,7 @@ from narcp_ros.safety.braking import length
 from narcp_ros.scenes.plan import ScenePlan
 from narcp_ros.scenes.routes import OverGround, Travelling, Waypoint
 from narcp_ros.sim.scenery import makers
-from narcp_ros.sim.scenery.landscape import Landscape
+from narcp_ros.sim.scenery.landscape import COLLISION_M, Landscape
 from narcp_ros.sim.scenery.sensors import DepthCamera, LevelScan, Lidar, Rangefinder, RangeSensor
 from narcp_ros.tasks.flight.targets import Target
 from narcp_ros.tasks.flight.world import World
@@ -31,7 +31,6 @@ RIGS: dict[str, tuple[RangeSensor, ...]] = {
     "scan": (LevelScan(strays=0.002), Rangefinder()),
 }
 HOSTILE = ("ram", "graze", "dive", "erratic")
-COLLISION_M = 0.3  # the drone's radius
 START_M = 2.0  # the least clearance of a start
 SEEN_PERIODS = 3  # in which a spot must have been in plain view, to count as one that could be seen
 _AROUND = 0.01 * np.eye(3)

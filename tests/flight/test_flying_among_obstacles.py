@@ -56,6 +56,9 @@ def test_a_collision_is_called_one():
     path = np.linspace((0, 0, 3, 0), (10, 0, 3, 0), 18)
     figures = scenery_figures(Truth(np.arange(18.0), path), tree((5, 0.3)))
     assert figures["collided"] and "COLLIDED" in describe_scenery(figures)[0]
+    # As in the benchmarks, a graze counts.
+    aside_m = scenery_figures(Truth(np.arange(18.0), path), tree((5, 2)))["least_clearance_m"]
+    assert scenery_figures(Truth(np.arange(18.0), path), tree((5, 2.28 - aside_m)))["collided"]
 
 
 def test_a_flown_scene_keeps_no_maps():

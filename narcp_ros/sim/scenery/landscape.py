@@ -11,6 +11,8 @@ from narcp_ros.core.state import Bools, Floats, Ints, Vector
 from narcp_ros.sim.scenery.solids import BOX, CYLINDER, SPHERE, SolidKind
 from narcp_ros.sim.scenery.terrain import LEVEL, Terrain
 
+COLLISION_M = 0.3  # the drone's radius
+
 KINDS = {"spheres": SPHERE, "cylinders": CYLINDER, "boxes": BOX}
 LOOKS_A_STEP = 4
 POINTS_AT_ONCE = 64  # neighbours on a path, so that few solids are near any of them

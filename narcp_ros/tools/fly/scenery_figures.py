@@ -11,9 +11,7 @@ from narcp_ros.core.sight import is_seen_name
 from narcp_ros.core.state import Floats
 from narcp_ros.guidance.progress import Progress
 from narcp_ros.recordings.legs import Truth
-from narcp_ros.sim.scenery.landscape import Landscape
-
-DRONE_RADIUS_M = 0.25
+from narcp_ros.sim.scenery.landscape import COLLISION_M, Landscape
 
 
 def scenery_figures(
@@ -35,7 +33,7 @@ def scenery_figures(
     return {
         "least_clearance_m": float(least_m) if np.isfinite(least_m) else None,
         "least_height_m": float(lowest_m),
-        "collided": bool(least_m < DRONE_RADIUS_M or lowest_m < -DRONE_RADIUS_M),
+        "collided": bool(least_m < COLLISION_M or lowest_m < -COLLISION_M),
         "in_sight_share": float(seen.mean()) if len(there) else None,
     }
 

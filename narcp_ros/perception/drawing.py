@@ -31,6 +31,8 @@ def annotated(
 def _draw(picture: Picture, box: Box, label: str, colour: tuple[int, ...], scale: float) -> None:
     left, top, right, bottom = (round(min(max(edge, -1e4), 1e5)) for edge in box.edges)
     cv2.rectangle(picture, (left, top), (right, bottom), colour, 2 if colour == FOLLOWED else 1)
+    (width, _), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    left = min(left, picture.shape[1] - width)
     _write(picture, label, (max(left, 0), max(top - 4, round(25 * scale))), colour, scale)
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib import cbook
 from painted import GREEN, RED, picture, walker
 
 from narcp_ros.perception.boxes import Box
+from narcp_ros.perception.drawing import annotated
 from narcp_ros.perception.video import Video, video_writer
 
 OURS = ("--detector", "painted:detect")
@@ -40,6 +42,15 @@ def test_a_folder_is_followed_in_name_order_and_annotated(narcp, frames, tmp_pat
     assert cv2.inRange(
         last[60:120, 115:150], (0, 170, 190), (110, 255, 255)
     ).any()  # its yellow box
+
+
+def test_a_label_stays_in_the_picture():
+    def ink(x):
+        motion = SimpleNamespace(box=walker(x))
+        thing = SimpleNamespace(name="person 1", attributes={}, lost=False, motion=motion)
+        return np.count_nonzero(annotated(np.zeros((180, 320, 3), np.uint8), [thing], None))
+
+    assert ink(308) == pytest.approx(ink(100), rel=0.05)
 
 
 def test_a_video_is_followed_by_description(narcp, tmp_path):

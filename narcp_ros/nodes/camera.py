@@ -42,6 +42,7 @@ PICTURE_GAP_S = 0.06  # pictures that come faster are passed over
 SILENT_S, DETECTOR_SILENT_S = 1.0, 3.0
 MAX_AGE_S = 2.5  # of a detection; older poses are not kept
 SAME_MOMENT_S, KEPT_PICTURES = 0.07, 24
+LOADING = "The detector is loading."
 
 
 class CameraNode(NarcpNode):
@@ -52,7 +53,7 @@ class CameraNode(NarcpNode):
         self._messages, self._pose = messages, CameraPose(self)
         about = "A DETR's folder, or your own function as module:name. By default, the pinned DETR."
         name = self.params.text("detector", "", about)
-        self._look_s = 1 / self.params.number("looks_hz", 6.0, "The most looks a second.", 0.5, 60)
+        self._look_s = 1 / self.params.number("looks_hz", 6.0, "The most looks a second.", 1, 60)
         chosen = load_detector(name) if name else None
         self._detector = BackgroundDetector(lambda: chosen or load_detector())
         self._eye, self._run = Eye(), time.time_ns()
@@ -133,7 +134,10 @@ class CameraNode(NarcpNode):
             )
         fits = depth and abs(stamp_seconds(depth.header.stamp) - stamp_s) < 2 * SAME_MOMENT_S
         viewpoint = self._pose.viewpoint(lens, stamp_s, header.frame_id)
-        return CameraShot(stamp_s, viewpoint, depth=depth_pixels(depth) if fits else None)
+        try:
+            return CameraShot(stamp_s, viewpoint, depth=depth_pixels(depth) if fits else None)
+        except NarcpError as error:
+            raise NarcpError(f"camera/depth: {error}") from None
 
     def _on_picture(self, message: Any) -> None:
         eye, stamp_s = self._eye, stamp_seconds(message.header.stamp)
@@ -142,28 +146,31 @@ class CameraNode(NarcpNode):
         shot = replace(self._shot(message.header), picture=picture_in(message))
         self._pictured_s = stamp_s
         eye.follow(self._followed)
-        if not self._has_own_detector:
-            self._take_answer()
+        may_ask = not self._has_own_detector and self._take_answer()
         eye.see(shot)
         self._shots.append(shot)
         self._faults.pop("camera/image", None)
         self._publish()
-        if not (self._has_own_detector or self._faults) and self._detector.is_idle:
+        if may_ask:
             self._ask(shot)
         if self._annotated.get_subscription_count() and shot.picture is not None:
             self._annotated.publish(image_message(message.header, eye.annotated(shot.picture)))
 
-    def _take_answer(self) -> None:
+    def _take_answer(self) -> bool:
+        """Whether the detector is ready for a look. Its failure stands until a look succeeds."""
         try:
             if not self._detector.start():
-                self._faults["detector"] = "The detector is loading."
-                return
-            self._faults.pop("detector", None)
-            if found := self._detector.answer():
+                self._faults["detector"] = LOADING
+                return False
+            if (found := self._detector.answer()) or self._faults.get("detector") == LOADING:
+                self._faults.pop("detector", None)
+            if found:
                 self._eye.take(*found)
         except Exception as error:  # a user's own function fails in its own ways
             cause = error if isinstance(error, NarcpError) else f"{first_line(error)}; check it."
             self._faults["detector"] = f"The detector has failed: {cause}"
+            return False
+        return self._detector.is_idle
 
     def _ask(self, shot: CameraShot) -> None:
         if shot.stamp_s >= self._looked_s + self._look_s - PICTURE_GAP_S / 2:
@@ -193,8 +200,9 @@ class CameraNode(NarcpNode):
         if not self._has_own_detector and self._clock_s - self._pictured_s > SILENT_S:
             what = "is frozen or silent" if self._shots else "has had no picture"
             return f"camera/image {what}; check the camera's driver and the topic's name."
-        if not self._detector.is_idle and self._clock_s - self._looked_s > DETECTOR_SILENT_S:
-            return "The detector takes over 3 s for a look; free the CPU, or use a quicker one."
+        hangs = not self._detector.is_idle and self._clock_s - self._looked_s > DETECTOR_SILENT_S
+        if hangs or self._eye.is_too_slow:
+            return "The detector looks less than once a second; free the CPU, or use a quicker one."
         return ""
 
     def _publish(self) -> None:

@@ -36,10 +36,12 @@ class CameraPose:
         self.poses, self._ranges = PoseHistory(twist_frame), 0
 
     def feed_range(self, message: Any) -> None:
-        """Of a rangefinder that points down the body."""
+        """Of a rangefinder that points down the body, or straight down in the world's frame."""
         pose = self.poses.at(stamp_seconds(message.header.stamp))
         if pose and message.min_range < message.range < message.max_range:
-            z = pose.position[2] + rotate(pose.attitude, (0.0, 0.0, -message.range))[2]
+            down = (0.0, 0.0, -message.range)
+            plumb = message.header.frame_id.lstrip("/") == self.poses.frame != ""
+            z = pose.position[2] + (down if plumb else rotate(pose.attitude, down))[2]
             self._ranges += 1
             self._ground_z += max(1 / self._ranges, GROUND_RATE) * (z - self._ground_z)
 
@@ -49,8 +51,13 @@ class CameraPose:
                 "uav/odom has no pose at the picture's stamp; check that it is published."
             )
         mount, frame = self._mount, frame.lstrip("/")
-        if self._tf2 and frame and (found := self._tf2(self.poses.body_frame, frame, stamp_s)):
-            mount = Mount.of_optical(*found) if is_optical(frame) else Mount(*found)
+        if self._tf2 and frame not in ("", self.poses.body_frame):
+            if not (found := self._tf2(self.poses.body_frame, frame, stamp_s)):
+                raise NarcpError(
+                    f"Its frame {frame!r:.40} has no mount; set camera_pitch, even to 0, or give "
+                    "the mount in tf2."
+                )
+            mount = Mount.from_tf2(frame, *found, is_optical(frame))
             self.pitch_rad = -math.asin(min(max(rotate(mount.attitude, (1, 0, 0))[2], -1), 1))
         position = added(body.position, rotate(body.attitude, mount.position))
         return Viewpoint.of(lens, position, composed(body.attitude, mount.attitude), self._ground_z)

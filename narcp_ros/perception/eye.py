@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,6 +24,7 @@ PATIENCE = Patience(unseen_s=1.5, unconfirmed_s=2.5, remembered_s=30.0)
 LEAST_SHOWN = 0.38  # of a person: a head alone does not tell who it is
 DARK, BLANK = 24, 6  # of 255: what the brightest hundredth must reach, and differ from the darkest
 FROZEN_S, MOVED_M, TURNED_RAD, MOVING_MPS = 0.5, 0.15, 0.015, 0.7
+SLOWEST_LOOK_S = 1.05  # with slower answers, a new thing is given up before it is confirmed
 
 
 class Eye:
@@ -35,6 +37,12 @@ class Eye:
         self._attention: tuple[Size, Attention] | None = None
         self._still: tuple[int, float, Viewpoint, bool] | None = None  # since the last change
         self.stamp_s = self._detected_s = -math.inf
+        self._look_gaps_s = deque([0.0] * 3, maxlen=3)
+
+    @property
+    def is_too_slow(self) -> bool:
+        """Whether detections come too seldom to make a track."""
+        return min(self._look_gaps_s) > SLOWEST_LOOK_S
 
     def follow(self, name: str) -> None:
         """That one gets up to half of the detector's looks."""
@@ -66,6 +74,7 @@ class Eye:
     def take(self, shot: CameraShot, found: Sequence[Detection], window: Box | None = None) -> None:
         """What our detector has found in that window of a shot, or the user's in all of it."""
         if self._detected_s < shot.stamp_s <= self.stamp_s:
+            self._look_gaps_s.append(shot.stamp_s - self._detected_s)
             self._detected_s = shot.stamp_s
             whole = (sized(completed(each, shot), shot) for each in found if each.kind in KINDS)
             placeable = [each for each in whole if each.shown >= LEAST_SHOWN]

@@ -217,3 +217,10 @@ def test_a_mount_from_tf2_is_used_and_reported_for_a_replay(monkeypatch):
     assert intake.take("points", cloud(ONE, "lidar"), NOW_S)
     assert intake.report()["obstacle_mounts"] == "eye 0.1 0 0 0 0 0, lidar 0.5 0 0 0 0 1.5708"
     assert list(SensorSettings.from_report(intake.report()).mounts) == ["eye", "lidar"]
+
+
+@pytest.mark.parametrize("ahead_m", [150.0, math.nan])
+def test_a_mount_from_tf2_must_be_near_the_body(ahead_m):
+    intake = intake_at(transforms=lambda *_: ((ahead_m, 0, 0), (0, 0, 0, 1)))
+    with pytest.raises(NarcpError, match="in metres, within 2"):
+        intake.sweep_of("points", cloud(ONE, "lidar"), NOW_S)

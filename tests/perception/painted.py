@@ -37,3 +37,7 @@ def detect(image):
 
 def walker(x, y=90):
     return Box(x, y, 16, 44)
+
+
+def broken(image):
+    raise ValueError("out of order")

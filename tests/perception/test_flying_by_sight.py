@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import closing
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from ros_support import wait_for
 from narcp_ros import State, load_pilot
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.faults import Mode, Reason
+from narcp_ros.core.rotation import from_euler
 from narcp_ros.core.scene import Scene, Track
 from narcp_ros.core.sight import CameraView, Sighting, Sightings
 from narcp_ros.core.state import States
@@ -229,3 +231,56 @@ def test_pictures_reach_the_policy_node_and_a_faulty_camera_stops_it(ros, monkey
     status.next(lambda message: message.mode == Status.MODE_POLICY)
     images.clear()
     assert fault("frozen or silent").mode == Status.MODE_HOVER
+
+
+@pytest.mark.messages
+def test_the_camera_s_node_names_what_is_wrong_for_as_long_as_it_is(ros, monkeypatch, request):
+    from narcp_ros.msg import SeenTracks
+    from nav_msgs.msg import Odometry
+    from sensor_msgs.msg import CameraInfo, Image
+    from std_msgs.msg import Header
+
+    from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
+    from narcp_ros.nodes import qos
+    from narcp_ros.nodes.camera_messages import image_message
+
+    info = CameraInfo(width=320, height=180, k=[200.0, 0, 159.5, 0, 200, 89.5, 0, 0, 1])
+    infos = ros.publisher(CameraInfo, "camera/camera_info", qos.SENSOR)
+    odometry = ros.publisher(Odometry, "uav/odom", qos.SENSOR)
+    pictures, depths = (ros.publisher(Image, f"camera/{n}", qos.SENSOR) for n in ("image", "depth"))
+    given = {"frame": "unmounted", "depth": True}
+
+    def publish():
+        header = Header(stamp=stamp_at(time.time()), frame_id=given["frame"])
+        infos.publish(info)
+        odometry.publish(odometry_from_state(State((0, 0, 3)), header.stamp))
+        if given["depth"]:
+            depths.publish(image_message(header, picture()))
+        pictures.publish(image_message(header, picture()))
+
+    ros.repeat(publish, 10)
+    tracks = ros.listen(SeenTracks, "narcp/tracks")
+    monkeypatch.chdir(request.path.parent)
+    ros.start("camera", detector="painted:broken")
+    tracks.next(lambda message: "'unmounted' has no mount; set camera_pitch" in message.fault)
+    given["frame"] = ""
+    tracks.next(lambda message: message.fault.startswith("camera/depth: The depth picture is"))
+    given["depth"] = False
+    tracks.next(lambda message: "out of order" in message.fault)
+    assert all(tracks.next().fault for _ in range(10))
+
+
+def test_a_range_in_the_world_s_frame_is_straight_down_however_the_drone_leans(ros):
+    from sensor_msgs.msg import Range
+    from std_msgs.msg import Header
+
+    from narcp_ros.bridges.ros_messages import odometry_from_state, stamp_at
+    from narcp_ros.nodes.camera_pose import CameraPose
+
+    params = Mock(number=lambda _, usual, *more: usual, numbers=lambda _, usual, about: usual)
+    params.text.return_value = "body"
+    pose, stamp = CameraPose(Mock(params=params)), stamp_at(5.0)
+    leaning = from_euler(0, 0.4, 0)
+    pose.poses.feed(odometry_from_state(State((0, 0, 12)), stamp, "map", "base_link", leaning))
+    pose.feed_range(Range(header=Header(stamp=stamp, frame_id="map"), max_range=40.0, range=10.0))
+    assert pose.viewpoint(None, 5.0, "").ground_z == pytest.approx(2)

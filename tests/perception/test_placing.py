@@ -194,6 +194,16 @@ def test_boxes_that_do_not_come_again_are_no_targets():
         assert not eye.sightings()
 
 
+@pytest.mark.parametrize("gap_s", [0.7, 1.2, 2.5])
+def test_a_detector_makes_tracks_or_is_called_too_slow(gap_s):
+    eye = Eye()
+    for step in range(6):
+        eye.see(shot := shot_at(step * gap_s))
+        eye.see(shot_at((step + 0.99) * gap_s))  # while the detector works
+        eye.take(shot, [person(shot, (10, 0, 0))])
+    assert eye.is_too_slow == (gap_s > 1) == (not eye.sightings())
+
+
 def test_pictures_that_cannot_be_trusted_are_faults():
     eye, sound = Eye(), picture((walker(100), RED), size=(640, 360))
     for image, said in (

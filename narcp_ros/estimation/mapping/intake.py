@@ -165,7 +165,7 @@ class SensorIntake:
         if frame == body_frame != "":
             return Mount()
         if found := frame and self._transforms and self._transforms(body_frame, frame, stamp_s):
-            mount = Mount.of_optical(*found) if is_picture or is_optical(frame) else Mount(*found)
+            mount = Mount.from_tf2(frame, *found, is_picture or is_optical(frame))
         elif frame in self.settings.mounts:
             mount = self.settings.mounts[frame]
         else:

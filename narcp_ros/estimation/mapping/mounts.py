@@ -26,8 +26,13 @@ class Mount(NamedTuple):
     attitude: Quaternion = (0.0, 0.0, 0.0, 1.0)
 
     @staticmethod
-    def of_optical(position: Vector, attitude: Quaternion) -> "Mount":
-        return Mount(position, composed(attitude, inverse(OPTICAL)))
+    def from_tf2(frame: str, position: Vector, attitude: Quaternion, optical: bool) -> "Mount":
+        if not (offset_m := math.hypot(*position)) <= MAX_OFFSET_M:
+            raise NarcpError(
+                f"tf2 puts its frame {frame!r:.40} {offset_m:.3g} m from the body; give that "
+                f"transform in metres, within {MAX_OFFSET_M:g}."
+            )
+        return Mount(position, composed(attitude, inverse(OPTICAL)) if optical else attitude)
 
     def text(self, frame: str) -> str:
         numbers = (*self.position, *tilt_of(self.attitude), yaw_of(self.attitude))

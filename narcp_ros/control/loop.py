@@ -172,7 +172,9 @@ class ControlLoop:
         progress = self.progress
         if brief is None:
             missing = Fault(Reason.STATE_MISSING, progress.note)
-            return self._hover(scene.lost.get(progress.lost or "", missing), scene)
+            # While someone else flies, that is what the progress tells, and not who is lost.
+            name = progress.lost or progress.target or ""
+            return self._hover(scene.lost.get(name, missing), scene)
         request = Request(brief, scene, progress, self._time_s, self._episode, started_s)
         answers, late = self._decide(request, budget_s)
 

@@ -33,8 +33,12 @@ def framed(said: Order, step: Order, around: Surroundings) -> Order:
         raise OrderRefused(
             "The camera cannot see straight down, so it would lose the target.", "limits"
         )
-    if step.verb not in HOLDING_VERBS or step.height_m is None:
+    if step.verb not in HOLDING_VERBS:
         return step
+    if step.height_m is None:  # it will keep the height at which it begins, most likely this one
+        above_m = min(max(round(around.own.z - around.targets[name].z, 1), 0.0), MAX_DISTANCE_M)
+        fitted = framed(said, replace(step, height_m=above_m), around)
+        return replace(step, distance_m=fitted.distance_m)
     distance_m, height_m = step.distance_m or 0.0, step.height_m
     furthest_m = min(view.range_m, MAX_DISTANCE_M)
     for halves in range(2 * int(furthest_m) if said.distance_m is None else 1):

@@ -12,6 +12,7 @@ from painted import GREEN, RED, picture
 from ros_support import wait_for
 
 from narcp_ros import State, load_pilot
+from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.faults import Mode, Reason
 from narcp_ros.core.rotation import from_euler
@@ -19,7 +20,7 @@ from narcp_ros.core.scene import Scene, Track
 from narcp_ros.core.sight import CameraView, Sighting, Sightings
 from narcp_ros.core.state import States
 from narcp_ros.core.uncertainty import Uncertainty
-from narcp_ros.estimation.sightings import SeenTargets
+from narcp_ros.estimation.sightings import NOBODY_CHOSEN, SeenTargets
 from narcp_ros.evaluation.by_sight import Sighted
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.perception.boxes import Box
@@ -88,6 +89,18 @@ def test_an_order_is_fitted_to_the_picture_or_refused():
     for rest in ("distance=5", "distance=0 height=8", "distance=8 height=-0.5", "distance=40"):
         with pytest.raises(OrderRefused, match="the camera would not see person 2"):
             rig.order(f"follow target=person_2 {rest}")
+
+
+def test_before_the_bridge_is_engaged_faults_are_named_and_orders_are_fitted():
+    rig = Rig(z=10.0)
+    rig.loop.bridge = BridgeReport.of({"phase": "disabled"})
+    assert rig.step(BLUE_ONE, seconds=2).fault is NOBODY_CHOSEN
+    with pytest.raises(OrderRefused, match="the camera would not see person 2"):
+        rig.order("follow target=person_2 distance=5")
+    order = rig.order("follow target=person_2")
+    assert (order.distance_m, order.height_m) == (11.5, None)
+    rig.step(BLUE_ONE)
+    assert rig.step(BLUE_ONE, fault="It is dark.").fault.detail == "It is dark."
 
 
 def test_a_lost_target_is_looked_for_from_higher_up_and_then_given_up(rig):

@@ -65,6 +65,8 @@ class Scene:
     @staticmethod
     def of(own: State, targets: Targets | None = None, time_s: float = 0.0) -> Scene:
         """One drone's scene, from exact states. Refuses those that are not finite."""
+        if not abs(time_s) < MAX_MAGNITUDE:
+            raise NarcpError(f"time_s is {time_s}; pass a finite time in seconds.")
         named = targets if isinstance(targets, Mapping | None) else {ONLY_TARGET: targets}
         tracks, lost = {}, {}
         for name, state in (named or {}).items():

@@ -4,11 +4,13 @@ import math
 from collections import deque
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 from narcp_ros.core.state import Bools, Floats, States
 from narcp_ros.core.vehicle import Vehicle, Vehicles
+from narcp_ros.core.vehicle_file import read_vehicle
 from narcp_ros.estimation.response import (
     HIGH,
     LEAD_IN_S,
@@ -22,10 +24,12 @@ from narcp_ros.estimation.response import (
     replay_kernel,
 )
 from narcp_ros.estimation.vehicle_study import MIN_CHANGE, SLOW_GUESS, VehicleStudy
+from narcp_ros.support.errors import NarcpError
 
 STRIDE_S = 0.5  # between two windows
 SPAN_S = MAX_DELAY_S + LEAD_IN_S + WINDOW_S  # of the flight that one of them needs
 GAP_S = 0.3  # a longer one between two states is a break in the flight
+LONGEST_PAUSE_S = 1e4  # that counts, or a wild one would leave the clock too coarse for a period
 LEAP_M = 5.0  # states so much further apart than their speed explains are not of one flight
 RESTING_MPS = 0.2
 STEPS_PER_S = 1200  # of a replay, for each second of flight; one takes 0.1 ms without the kernel
@@ -45,9 +49,11 @@ class VehicleLearner:
         replay_kernel()  # built now, and not in flight
         self.start_from(start)
 
-    def start_from(self, start: Vehicle) -> None:
-        """Forget what it has learned."""
-        self.start = start
+    def start_from(self, start: Vehicle | Path | str) -> None:
+        """Forget what it has learned, for this vehicle, a vehicle file or one of the fleet."""
+        if not isinstance(start, Vehicle | Path | str):
+            raise NarcpError(f"Cannot start from {start!r:.60}; pass a Vehicle, a name or a file.")
+        self.start = start if isinstance(start, Vehicle) else read_vehicle(start)
         self._rows: list[_Row] = []
         self._time_s = 0.0
         self._resize(1)
@@ -63,7 +69,7 @@ class VehicleLearner:
         if sent is None or dt_s > GAP_S or len(own) != len(self._rows):
             self._resize(len(own))
             self.interrupt()
-        states, self._time_s = own.to_array(), self._time_s + dt_s
+        states, self._time_s = own.to_array(), self._time_s + min(dt_s, LONGEST_PAUSE_S)
         if sent is None or not self._noted:
             return self._begin(states)
         if dt_s > 0:

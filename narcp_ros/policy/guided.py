@@ -89,7 +89,7 @@ class Guided(ABC):
         if not 0 <= dt_s < math.inf:
             raise NarcpError(f"dt_s is {dt_s}; pass the seconds since the last call, 0 or more.")
         scene = Scene.of(own, target if isinstance(target, Mapping) else self._named(target))
-        self.learner.note(scene.own, _checked(sent) if sent else self._commanded, dt_s)
+        self.learner.note(scene.own, self._commanded if sent is None else _checked(sent), dt_s)
         if self.reads_vehicle:
             self.learn(dt_s)
         brief = Brief.guided(self.guidance, scene, standoff_m, self.colours, dt_s)
@@ -107,6 +107,8 @@ class Guided(ABC):
 
 
 def _checked(sent: Command) -> Floats:
+    if not isinstance(sent, Command):
+        raise NarcpError(f"sent is a {type(sent).__name__}; pass a Command(velocity, yaw_rate).")
     numbers = [*sent.velocity, sent.yaw_rate]
     if len(numbers) != 4 or not all(abs(number) < MAX_MAGNITUDE for number in numbers):
         raise NarcpError(f"sent must be finite, with 3 numbers for its velocity; got {sent}.")

@@ -10,6 +10,7 @@ from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import TopSpeeds
+from narcp_ros.core.vehicle_file import write_vehicle
 from narcp_ros.estimation import response
 from narcp_ros.estimation.vehicle_learner import VehicleLearner
 from narcp_ros.estimation.vehicle_study import SLOW_GUESS
@@ -107,6 +108,34 @@ def test_decide_takes_its_own_command_as_sent_unless_told_and_a_reset_keeps_the_
     assert_like(pilot.learner.vehicle(), FLEET["remote"])
     with pytest.raises(NarcpError, match="sent must be finite"):
         pilot.decide(START, FAR, sent=Command((0, np.nan, 0)))
+    for bare in ((1, 0, 0), np.zeros(4), ()):
+        with pytest.raises(NarcpError, match="pass a Command"):
+            pilot.decide(START, FAR, sent=bare)
+
+
+def test_it_starts_from_a_name_or_a_saved_estimate_and_a_bad_one_changes_nothing(tmp_path):
+    learner = VehicleLearner()
+    learner.start_from("guided")
+    assert learner.vehicle() == FLEET["guided"]
+    write_vehicle(path := tmp_path / "mine.yaml", FLEET["heavy"])
+    learner.start_from(path)
+    for bad in ("nonesuch", tmp_path / "missing.yaml", None):
+        with pytest.raises(NarcpError):
+            learner.start_from(bad)
+    assert learner.vehicle() == FLEET["heavy"] and learner.known.all()
+
+
+def test_it_still_learns_after_a_wild_jump_in_time():
+    drone, learner = Drone(FLEET["guided"]), VehicleLearner()
+    learner.note(drone.sensed, None, 1.8e18)
+    drone.teach(learner, drone.steps(8))
+    assert learner.windows
+
+
+@pytest.mark.parametrize("time_s", [np.inf, np.nan, 1.8e18])
+def test_a_time_that_would_stop_the_loops_clock_is_refused(time_s):
+    with pytest.raises(NarcpError, match="time in seconds"):
+        Scene.of(START, FAR, time_s)
 
 
 @pytest.mark.parametrize("in_charge", [InCharge.US, InCharge.OTHER_PILOT])

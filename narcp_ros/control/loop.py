@@ -130,7 +130,7 @@ class ControlLoop:
         return self.guidance.order(order, targets, row)
 
     def warnings(self) -> list[str]:
-        return self._filter.warnings()
+        return self._filter.warnings() + self.pilot.warnings()
 
     def step(self, scene: Scene | Fault, budget_s: float = math.inf) -> Period:
         """A Fault in place of a scene says that the drone's own state is unsound.

@@ -29,6 +29,7 @@ from narcp_ros.support.errors import NarcpError
 STRIDE_S = 0.5  # between two windows
 SPAN_S = MAX_DELAY_S + LEAD_IN_S + WINDOW_S  # of the flight that one of them needs
 GAP_S = 0.3  # a longer one between two states is a break in the flight
+MANY_GAPS = 5  # with no window between them, they are the way that it is called
 LONGEST_PAUSE_S = 1e4  # that counts, or a wild one would leave the clock too coarse for a period
 LEAP_M = 5.0  # states so much further apart than their speed explains are not of one flight
 RESTING_MPS = 0.2
@@ -55,7 +56,7 @@ class VehicleLearner:
             raise NarcpError(f"Cannot start from {start!r:.60}; pass a Vehicle, a name or a file.")
         self.start = start if isinstance(start, Vehicle) else read_vehicle(start)
         self._rows: list[_Row] = []
-        self._time_s = 0.0
+        self._time_s, self._gaps = 0.0, 0
         self._resize(1)
         self.interrupt()
 
@@ -66,6 +67,7 @@ class VehicleLearner:
 
     def note(self, own: States, sent: Floats | None, dt_s: float) -> None:
         """States `dt_s` after the last. `sent` (N, 4) was in force between, if that is known."""
+        self._gaps += sent is not None and dt_s > GAP_S
         if sent is None or dt_s > GAP_S or len(own) != len(self._rows):
             self._resize(len(own))
             self.interrupt()
@@ -75,7 +77,7 @@ class VehicleLearner:
         if dt_s > 0:
             self._noted.append((self._time_s, states, sent))
         if self._time_s >= self._due_s - 1e-6:
-            self._due_s = self._time_s + STRIDE_S
+            self._due_s, self._gaps = self._time_s + STRIDE_S, 0
             self._set_aside()
 
     def work(self, dt_s: float) -> None:
@@ -100,6 +102,11 @@ class VehicleLearner:
         """Which of them were measured or named, and so are more than the slow guess."""
         named = self.start is not SLOW_GUESS
         return np.array([named or row.study.windows > 0 for row in self._rows])
+
+    @property
+    def starved(self) -> bool:
+        """Whether a vehicle is still unknown, and states come too seldom to show it."""
+        return self._gaps >= MANY_GAPS and not self.known.all()
 
     @property
     def windows(self) -> int:

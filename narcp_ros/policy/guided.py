@@ -1,5 +1,6 @@
 """`pilot.order` and `pilot.decide`: guidance and a pilot, called in turn with no safety filter."""
 
+import logging
 import math
 import time
 from abc import ABC, abstractmethod
@@ -9,7 +10,7 @@ import numpy as np
 
 from narcp_ros.core.scene import MAX_MAGNITUDE, ONLY_TARGET, Scene, Targets
 from narcp_ros.core.state import Command, Commands, Floats, State
-from narcp_ros.estimation.vehicle_learner import VehicleLearner
+from narcp_ros.estimation.vehicle_learner import GAP_S, VehicleLearner
 from narcp_ros.guidance.bounds import Bounds
 from narcp_ros.guidance.guidance import Guidance, Read
 from narcp_ros.guidance.progress import Progress
@@ -18,6 +19,12 @@ from narcp_ros.orders.order import Order
 from narcp_ros.support.errors import NarcpError
 from narcp_ros.tasks.flight.brief import Brief
 from narcp_ros.tasks.flight.scenarios import STEP_S
+
+TOO_SELDOM = (
+    f"The pilot's decisions keep coming over {GAP_S:g} s apart, so it cannot learn its vehicle and "
+    "may swing; decide at 5 Hz or more, or name the vehicle."
+)
+logger = logging.getLogger(__name__)
 
 
 class Guided(ABC):
@@ -28,6 +35,7 @@ class Guided(ABC):
     learner: VehicleLearner
     reads_vehicle = False  # whether the estimate changes its commands
     _commanded: Floats | None = None  # by the last `decide` of this stretch of flight
+    _warned = False  # whether `decide` has logged TOO_SELDOM
 
     @abstractmethod
     def commands(self, brief: Brief | None, dt_s: float, started_s: float) -> Commands | None: ...
@@ -54,6 +62,9 @@ class Guided(ABC):
     @property
     def progress(self) -> Progress:
         return self.guidance.progress()
+
+    def warnings(self) -> list[str]:
+        return [TOO_SELDOM] if self.reads_vehicle and self.learner.starved else []
 
     def order(self, order: Order | str, targets: Iterable[str] | None = None) -> Order:
         """See `Guidance.order`."""
@@ -92,6 +103,9 @@ class Guided(ABC):
         self.learner.note(scene.own, self._commanded if sent is None else _checked(sent), dt_s)
         if self.reads_vehicle:
             self.learn(dt_s)
+            if self.learner.starved and not self._warned:
+                self._warned = True
+                logger.warning(TOO_SELDOM)
         brief = Brief.guided(self.guidance, scene, standoff_m, self.colours, dt_s)
         commands = self.commands(brief, dt_s, started_s)
         self._commanded = commands.to_array() if commands else np.zeros((1, 4))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from narcp_ros import ControlLoop, State, load_pilot
+from narcp_ros import ControlLoop, Scene, State, load_pilot
 from narcp_ros.core.fleet import FLEET
 from narcp_ros.core.state import Commands, States
 from narcp_ros.core.vehicle import TopSpeeds, Vehicle, fly
@@ -77,6 +77,29 @@ def test_it_dashes_and_settles_on_a_late_vehicle_that_it_is_not_told(wingman, ra
         off_m.append(np.linalg.norm(world.own.position[0] - (50, 30, 30)))
     assert max(off_m[-5 * rate_hz :]) < 0.3
     assert wingman.seen["lag"].item() == "calm"
+
+
+@pytest.mark.parametrize(
+    ("periods_s", "start", "warns"),
+    [
+        ([0.5] * 8, SLOW_GUESS, True),
+        ([0.5] * 8, "guided", False),
+        ([0.5] * 8 + [0.2] * 20, SLOW_GUESS, False),
+        (([2.0] + [0.2] * 16) * 6, SLOW_GUESS, False),
+    ],
+)
+def test_it_warns_while_it_decides_too_seldom_to_learn(wingman, periods_s, start, warns):
+    wingman.learner.start_from(start)
+    loop = ControlLoop(wingman)
+    for time_s in np.cumsum(periods_s):
+        loop.step(Scene.of(OWN, TARGET, time_s))
+    assert any("cannot learn its vehicle" in text for text in loop.warnings()) == warns
+
+
+def test_decide_logs_that_warning_once(wingman, caplog):
+    for _ in range(10):
+        wingman.decide(OWN, TARGET, dt_s=0.5)
+    assert caplog.text.count("cannot learn its vehicle") == 1
 
 
 def test_it_holds_a_side_on_a_slow_vehicle(wingman):

@@ -20,11 +20,22 @@ def require_ros() -> None:
         ) from error
 
 
+def require_camera() -> None:
+    from narcp_ros.bridges.ros_messages import generated_messages
+
+    require("cv2", "camera")
+    if not generated_messages():
+        raise NarcpError(
+            "Flying by sight needs our ROS messages, which pip does not build; run `make setup` "
+            "or `colcon build`, then `. install/setup.bash`."
+        )
+
+
 def start(name: str, argv: Sequence[str]) -> int:
     """Run a node to its end. `argv` holds its ROS arguments, without a program name."""
     check_choice("node", name, NODES)
     require_ros()
     if name == "camera":
-        require("cv2", "camera")
+        require_camera()
     status: int = importlib.import_module(f"{__name__}.{name}").main(list(argv))
     return status

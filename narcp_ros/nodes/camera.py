@@ -22,7 +22,7 @@ from std_msgs.msg import Header
 from narcp_ros.bridges.ros_messages import generated_messages, stamp_at, stamp_seconds
 from narcp_ros.core.sight import Sightings
 from narcp_ros.estimation.mapping.decoding import depth_pixels
-from narcp_ros.nodes import qos
+from narcp_ros.nodes import qos, require_camera
 from narcp_ros.nodes.camera_messages import TRACKS_TOPIC, image_message, tracks_message
 from narcp_ros.nodes.camera_pose import CameraPose
 from narcp_ros.nodes.control.inputs import PolledInputs
@@ -48,8 +48,8 @@ LOADING = "The detector is loading."
 class CameraNode(NarcpNode):
     def __init__(self) -> None:
         super().__init__("camera")
-        if not (messages := generated_messages()):
-            raise NarcpError("narcp_ros.msg is not built; run `colcon build`, and source it.")
+        require_camera()
+        messages: Any = generated_messages()
         self._messages, self._pose = messages, CameraPose(self)
         about = "A DETR's folder, or your own function as module:name. By default, the pinned DETR."
         name = self.params.text("detector", "", about)

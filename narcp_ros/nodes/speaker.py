@@ -12,6 +12,7 @@ from std_srvs.srv import SetBool
 
 from narcp_ros.bridges.ros_messages import generated_services
 from narcp_ros.nodes import qos
+from narcp_ros.nodes.plain_orders import PlainOrderClient
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
 from narcp_ros.orders.stops import calls_for_hold
 from narcp_ros.support.console import printable
@@ -28,11 +29,6 @@ MAX_SENT = 4000  # characters; enough for the node to see that text is too long
 
 class Speaker:
     def __init__(self, node: Node, wait_s: float) -> None:
-        if not (services := generated_services()):
-            raise NarcpError(
-                "narcp_ros.srv is not built; run `make setup` or `colcon build`, then "
-                "`. install/setup.bash`."
-            )
         self._said: deque[str] = deque()
         node.create_subscription(String, "narcp/readback", self._on_readback, qos.RELIABLE)
         self.stops_by_others = 0  # so far
@@ -40,7 +36,11 @@ class Speaker:
         node.create_subscription(String, "narcp/heard", self._on_heard, qos.RELIABLE)
         self._settings: NodeSettings | None = None
         node.create_subscription(DiagnosticStatus, SETTINGS_TOPIC, self._on_settings, qos.LATCHED)
-        self._orders = node.create_client(services.GiveOrder, "narcp/give_order")
+        self._orders: Any = (
+            node.create_client(services.GiveOrder, "narcp/give_order")
+            if (services := generated_services())
+            else PlainOrderClient(node)
+        )
         self._confirmations = node.create_client(SetBool, "narcp/confirm")
         if not all(each.wait_for_service(wait_s) for each in (self._orders, self._confirmations)):
             here = listed(running_nodes())

@@ -20,6 +20,7 @@ from std_msgs.msg import String
 from narcp_ros.cli.ears import Ears, HeardWords
 from narcp_ros.cli.order_console import Listening, OrderConsole
 from narcp_ros.nodes.command_node import command_node
+from narcp_ros.nodes.plain_orders import SERVICE, PlainOrder
 from narcp_ros.nodes.speaker import Speaker
 from narcp_ros.orders.speech.sound import Microphone
 from narcp_ros.orders.speech.voice import Voice
@@ -138,6 +139,18 @@ def test_the_node_checks_guesses_until_it_can_place_one_and_flies_none(heard):
             speaker.listen()
     assert chosen == "turn angle=20"
     assert not any("turn" in message.data for message in heard[before:])
+
+
+def test_it_gives_orders_without_the_generated_types_as_after_pip(ros, heard, monkeypatch):
+    monkeypatch.setattr("narcp_ros.nodes.speaker.generated_services", lambda: None)
+    with command_node("/") as node:
+        speaker = Speaker(node, 60)
+        checked = speaker.order("turn angle=20", check_only=True)
+        assert checked.accepted and json.loads(checked.typed)["verb"] == "turn"
+        refused = speaker.order("follow target=kite", check_only=False)
+        assert (refused.accepted, refused.reason) == (False, "unknown_target")
+    wait_for(lambda: [message.data for message in heard] == ["follow target=kite"], "the order")
+    assert "Send JSON" in ros.call(PlainOrder, SERVICE, load_namespace="stop").message
 
 
 @pytest.mark.messages

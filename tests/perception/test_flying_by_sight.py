@@ -297,3 +297,9 @@ def test_a_range_in_the_world_s_frame_is_straight_down_however_the_drone_leans(r
     pose.poses.feed(odometry_from_state(State((0, 0, 12)), stamp, "map", "base_link", leaning))
     pose.feed_range(Range(header=Header(stamp=stamp, frame_id="map"), max_range=40.0, range=10.0))
     assert pose.viewpoint(None, 5.0, "").ground_z == pytest.approx(2)
+
+
+def test_without_our_messages_a_flight_by_sight_is_refused_at_once(narcp, monkeypatch, tmp_path):
+    monkeypatch.setattr("narcp_ros.bridges.ros_messages.generated_messages", lambda: None)
+    said = narcp("fly", "--sim", "mujoco", "--out", tmp_path / "out", fails=True)
+    assert "which pip does not build" in said

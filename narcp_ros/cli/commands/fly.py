@@ -32,7 +32,7 @@ from narcp_ros.support.console import (
     positive_number,
     whole_number,
 )
-from narcp_ros.support.errors import NarcpError, require
+from narcp_ros.support.errors import NarcpError
 from narcp_ros.support.files import check_unused, write_json
 from narcp_ros.tasks.flight.scenarios import SCENARIOS, STEP_S
 from narcp_ros.tasks.flight.task import FlightTask
@@ -170,7 +170,7 @@ def _default_bag(args: argparse.Namespace, out: Path) -> Path | None:
 
 def _prepare_camera() -> None:
     """Here, so that what is missing is told before any process starts."""
-    require("cv2", "camera")
+    nodes.require_camera()
     from narcp_ros.perception.detr import load_detector
     from narcp_ros.sim.rendering.renderer import load_mujoco
 

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -25,6 +26,7 @@ from narcp_ros.guidance.itinerary import STOP
 from narcp_ros.nodes import qos
 from narcp_ros.nodes.control.inputs import PolledInputs
 from narcp_ros.nodes.control.order_action import OrderAction
+from narcp_ros.nodes.plain_orders import SERVICE, PlainOrder, words_in
 from narcp_ros.nodes.runner import NarcpNode
 from narcp_ros.orders.meaning import MAX_TEXT_LENGTH
 from narcp_ros.orders.order import Order, OrderRefused, find_target
@@ -79,8 +81,9 @@ class Orders:
         for index, profile in enumerate(ORDER_QOS):
             self._inputs.add(String, "narcp/order", profile, partial(self._on_words, index))
         node.create_service(SetBool, "narcp/confirm", self._on_confirm)
+        group = ReentrantCallbackGroup()  # a stop must get in while another order is read
+        node.create_service(PlainOrder, SERVICE, self._on_plain_request, callback_group=group)
         if services := generated_services():
-            group = ReentrantCallbackGroup()  # a stop must get in while another order is read
             node.create_service(
                 services.GiveOrder, "narcp/give_order", self._on_request, callback_group=group
             )
@@ -181,6 +184,17 @@ class Orders:
         )
         response.typed = json.dumps(reply.order.to_json()) if reply.order else ""
         response.readback, response.reason = reply.text, reply.reason
+        return response
+
+    async def _on_plain_request(self, request: Any, response: Any) -> Any:
+        try:
+            words, check_only = words_in(request)
+        except OrderRefused as error:
+            response.message = str(error)
+            return response
+        asked = SimpleNamespace(words=words, typed="", check_only=check_only)
+        answer = await self._on_request(asked, SimpleNamespace())
+        response.success, response.message = answer.accepted, json.dumps(vars(answer))
         return response
 
     def _on_confirm(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:

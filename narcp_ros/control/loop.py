@@ -10,6 +10,7 @@ import numpy as np
 from narcp_ros.control.deciding import Answer, Decider, DeciderThread, Request, Result
 from narcp_ros.control.in_charge import BridgeReport, GroundWatch
 from narcp_ros.control.period import Period
+from narcp_ros.control.slow_vehicle import SlowVehicle
 from narcp_ros.control.suitability import named_vehicle
 from narcp_ros.core.faults import Fault, Mode, Reason
 from narcp_ros.core.scene import Scene
@@ -87,6 +88,7 @@ class ControlLoop:
         self.enabled = True
         self.bridge: BridgeReport | None = None
         self._filter, self._ground = SafetyFilter(), GroundWatch()
+        self._slow = SlowVehicle(pilot.learner)
         self.guidance.limits = None
         self.limits = limits or Limits()
         if (named := named_vehicle(self.limits)) and named != pilot.learner.start:
@@ -110,11 +112,16 @@ class ControlLoop:
 
     @property
     def limits(self) -> Limits:
-        """Any thread may replace them. An order's rules can only tighten them."""
-        return self._limits
+        """Any thread may replace them. Rules and a slow vehicle can only tighten them."""
+        return self._told
 
     @limits.setter
     def limits(self, limits: Limits) -> None:
+        self._told = limits
+        self._apply_limits()
+
+    def _apply_limits(self) -> None:
+        limits = self._slow.limits(self._told)
         if limits is not self.guidance.limits:
             self.guidance.safe_distance = lru_cache(4096)(partial(safe_distance_m, limits))
         self._limits = self._filter.limits = self.guidance.limits = limits
@@ -130,7 +137,7 @@ class ControlLoop:
         return self.guidance.order(order, targets, row)
 
     def warnings(self) -> list[str]:
-        return self._filter.warnings() + self.pilot.warnings()
+        return self._slow.warnings + self.pilot.warnings()
 
     def step(self, scene: Scene | Fault, budget_s: float = math.inf) -> Period:
         """A Fault in place of a scene says that the drone's own state is unsound.
@@ -148,6 +155,9 @@ class ControlLoop:
             self._sent = period.commands.to_array()
         if self.pilot.reads_vehicle and self.learns_in_step:
             self.pilot.learn(self.period_s, wait=not self._thread)
+        self._slow.watch(self._told, self._filter.warnings())
+        if self._slow.warnings:
+            self._apply_limits()
         return period
 
     def _step(self, scene: Scene | Fault, budget_s: float) -> Period:

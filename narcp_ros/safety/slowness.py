@@ -16,6 +16,10 @@ SLOW_SHARE = 0.75  # of the change that was due
 DEAF_SHARE = 0.05  # with less, the commands do not reach it: someone else flies, or it has landed
 VOTES, MIN_VOTES = 9, 4
 PARTS = {"level": LEVEL, "vertical": 1 - LEVEL}
+SLOWER = (
+    "The vehicle answers {part} commands more slowly than the safety filter was told, so it may "
+    "not stop in time; set vehicle to its autopilot's name or to a file from `narcp fit`."
+)
 
 
 class SlownessWatch:
@@ -73,9 +77,7 @@ class SlownessWatch:
 
     def warnings(self) -> list[str]:
         return [
-            f"The vehicle answers {part} commands more slowly than the safety filter was told, so "
-            "it may not stop in time; set vehicle to its autopilot's name or to a file from "
-            "`narcp fit`."
+            SLOWER.format(part=part)
             for part, shares in self._shares.items()
             if len(shares) >= MIN_VOTES and statistics.median(shares) < SLOW_SHARE
         ]

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from narcp_ros.orders.description import Candidate, Description
+from narcp_ros.orders.order import find_target
 from narcp_ros.perception.appearance import Appearance
 from narcp_ros.perception.boxes import Box, Picture, size_of
 from narcp_ros.perception.detection import Detection, Look, Looker, tidied
@@ -13,8 +14,8 @@ from narcp_ros.perception.tracker import STARTING_SCORE, SURE_SCORE
 SMALLEST_TILE_PX = 200
 
 
-def find(picture: Picture, description: Description, look_at: Looker) -> tuple[Box, Candidate]:
-    """Raises OrderRefused unless exactly one thing fits."""
+def find(picture: Picture, wanted: Description | str, look_at: Looker) -> tuple[Box, Candidate]:
+    """By looks, or by a name that a refusal gave. Raises OrderRefused unless just one fits."""
     size = size_of(picture)
     counts: Counter[str] = Counter()
     boxes = {}
@@ -27,7 +28,8 @@ def find(picture: Picture, description: Description, look_at: Looker) -> tuple[B
         left_rad, distance = 0.5 - box.x / size[0], KINDS[kind].height_m / box.height
         candidates.append(Candidate(name, attributes, left_rad, distance))
         boxes[name] = box, candidates[-1]
-    return boxes[description.pick(candidates)]
+    name = find_target(wanted, list(boxes)) if isinstance(wanted, str) else wanted.pick(candidates)
+    return boxes[name]
 
 
 def _everything(picture: Picture, look_at: Looker) -> list[Detection]:

@@ -44,6 +44,17 @@ def test_a_folder_is_followed_in_name_order_and_annotated(narcp, frames, tmp_pat
     ).any()  # its yellow box
 
 
+def test_a_name_from_a_refusal_chooses(narcp, frames):
+    assert "person 2 in green" in narcp("track", frames, "--find", "person", *OURS, fails=True)
+    assert "green" in narcp("track", frames, "--find", "Person 2", *OURS)["found"]
+    assert "person 2" in narcp("track", frames, "--find", "person 3", *OURS, fails=True)
+
+
+def test_a_blank_first_frame_is_refused(narcp, frames):
+    cv2.imwrite(str(frames / "f0.png"), scene(0) * 0)
+    assert "is blank" in narcp("track", frames, *BOX, *OURS, fails=True)
+
+
 def test_a_label_stays_in_the_picture():
     def ink(x):
         motion = SimpleNamespace(box=walker(x))

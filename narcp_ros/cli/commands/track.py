@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from narcp_ros.core.sight import is_seen_name
 from narcp_ros.support.console import add_json_argument, emit, positive_number
 from narcp_ros.support.errors import NarcpError, require
 
@@ -52,18 +53,22 @@ def run(args: argparse.Namespace) -> None:
     from narcp_ros.perception.detection import look_at
     from narcp_ros.perception.detr import load_detector
     from narcp_ros.perception.drawing import annotated
+    from narcp_ros.perception.eye import BLANK
     from narcp_ros.perception.finding import find
     from narcp_ros.perception.following import Follower
     from narcp_ros.perception.video import Video, check_unwritten, video_writer
 
     if args.out:
         check_unwritten(args.out)
-    description = None if args.box else Description.read(args.find)
+    wanted = None if args.box else args.find.strip().casefold()
+    description = wanted if wanted is None or is_seen_name(wanted) else Description.read(wanted)
     video = Video(args.path)
     if not 0.5 <= (fps := args.fps or video.fps) <= 500:
         raise NarcpError(f"--fps is {fps:g}; give from 0.5 to 500 frames a second.")
     pictures = iter(video)
     width, height = size = size_of(first := next(pictures))
+    if first.max() - first.min() < BLANK:
+        raise NarcpError(f"The first frame of {args.path} is blank; begin where the thing shows.")
     box = Box.from_corner(*args.box or (0, 0, *size)).within(Box.whole(size))
     if not min(box.width, box.height) >= SMALLEST_BOX_PX:
         raise NarcpError(

@@ -11,7 +11,7 @@ import pytest
 from painted import GREEN, RED, picture
 from ros_support import wait_for
 
-from narcp_ros import State, load_pilot
+from narcp_ros import NarcpError, State, load_pilot
 from narcp_ros.control.in_charge import BridgeReport
 from narcp_ros.control.loop import ControlLoop
 from narcp_ros.core.faults import Mode, Reason
@@ -26,6 +26,7 @@ from narcp_ros.orders.order import OrderRefused
 from narcp_ros.perception.boxes import Box
 from narcp_ros.perception.detr import load_detector
 from narcp_ros.scenes.file import read_scene
+from narcp_ros.tools.fly.run import Flight
 
 VIEW = CameraView(-0.1, 0.8, 30.0)
 
@@ -303,3 +304,14 @@ def test_without_our_messages_a_flight_by_sight_is_refused_at_once(narcp, monkey
     monkeypatch.setattr("narcp_ros.bridges.ros_messages.generated_messages", lambda: None)
     said = narcp("fly", "--sim", "mujoco", "--out", tmp_path / "out", fails=True)
     assert "which pip does not build" in said
+
+
+def test_a_flight_that_waits_for_its_camera_ends_with_that_fault(monkeypatch, tmp_path):
+    log = "[INFO] [1.0] [camera]: The camera is sound.\n[WARN] [2.0] [camera]: It is too slow.\n"
+    monkeypatch.setattr("narcp_ros.tools.fly.run.CAMERA_S", 0.0)
+    plan = Mock(nodes=lambda *_, **__: [], record=None)
+    with Flight(plan, tmp_path / "out") as flight:
+        camera = flight.children["camera"] = Mock(output=log)
+        camera.process.poll.return_value = None
+        with pytest.raises(NarcpError, match=r"cannot start\. It is too slow\.$"):
+            flight.run()

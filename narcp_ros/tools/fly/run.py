@@ -18,6 +18,7 @@ from narcp_ros.tools.processes import Child, node_command
 
 POLL_S = 0.2
 SILENCE_S = 120.0  # without a step, once the simulator is up; the policy's load fits many times
+CAMERA_S = 45.0  # likewise, for a camera that says what is wrong
 
 
 class Flight:
@@ -75,11 +76,18 @@ class Flight:
             on_progress(rows := self.log.update())
             if len(rows) > seen:
                 seen, seen_at = len(rows), time.monotonic()
+            elif time.monotonic() - seen_at > CAMERA_S and (fault := self._camera_fault()):
+                raise NarcpError(f"The flight cannot start. {fault}")
             elif time.monotonic() - seen_at > SILENCE_S:
                 raise NarcpError(
                     f"The nodes made no progress for {SILENCE_S:g} s; check that no firewall "
                     "blocks UDP on loopback, and run `narcp doctor --no-topics`."
                 )
+
+    def _camera_fault(self) -> str:
+        """The simulator waits for a sound camera, whose node logs each change."""
+        lines = child.output.splitlines() if (child := self.children.get("camera")) else []
+        return lines[-1].partition("]: ")[2] if lines and "[WARN]" in lines[-1] else ""
 
     def _all(self) -> list[Child]:
         return list(self.children.values())

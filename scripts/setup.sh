@@ -92,7 +92,7 @@ build_messages() {
   mkdir -p install log
   # So that the same two lines give the environment with or without a build.
   [[ -f install/setup.bash ]] || echo "# Nothing is built; colcon will replace this file." >install/setup.bash
-  local loss="flights work, but without narcp/decision, narcp/latency and narcp/status"
+  local loss="flights work, but not by sight, and without narcp/decision, narcp/latency and narcp/status"
   if ! command -v "${CXX:-c++}" >/dev/null; then
     go_without "no C++ compiler, so the messages are skipped: $loss. Install g++ to get them."
     return

@@ -1,4 +1,4 @@
-"""Draws the first guide's animation: the tour of `narcp fly --tour`, with the same reader and pilot.
+"""Draws the first guide's animation: `narcp fly --tour`, with the same reader and pilot.
 
 It is stepped without ROS, so that the picture does not depend on the machine's load.
 

@@ -181,7 +181,7 @@ class ControlLoop:
         brief = Brief.guided(self.guidance, scene, self._standoffs(), (self.colour,), dt_s)
         progress = self.progress
         if brief is None:
-            missing = Fault(Reason.STATE_MISSING, progress.note)
+            missing = Fault(Reason.STATE_MISSING, progress.note or "No target is heard or seen.")
             # While someone else flies, that is what the progress tells, and not who is lost.
             name = progress.lost or progress.target or ""
             return self._hover(scene.lost.get(name, missing), scene)

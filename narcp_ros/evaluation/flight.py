@@ -15,6 +15,7 @@ from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Bools, Commands, Floats, States
 from narcp_ros.core.vehicle import substeps
 from narcp_ros.evaluation.feeds import Feed, Sensed
+from narcp_ros.guidance.guidance import QUESTION
 from narcp_ros.guidance.progress import news
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.pilot import Pilot
@@ -242,4 +243,4 @@ def _answer(loop: ControlLoop, words: str, names: list[str]) -> str:
     try:
         return loop.order(words, names).readback
     except OrderRefused as refusal:
-        return f"Refused. {refusal}"
+        return str(refusal) if refusal.reason == QUESTION else f"Refused: {refusal}"

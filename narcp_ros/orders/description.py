@@ -66,11 +66,13 @@ class Description:
     @staticmethod
     def read(text: str, which: str = "") -> "Description":
         """Refuses any word that it cannot judge, as leaving one out could choose a stranger."""
-        words = [w for w in re.findall(r"[^\W_]+", text.casefold()) if w not in _FILLERS.split()]
+        text = re.sub(r"far[\W_]+(?=left|right)", "", text.casefold())
+        words = [w for w in re.findall(r"[^\W_]+", text) if w not in _FILLERS.split()]
         kinds: tuple[str, ...] = ()
         colours: dict[str, str] = {}
         for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-            part = _GARMENTS.get(after, "colour")
+            second = before in _COLOURS and bool({"person", *_RIDERS} & set(kinds))
+            part = _GARMENTS.get(after, "lower_colour" if second else "colour")
             if word in _KINDS and kinds in ((), _KINDS[word]):
                 kinds = _KINDS[word]
             elif _KINDS.get(word, ("",))[0] in _RIDERS and kinds == ("person",):

@@ -35,6 +35,8 @@ STREET = [
         ("the person on the left", "person 1"),
         ("the right-hand person", "person 3"),
         ("the nearest one", "person 2"),
+        ("the person on the far right", "person 3"),
+        ("the person in blue and black", "person 2"),
     ],
 )
 def test_the_one_that_fits_is_taken(words, name):
@@ -55,6 +57,8 @@ def test_the_one_that_fits_is_taken(words, name):
         ("the person in a jacket", "ambiguous", "'jacket'"),
         ("the person by the blue car", "ambiguous", "'by'"),
         ("the person on the yellow bike", "ambiguous", "'yellow'"),
+        ("the far car", "ambiguous", "'far'"),
+        ("the car in blue and white", "ambiguous", "'white'"),
         ("the red car", "unknown_target", "truck 1 in white"),
         ("the car on the left", "unknown_target", "Nothing"),
     ],

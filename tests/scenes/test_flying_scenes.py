@@ -53,7 +53,7 @@ def test_a_target_is_lost_until_it_appears_and_after_it_vanishes(scene):
         *("red van", None, "red van")
     ]
     np.testing.assert_allclose(flown.own.position[139], van[139] + (-6, 0, 2), atol=0.3)
-    assert [text.split()[0] for text in flown.readbacks[:3]] == ["Following", "Lost", "Refused."]
+    assert [text.split()[0] for text in flown.readbacks[:3]] == ["Following", "Lost", "Refused:"]
 
 
 def test_a_target_that_reports_late_is_estimated_and_scored_where_it_truly_is(scene):

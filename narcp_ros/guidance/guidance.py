@@ -296,8 +296,10 @@ class Guidance:
             raise OrderRefused(text, QUESTION)
         to_land = standing and any(step.verb == "land" for step in standing.steps)
         unlanded = flight.progress.state not in AT_REST
-        if to_land and unlanded and not order.flown and self.rules.after(order).has_floor:
-            return Order.of([STOP, order])
+        if standing and unlanded and not order.flown:
+            warned = stops.is_called_off(standing, order, self._is_in_place(standing, row))
+            if warned or (to_land and self.rules.after(order).has_floor):
+                return Order.of([STOP, order])
         at_rest = flight.progress.target is None and flight.progress.state in AT_REST
         going_on = None if at_rest or not standing or standing.verb == "stop" else standing.steps[0]
         return with_conditions_as_ends(order, going_on)
@@ -331,10 +333,13 @@ class Guidance:
             name for name in names if not (is_seen_name(name) and around and around.scene.camera)
         ]
         read = self.read(order, shown, standing).addressed(names, standing, choose)
+        in_place = self._is_in_place(standing, row)
+        return stops.despite_misreading(read, order, names, standing, in_place)
+
+    def _is_in_place(self, standing: Order | None, row: int) -> bool:
         now = self.progress(row)
         keeps_place = standing and standing.verb in HOLDING_VERBS and not standing.then
-        in_place = keeps_place and now.anchor and now.distance_m < OFF_M
-        return stops.despite_misreading(read, order, names, standing, bool(in_place))
+        return bool(keeps_place and now.anchor) and now.distance_m < OFF_M
 
 
 def stop_stands(error: Exception) -> OrderRefused:

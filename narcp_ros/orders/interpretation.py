@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from narcp_ros.orders.order import Order, OrderRefused
+from narcp_ros.orders.order import Order, OrderRefused, name_token
 
 _CAUTIOUS_VERBS = ("stop", "wait", "face", "turn", "retreat", "avoid", "limit", "ask")
 
@@ -15,8 +15,17 @@ class Interpretation:
     rival: OrderRefused | None = None  # a less likely reading, which names a word
 
 
-def as_flown(order: Order) -> tuple[Order, ...]:
+def as_flown(order: Order, standing: Order | None = None) -> tuple[Order, ...]:
     """Equal for orders that fly alike: follow and approach differ only in their usual distance."""
+    if (
+        standing
+        and {standing.verb, order.verb} <= {"follow", "orbit"}
+        and order.target in (None, standing.target, name_token(standing.target or ""))
+        and not order.which
+        and 0 not in (standing.distance_m, order.distance_m)
+    ):  # what a new order on the same target does not mention is kept
+        kept = {"distance_m": standing.distance_m, "height_m": standing.height_m}
+        order = replace(order, **{**kept, **order.said, "target": standing.target})
     steps = order.filled().steps
     return tuple(replace(s, verb="follow") if s.verb == "approach" else s for s in steps)
 

@@ -68,24 +68,13 @@ class Reader:
         """The same, but a target that the words only describe is left for `Order.addressed`."""
         if order := read_without_model(words, check_names(targets), standing):
             return order
-        try:
-            order = self._confident(self.model.interpret(words, targets, standing))
-            if _lands(order) and stops.forbids_landing(words, targets):
-                raise OrderRefused("That may forbid a landing; say it another way.", "unsure")
-            dropped = stops.easily_dropped(words, targets)
-            if not any(step.verb in ("avoid", "limit", "stop") for step in order.steps):
-                dropped = dropped or stops.prohibition(words, targets)
-            if (
-                dropped
-                and may_go_nearer(order)
-                and order != standing
-                and not _backs_off(order, standing)
-            ):
-                raise no_place_for(dropped)
-        except OrderRefused:
-            if standing and _lands(standing) and stops.speaks_of_landing(words, targets):
-                return Order("stop")  # unclear words about a landing must not finish it
-            raise
+        order = self._confident(self.model.interpret(words, targets, standing))
+        verbs = {step.verb for step in order.steps}
+        if "land" in verbs and stops.forbids_landing(words, targets):
+            raise OrderRefused("That may forbid a landing; say it another way.", "unsure")
+        heeds = verbs & {"avoid", "limit", "stop"} or _keeps_or_backs_off(order, standing)
+        if may_go_nearer(order) and not heeds and (word := stops.prohibition(words, targets)):
+            raise no_place_for(word)
         return order
 
     def _confident(self, reading: Interpretation) -> Order:
@@ -105,8 +94,10 @@ class Reader:
         return order
 
 
-def _backs_off(order: Order, standing: Order | None) -> bool:
-    """As "not too close" does."""
+def _keeps_or_backs_off(order: Order, standing: Order | None) -> bool:
+    """As "no closer" and "not too close" do."""
+    if order == standing:
+        return True
     if not standing or order.then or (order.verb, order.target) != (standing.verb, standing.target):
         return False
     now, before = order.said, standing.said
@@ -115,10 +106,6 @@ def _backs_off(order: Order, standing: Order | None) -> bool:
         key in ("distance_m", "height_m") and now[key] > before.get(key, math.inf)
         for key in changed
     )
-
-
-def _lands(order: Order) -> bool:
-    return any(step.verb == "land" for step in order.steps)
 
 
 _loaded: dict[tuple[object, ...], Reader] = {}

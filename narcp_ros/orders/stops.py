@@ -1,4 +1,4 @@
-"""Words that hold the drone before they are read. Waiting for the reader could be too late."""
+"""Words that hold the drone before they are read, and a net under a reader that misreads them."""
 
 import re
 from collections.abc import Iterable
@@ -37,19 +37,14 @@ _QUESTION = re.compile(r"(?:how|what|whats|who|which|are you|is the|(?:can|do) y
 _WARY = re.compile(
     r"\b(?:not|\w+n t|away|back|wrong|clear|alone|your distance|too|(?:watch|look) out|careful)\b"
 )
-_PARTS = "left right front back rear side tail six wing flank port starboard nose wake level height"
-_PARTS += " speed north south east west three nine twelve direction position location"
-_EASILY_DROPPED = re.compile(
-    r"\b(?:not|never|\w+n t) (?:too|stops?(?! follow| circl| track)|moves?)\b(?<!don t move)"
-    rf"|(?<=\bname )s (?!{'|'.join(_PARTS.split())}|\d)[a-z]+"
-    r"|\b(?:continue|carry on|keep|go on) (?:to )?(?:hold|wait|hover|stay)(?:ing)?$"
-    r"|\bno$|\b(?:will|ll) land\b"
-)
 _PROHIBITION = re.compile(
     r"\b(?:(?:on|under|by|at|in) no [a-z]+|no way|never(?! mind)|last thing|refrain|forbid\w*"
     r"|prohibited|banned|off limits|(?:must|may|shall|should|are|re) ?(?:not|n t)|not allowed)\b"
 )
-_DO_NOT = re.compile(r"(?<!why )\b(?:don ?t|do not|can ?t|cannot)\b(?! (?:mind|stop|lose|you))")
+_DO_NOT = re.compile(
+    r"(?<!why )\b(?:don ?t|do not|can ?t|cannot)\b(?! (?:mind|stop|lose|you|forget))"
+    r"|\b(?:less|too|not so) (?:close|near|low)\b"
+)
 _NEXT_CLAUSE = re.compile(rf"\b(?:{PAUSE}|and|but|just|instead|then|so)\b")
 
 
@@ -60,21 +55,10 @@ def prohibition(text: str, targets: Iterable[str]) -> str | None:
     return found[0].replace("n t", "n't") if found else None
 
 
-def easily_dropped(text: str, targets: Iterable[str]) -> str | None:
-    """Words that turn an order round and have no place in any, as in "if it won't stop"."""
-    found = _EASILY_DROPPED.search(_plain(text, targets).replace("don t stop", "keep on"))
-    return re.sub(r"^s ", "'s ", found[0]).replace("n t ", "n't ") if found else None
-
-
 def forbids_landing(text: str, targets: Iterable[str]) -> bool:
     """A net under the model, which must never be the only thing between "don't" and a landing."""
-    words = re.sub(r"\bno (?=land\b|wait|no)", "", _plain(text, targets))
-    rest, count = _NOT_DOWN.subn("", words)
+    rest, count = _NOT_DOWN.subn("", _plain(text, targets))
     return bool(count) and not _OF_LANDING.search(rest)  # "don't land here, land by the van"
-
-
-def speaks_of_landing(text: str, targets: Iterable[str]) -> bool:
-    return bool(_OF_LANDING.search(_plain(text, targets)))
 
 
 def calls_for_hold(
@@ -99,6 +83,13 @@ def _goes_down(order: Order) -> bool:
     return any(step.verb == "land" or step.direction == "down" for step in order.steps)
 
 
+def is_called_off(standing: Order, rules: Order, in_place: bool) -> bool:
+    """Whether new rules end what is under way: "mind the child" is a warning too."""
+    avoided = {step.target for step in rules.steps if step.verb == "avoid"}
+    closing = standing.target in avoided and (standing.verb == "approach" or not in_place)
+    return bool(avoided) and (_goes_down(standing) or closing)
+
+
 def despite_misreading(
     read: Order, text: str, targets: Iterable[str], standing: Order | None, in_place: bool
 ) -> Order:
@@ -110,14 +101,8 @@ def despite_misreading(
     words = _plain(text, targets)
     if _NO_FURTHER.fullmatch(words) or (read == standing and _ENOUGH.search(words)):
         return standing if standing and in_place else Order("stop")
-    avoided = {step.target for step in read.steps if step.verb == "avoid"}
-    closing = (
-        standing and standing.target in avoided and (standing.verb == "approach" or not in_place)
-    )
     if standing and standing.verb in HOLDING_VERBS and not in_place and _TOO_NEAR.fullmatch(words):
         return Order("stop")  # the changed place may still be lower or nearer than the drone is
-    if standing and avoided and not read.flown and (_goes_down(standing) or closing):
-        return Order.of([Order("stop"), read])  # "mind the child" is a warning too
     forbidden = _forbidden(words, standing)
     goes_on = (_goes_on_with(step, before) for step in read.steps for before in forbidden)
     return Order("stop") if any(goes_on) else read

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -66,17 +66,23 @@ _BEFORE_NUMBER = {"", "at", "by", "of", "to", "range", "distance", "up", "down",
 _BEFORE_NUMBER |= {"altitude", "height", "radius"}
 _VAGUE = ("few", "several", "some")
 _ARTICLES = ("a", "an", "another")
+_FIRST_WORDS = {*_VALUES, *_TIMES, *_ARTICLES, "half", "quarter", "couple", "pi", "point"}
+_FIRST_WORDS |= {"minus", "negative", "meters", "metres", "degrees"}  # of a quantity
 _PIECE = re.compile(
     r"(?:(?<![\w.])-)?(?:\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)(?:e[-+]?\d+)?"
     r"|(?<=[^\W\d])'(?:s|t|re|ll|ve|d|m)\b|(?<=\d)'|[^\W\d_]+|[,.;:?!=+/&%°<>≤≥]|->"
 )
 _PLAIN = str.maketrans("\u2019\u2044\u2212\u2013\u00ba\u2014", "'/--\u00b0,")
-_REWRITES = (
+_DIGIT = f"(?:oh|niner|{'|'.join(_SMALL.split()[:10])})"
+_REWRITES: tuple[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]], ...] = (
     (re.compile(r"\b(north|south)[- ](east|west)"), r"\1\2"),
     (re.compile(r"\b(\d)-(\d)-(\d)\b"), r"\1\2\3"),  # a heading, digit by digit
     (re.compile(r"(?<=\d)[.,] (?=met(er|re)|feet|yard|degree|seconds)"), " "),  # a pause
     (re.compile(r"(?<![\w\"'.=])(\d+(?:\.\d+)?)(?:\"|''|\u201d)(?=\s|$)"), r"\1 inches"),
     (re.compile(r"\b(point|zero|oh) oh?\b"), r"\1 zero"),
+    (re.compile(rf"\b{_DIGIT} {_DIGIT} {_DIGIT}\b"), lambda run: run[0].replace("oh", "zero")),
+    (re.compile(r"(?<=\d)-(?=\d+ ?(?:m\b|met|f[eo]*t|yard|deg|sec))"), " to "),  # a range
+    (re.compile(rf"(\d|\b(?:{'|'.join(_VALUES)}))[- ]?ish\b"), r"\1"),
 )
 
 _Found = tuple[float, int]  # a value, and the index of the piece after it
@@ -250,6 +256,8 @@ def _unit(pieces: Sequence[str], at: int) -> tuple[Kind, float, int] | None:
 
 
 def _quantity(pieces: Sequence[str], at: int) -> tuple[Word, int] | None:
+    if pieces[at].isalpha() and pieces[at] not in _FIRST_WORDS:
+        return None
     if pieces[at] in ("minus", "negative") and _number(pieces, at + 1):
         word, end = _quantity(pieces, at + 1) or (Word(""), at + 1)
         return replace(word, text=f"-{word.text}", value=-word.value), end

@@ -49,6 +49,11 @@ ORDERS = [
     ("do three laps around the truck", None, "orbit target=truck laps=3"),
     ("spiral up around the truck", None, "spiral target=truck"),
     ("um could you move six feet please", None, "move direction=forward distance=1.83"),
+    ("folow the trcuk at 6 m", None, "follow target=truck distance=6"),
+    ("keep 9 m from the truck", None, "follow target=truck distance=9"),
+    ("keep 9 m from the truck", ORBITING, "change distance=9"),
+    ("keep 9 m from the red drone", ORBITING, "avoid target=red_drone distance=9"),
+    ("hover at 9 m altitude for 5 s", None, "move altitude=9 ; wait duration=5"),
     ("how high are you?", None, "ask about=height"),
 ]
 
@@ -122,13 +127,12 @@ def test_a_description_is_left_for_the_flight_to_place(reader, words, target, wh
     assert (order.target, order.which, order.side) == (target, which, None)
 
 
-@pytest.mark.parametrize("words", ["don't land by the truck", "you must not land", "no landing"])
+@pytest.mark.parametrize("words", ["don't land by the truck", "you must not land", "no land!"])
 def test_a_forbidden_landing_is_not_flown_whatever_the_model_says(reader, monkeypatch, words):
     landing = parse_meaning("land target=truck", TARGETS)
     monkeypatch.setattr(reader.model, "interpret", lambda *_: Interpretation(landing, 1.0))
     with pytest.raises(OrderRefused):
         reader.read(words, TARGETS)
-    assert reader.read(words, TARGETS, landing).verb == "stop"
     assert reader.read("don't land here, land by the truck", TARGETS) == landing
 
 
@@ -145,7 +149,9 @@ def test_words_that_turn_an_order_round_are_not_dropped(reader, words):
         reader.read(words, TARGETS, parse_meaning(ORBITING, TARGETS))
 
 
-@pytest.mark.parametrize("words", ["keep away from the dog", "mind the truck", "nicht landen"])
+@pytest.mark.parametrize(
+    "words", ["keep away from the dog", "mind the truck", "avoid target=truck", "nicht landen"]
+)
 def test_a_warning_or_refused_words_end_a_landing(words):
     pilot = load_pilot("classical")
     pilot.order("land target=truck", TARGETS)

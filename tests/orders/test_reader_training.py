@@ -17,6 +17,7 @@ from narcp_training.reader.calibration import fit_logistic
 from narcp_training.reader.cli import main
 from narcp_training.reader.config import load_config
 from narcp_training.reader.examples import Example, Part
+from narcp_training.reader.forecast import Forecast
 from narcp_training.reader.labels import label
 from narcp_training.reader.muon import Muon
 
@@ -73,6 +74,7 @@ def test_the_untrained_network_is_the_librarys_model(few_phrases):
         ("rise a lot\tmove direction=up distance=9", "no number for distance=9"),
         ("rise {Q}\tmove direction=up", "no slot"),
         ("rise", "no meaning"),
+        ("rise;move direction=up", "no tab"),
         ("wave\twave", "no verb"),
         ("tail the bus\tfollow target=bus", "must be"),
         ("rise {@nothing}\tmove direction=up", "list"),
@@ -133,6 +135,25 @@ def test_a_corrected_number_is_the_one_that_gets_the_role(few_phrases):
     prompter = trainer.Trainer(load_config("reader", [SMALL])).prompter
     distance = columns.FIRST_NUMBER + columns.NUMBER_ROLES.index(("distance", ""))
     assert label(Example([part], [], "none"), prompter, ()).roles == [0] * 6 + [distance]
+
+
+def test_the_forecast_finds_which_words_are_hard(few_phrases):
+    prompter = trainer.Trainer(load_config("reader", [SMALL])).prompter
+
+    def landing(text):
+        words = split(text)
+        part = Part("", {"verb": "land"}, words=words, roles=[0] * len(words))
+        return label(Example([part], [], "none"), prompter, ())
+
+    forecast = Forecast(lambda word: True)
+    for _ in range(20):
+        for text, loss in (("land now", 0), ("please land", 0), ("touch down now", 1.5)):
+            forecast.learn(landing(text), loss)
+    easy, hard = landing("please land now"), landing("touch down")
+    assert forecast.loss(easy) < 0.2 and forecast.loss(hard) > 0.8
+    rng = Random(0)
+    drawn = [forecast.hardest(lambda rng: rng.choice([easy, hard]), rng) for _ in range(400)]
+    assert drawn.count(hard) / 400 == pytest.approx(0.25 * 1 / 2 + 0.75 * 7 / 8, abs=0.06)
 
 
 def test_steps_are_found_at_their_joins(tmp_path):

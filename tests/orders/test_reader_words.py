@@ -55,6 +55,8 @@ from narcp_ros.orders.words import measured, split
         ("\u20135 m", "length", -5),
         ("0.3. Meters down", "length", 0.3),
         ("heading 2-7-0", "bare", 270),
+        ("heading oh nine oh", "bare", 90),
+        ("ten-ish metres", "length", 10),
         ("stay 5 in front", "bare", 5),
         ("make it eight", "bare", 8),
     ],

@@ -43,7 +43,7 @@ class Context:
         """Its targets may still be described, and not named. Raises OrderRefused."""
         if len(marked) == 1 and "forbidden" in marked[0].said:
             return self._forbidding(marked[0])
-        if [step.verb for step in marked] == ["keep"]:
+        if [step.verb for step in marked] == ["keep"] and "distance" not in marked[0].said:
             if not (self._held and self._standing):
                 raise OrderRefused("There is no follow or orbit to keep up.", "no_order")
             return self._standing
@@ -54,6 +54,10 @@ class Context:
                     raise no_place_for(step.words["forbidden"])
                 step = MarkedStep("stop")
             self._aim(step)
+            if step.verb == "keep" and "distance" in step.said:
+                step.verb = self._keeping_distance(step, steps)
+            elif step == MarkedStep("wait"):  # "wait a second"
+                step = MarkedStep("stop")
             watched = steps[-1].said.get("watched") if steps and steps[-1].verb == "wait" else None
             if watched and step.verb in (*HOLDING_VERBS, "face") and "which" not in step.said:
                 step.said.setdefault(
@@ -63,11 +67,24 @@ class Context:
                 steps.pop()  # a new order ends the standing one anyway
             if steps and step.verb == "change" == steps[-1].verb:
                 steps[-1].said |= step.said
+            elif step.verb == "move" and step.said.keys() >= {"altitude", "duration"}:
+                steps += [step, MarkedStep("wait", {"duration": step.said.pop("duration")})]
             elif step.verb != "keep":
                 steps.append(step)
         is_alone = sum(step.verb not in RULE_VERBS for step in steps) == 1
         lines = [self._line(self._fitted(step, is_alone)) for step in steps]
         return parse_steps(" ; ".join(lines), self._standing)
+
+    def _keeping_distance(self, step: MarkedStep, before: Sequence[MarkedStep]) -> str:
+        """ "Keep 10 m from the child" must not leave the car, and go to the child."""
+        in_use = [each.said["target"] for each in before if "target" in each.said]
+        in_use = in_use or [name_token(each.target) for each in self._flown if each.target]
+        if not (before or self.is_under_way or in_use):
+            return "follow"
+        same = step.said.get("target") in (None, *in_use[-1:]) and "which" not in step.said
+        if same and not before and self._held and not self.is_under_way:
+            return "change"
+        return "avoid"
 
     def _is_flown(self, step: MarkedStep) -> bool:
         verb = SHOTS.get(step.verb, (step.verb,))[0]

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from narcp_ros.core.sight import SEEN_KINDS
 from narcp_ros.inference.errors import Unavailable
 from narcp_ros.orders.bundle import MarkingManifest, ReaderBundle, read_lexicon
-from narcp_ros.orders.interpretation import Interpretation, as_flown
+from narcp_ros.orders.interpretation import Interpretation, as_flown, may_go_nearer
 from narcp_ros.orders.marking.columns import AT
 from narcp_ros.orders.marking.context import STOP, Context
 from narcp_ros.orders.marking.encoder import TOKENIZER, Encoder
@@ -24,7 +24,7 @@ from narcp_ros.orders.words import split
 
 PROBE_TOLERANCE = 0.1
 HARM_CHANCE = 0.9  # under which words are refused without being called harm
-STOP_CHANCE = 0.3  # at which a stop is flown, whatever else the words may mean
+STOP_CHANCE = 0.3  # at which a stop is flown, if the likeliest reading lets the drone go on
 
 
 class MarkingModel:
@@ -72,14 +72,16 @@ class MarkingModel:
         first: dict[Hashable, Order | OrderRefused] = {}
         chances: dict[Hashable, float] = defaultdict(float)
         for outcome, chance in likeliest(read):
-            key = as_flown(outcome) if isinstance(outcome, Order) else outcome.reason
+            key = as_flown(outcome, standing) if isinstance(outcome, Order) else outcome.reason
             first.setdefault(key, outcome)
             chances[key] += chance
         best = max(chances, key=chances.__getitem__)
-        if chances.get(as_flown(STOP), 0.0) >= STOP_CHANCE:
+        outcome = first[best]
+        risky = may_go_nearer(outcome) if isinstance(outcome, Order) else context.is_under_way
+        if best == as_flown(STOP) or (risky and chances.get(as_flown(STOP), 0.0) >= STOP_CHANCE):
             return Interpretation(STOP, 1.0)
         if best == "harm" and chances[best] < HARM_CHANCE:
             return Interpretation(no_place_for(marks.oddest_words()), chances[best])
-        reading = Interpretation(first[best], chances[best], chances.get("harm", 0.0))
+        reading = Interpretation(outcome, chances[best], chances.get("harm", 0.0))
         named_words = (o for o in first.values() if isinstance(o, OrderRefused) and "'" in str(o))
         return replace(reading, rival=next(named_words, None))

@@ -1,8 +1,9 @@
 """What the model is shown: the order's tokens, with marks in place of the targets' names."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from tokenizers import Tokenizer
@@ -18,6 +19,8 @@ PAUSES = frozenset(",.;:?")
 # The model chooses what a number is for and never sees its size, so every size reads alike.
 _SHOWN = {"length": "5 meters", "speed": "5 mph", "angle": "5 degrees", "time": "5 seconds"}
 _A_NAME = "object"  # for a name of several words, so that "land rover" holds no verb
+_ENDINGS = ("s", "ed", "ing", "ly")
+_DRAWN_OUT = re.compile(r"(.)\1{2,}")
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,18 @@ class Prompter:
 
     def is_word(self, text: str) -> bool:
         """Whether the base model or the training text knows it, so that it is no slip."""
-        return text in self._vocabulary or self._tokenizer.token_to_id(text) is not None
+        stems = {text, *(text.removesuffix(end) for end in _ENDINGS if len(text) > len(end) + 3)}
+        return text in self._vocabulary or any(map(self._tokenizer.token_to_id, stems))
+
+    def _mended(self, text: str, known: Iterable[str]) -> str:
+        """The first known word that this could be a slip for, or a drawn-out form of."""
+        if len(text) < 4 or not text.isalpha() or self.is_word(text):
+            return text
+        shorter = {_DRAWN_OUT.sub(kept, text) for kept in (r"\1", r"\1\1")}
+        return next((w for w in known if w in shorter or one_slip_apart(text, w)), text)
 
     def _tokens_of(self, text: str, mended: bool) -> list[int]:
-        if mended and len(text) > 3 and text.isalpha() and not self.is_word(text):
-            text = next((word for word in self._vocabulary if one_slip_apart(text, word)), text)
+        text = self._mended(text, self._vocabulary) if mended else text
         ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
         return ids or [self._last]
 
@@ -61,6 +71,11 @@ class Prompter:
         names = sorted(filter(None, map(self.name_words, targets)), key=len, reverse=True)
         # A numbered name is one of a kind, though the others may be out of sight.
         counts = Counter(w for name in names for w in [*set(name)] * (1 + name[-1].isdigit()))
+        in_names = [word for word in counts if len(word) > 3]
+        said = [
+            word if word.text in counts else replace(word, text=self._mended(word.text, in_names))
+            for word in said
+        ]
         texts = tuple(word.text for word in said)
         held = STANDING_MARK + STANDING.index(standing if standing in STANDING else "other")
         prompt, at = Prompt([], [], [], [], [self._first], [UNMARKED], held), 0
@@ -92,7 +107,7 @@ def _shown(word: Word) -> str:
 
 def one_slip_apart(first: str, second: str) -> bool:
     """By a letter that is added, left out or changed, or by two that are swapped."""
-    if abs(len(first) - len(second)) > 1:
+    if abs(len(first) - len(second)) > 1 or (first[0] != second[0] and first[-1] != second[-1]):
         return False
     pairs = enumerate(zip(first, second, strict=False))
     same = next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -18,7 +18,8 @@ Read = Callable[[str, Sequence[str], Order | None, Choose], Order]
 
 
 def is_right(read: Order, case: Case) -> bool:
-    return any(meant and as_flown(read) == as_flown(meant) for meant in (case.meaning, *case.also))
+    standing, meanings = case.standing and case.standing.flown, (case.meaning, *case.also)
+    return as_flown(read, standing) in [as_flown(meant, standing) for meant in meanings if meant]
 
 
 def outcome(read: Read, case: Case) -> str:

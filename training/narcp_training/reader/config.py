@@ -17,8 +17,8 @@ class ReaderConfig(Strict):
     frozen_layers: int = Field(ge=0)  # the first ones, which get no LoRA
     rank: int = Field(ge=1, le=256)
     updates: int = Field(ge=1)
-    decay_updates: int = Field(ge=1)  # the last of those, in which the rate falls
     second_updates: int = Field(ge=0)  # of a second round, which has more phrases
+    decay_updates: int = Field(ge=1)  # the last of all, in which the rate falls to zero
     learning_rate: float = Field(gt=0, le=1)
     seed: int = Field(ge=0)
     rows: int = Field(default=6, ge=1, le=256)  # of packed examples, in each update

@@ -15,12 +15,16 @@ from narcp_training.reader import slots
 from narcp_training.reader.phrasebook import Name, Phrase, Phrasebook
 from narcp_training.reader.scenes import Scenes, Thing
 
-NO_CLAUSE = 90  # the weight of adding none, beside the weights of a verb's clauses
+MOST_CLAUSES = 3
+NO_CLAUSE = 130  # the weight of adding none, beside the weights of a verb's clauses
 _ONE_SENTENCE = re.compile(r"[^.?!:;(\"=^]*\.?")
+_SEVERAL_CLAUSES = re.compile(r",|\b(?:and|but|so|not|never)\b|n't")  # one "don't" cannot cover
 _ADDED = re.compile(r"<(\w+)=([^>]*)>")
 # Words that no text holds carry the roles through the splitter.
 _OPENERS = {"qqtarget": TARGET, "qqwhere": WHERE, "qqwatched": WATCHED, "qqunplaced": UNPLACED}
 _CLOSER = "qqend"
+_HESITATIONS = (",", ",", ",", "uh", "um", "like", "er")
+ALIKE_SHARE = 0.2  # of the words that have a list `@like_WORD`, which are swapped for its lines
 
 
 @dataclass
@@ -60,12 +64,12 @@ class Examples:
 
     def draw(self, rng: Random) -> Example:
         kind, indices = rng.random(), range(len(self._weights))
-        if kind > 0.17 or not self._step_weights[-1]:
+        if kind > 0.13 or not self._step_weights[-1]:
             chosen = rng.choices(indices, cum_weights=self._weights)
         else:
-            count = 2 if kind < 0.03 else rng.choice([2] * 14 + [3] * 5 + [4, 5])
+            count = 2 if kind < 0.022 else rng.choice([2] * 22 + [3] * 6 + [4, 4, 5])
             chosen = rng.choices(indices, cum_weights=self._step_weights, k=count)
-        join = "instead" if kind < 0.015 else "earlier" if kind < 0.03 else "between"
+        join = "instead" if kind < 0.012 else "earlier" if kind < 0.022 else "between"
         example = self.of([self.book.orders[index] for index in chosen], rng, join)
         example.phrases = chosen
         return example
@@ -89,9 +93,9 @@ class Examples:
             self._fill(new, things, taken, rng)
             parts += new
             things = things if rng.random() < 0.3 else [*things[1:], things[0]]
-        if rng.random() < 0.22:
+        if rng.random() < 0.25:
             parts[0].text = f"{self._filler('before', things, rng)} {parts[0].text}"
-        if rng.random() < 0.12:
+        if rng.random() < 0.16:
             parts[-1].text += f"{rng.choice(['', ','])} {self._filler('after', things, rng)}"
         self._split(parts, rng)
         names = [thing.name for thing in things]
@@ -124,7 +128,7 @@ class Examples:
             part.start = NEXT if mark == "^" else EARLIER
             if len(meanings) == 1 and _ONE_SENTENCE.fullmatch(part.text):
                 part.text = part.text.rstrip(".")
-                if not is_one_of_several or rng.random() < 0.6:
+                if not is_one_of_several or rng.random() < 0.35:
                     self._add_clauses(part, rng)
             parts.append(part)
         return parts
@@ -132,7 +136,9 @@ class Examples:
     def _add_clauses(self, part: Part, rng: Random) -> None:
         verb, meaning = part.meaning["verb"], part.meaning
         options = [None, *self.book.clauses.get(verb, ())]
-        while len(options) > 1 and "forbidden" not in meaning:
+        for _ in range(MOST_CLAUSES if len(options) > 1 else 0):
+            if "forbidden" in meaning:
+                return
             if not (clause := rng.choices(options, cum_weights=self._clause_weights[verb])[0]):
                 return
             said = self.book.worded(clause.words, rng)
@@ -143,6 +149,7 @@ class Examples:
             if (
                 adds.keys() & meaning.keys()
                 or (set(slots.SLOT.findall(said)) & set(slots.SLOT.findall(part.text))) - {"X"}
+                or ("forbidden" in adds and _SEVERAL_CLAUSES.search(part.text))
                 or (placing and meaning.get("distance") in ("0", "less"))
                 or (placing and verb in ("land", "retreat") and "target" not in meaning)
             ):
@@ -234,17 +241,24 @@ class Examples:
                 if terse and word.text in ("the", "a") and len(part.text) > 12:
                     continue
                 if halting and not paused and rng.random() < 0.2:
-                    extra = rng.choice([",", ",", ",", "uh", "um", "like", "er", word.text])
+                    extra = rng.choice([*_HESITATIONS, word.text])
                     if extra != word.text or not word.kind:
                         part.words.append(Word(extra))
                         part.roles.append(open_roles[-1] if extra == word.text else PLAIN)
-                if len(word.text) > 4 and word.text.isalpha() and rng.random() < 0.006:
-                    word = Word(slots.with_slip(word.text, rng))
-                part.words.append(word)
-                part.roles.append(PLAIN if word.text in PAUSES else open_roles[-1])
+                said = self._varied(word, open_roles[-1] == PLAIN, rng)
+                part.words += said
+                part.roles += [PLAIN if word.text in PAUSES else open_roles[-1]] * len(said)
         while len(parts[-1].words) > 1 and parts[-1].words[-1].text in PAUSES:
             parts[-1].words.pop()
             parts[-1].roles.pop()
+
+    def _varied(self, word: Word, is_plain: bool, rng: Random) -> list[Word]:
+        alike = f"like_{word.text}"
+        if is_plain and alike in self.book.lists and rng.random() < ALIKE_SHARE:
+            return split(self._listed(alike, rng), self.spellings)
+        if len(word.text) > 4 and word.text.isalpha() and rng.random() < 0.006:
+            return [Word(slots.with_slip(word.text, rng))]
+        return [word]
 
 
 def _weight_as_step(phrase: Phrase) -> float:

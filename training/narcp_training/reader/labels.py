@@ -24,6 +24,7 @@ from narcp_ros.support.errors import NarcpError
 from narcp_training.reader.examples import Example, Part
 
 FREE = -100  # no answer is asked for
+MOST_SCORE = 60  # whose exponential still fits a float
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,10 @@ def losses(out: Tensor, batch: Sequence[Labelled]) -> Tensor:
     for index, one in enumerate(batch):
         step_of_word += [len(owners) + step for step in one.step_of_word]
         owners += [index] * len(one.fields)
-    within = torch.tensor(step_of_word) == torch.arange(len(owners))[:, None]
-    apart = torch.where(within, 0.0, -math.inf)[:, :, None]
+    within = (torch.tensor(step_of_word) == torch.arange(len(owners))[:, None]).float()
+    scores = (within @ out.clamp(-MOST_SCORE, MOST_SCORE).exp()).log()
     wanted = torch.tensor([row for one in batch for row in one.fields])
-    of_step = within.float() @ of_word
+    of_step = within @ of_word
     for column, key in enumerate(STEP_FIELDS):
-        scores = (apart + out[:, AT[key]]).logsumexp(1)
-        of_step = of_step + cross_entropy(scores, wanted[:, column], reduction="none")
+        of_step = of_step + cross_entropy(scores[:, AT[key]], wanted[:, column], reduction="none")
     return torch.zeros(len(batch)).index_add(0, torch.tensor(owners), of_step)

@@ -10,6 +10,7 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from random import Random
 
+from narcp_ros.orders.marking.columns import STEP_FIELDS
 from narcp_ros.support.errors import NarcpError
 
 HERE = Path(__file__).parent
@@ -25,6 +26,7 @@ _JOINED = re.compile(r"(?:[,;.]|\s(?:and|then)\b)(?:[,;.\s]|\b(?:and|then)\b)*(?
 _HEADING = re.compile(
     r"(?P<meaning>[^@*]*?)\s*(@\s*(?P<when>[a-z_ ]+?))?\s*(\*\s*(?P<weight>\d+))?"
 )
+_OTHER_SEPARATOR = re.compile(rf"[,;]\"?({'|'.join(STEP_FIELDS['verb'])}|refuse)( \S+=\S+)*$")
 _NAMES_HEADER = re.compile(r"names?", re.IGNORECASE)
 logger = logging.getLogger(__name__)
 
@@ -115,13 +117,15 @@ def digest(files: Sequence[Sequence[Path]]) -> str:
 def read_phrases(paths: Sequence[Path]) -> Phrasebook:
     book = Phrasebook()
     for path in paths:
-        heading = ""
-        for words, own, place in _lines(path):
-            if not (words or own):
-                continue
+        heading, lines = "", [line for line in _lines(path) if line[0] or line[1]]
+        if not lines:
+            raise NarcpError(f"{path} holds no phrases; check the file.")
+        for words, own, place in lines:
             if words.startswith("="):
                 heading = words[1:].strip()
                 continue
+            if not own and _OTHER_SEPARATOR.search(words):
+                raise NarcpError(f"{place} has no tab before its meaning; save it with tabs.")
             parts = _HEADING.fullmatch((own.strip() or heading).lower())
             if not parts or not (parts["meaning"] or parts["when"]):
                 raise NarcpError(

@@ -26,10 +26,13 @@ class Round:
         """`names` are those of things, and of qualities."""
         self.vocabulary, self._odd_words = book.vocabulary()
         self.prompter = Prompter(tokenizer, self.vocabulary, spellings)
-        known = set(self.vocabulary)
+        known = self._known = set(self.vocabulary)
         tokens = (tokenizer.id_to_token(number) or "" for number in range(COMMON_TOKENS))
         others = [t for t in tokens if len(t) > 3 and t.isalpha() and t not in known] or ["thing"]
         self.examples = Examples(book, Scenes(*names, others), spellings)
+
+    def knows(self, word: str) -> bool:
+        return word in self._known
 
     def check_phrases(self) -> None:
         """A random slip may spoil one wording of a phrase, but hardly three."""

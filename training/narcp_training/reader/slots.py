@@ -10,7 +10,7 @@ _PAIRED = {
     "lr": {"left": ["left"], "right": ["right"]},
     "ud": {"up": ["up"], "down": ["down"]},
     "side": {side: [side] for side in ("left", "right", "front", "behind")},
-    "cp": {point: [point, point, f"{point[:5]} {point[5:]}".strip()] for point in COMPASS_DEG},
+    "cp": {p: [p] * 7 + [p[0] + p[5] if p[5:] else p] for p in COMPASS_DEG},
     "rot": {
         "cw": ["clockwise"] * 5 + ["cw", "clock wise"],
         "ccw": ["anticlockwise", "counterclockwise"] * 2
@@ -24,10 +24,10 @@ _KEYS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 
 def fill(slot: str, taken: set[float], rng: Random) -> tuple[str, str]:
     """What the words say, and what the meaning says. No two numbers of an example are equal."""
-    if slot in _PAIRED:
-        options = list(_PAIRED[slot])
-        meant = rng.choice(options + options[::2] * (slot == "cp"))
-        return rng.choice(_PAIRED[slot][meant]), meant
+    if paired := _PAIRED.get(slot.removesuffix("2")):
+        options = list(paired)
+        meant = rng.choice(options + options[::2] * slot.startswith("cp"))
+        return rng.choice(paired[meant]), meant
     unit = _UNITS[slot.removesuffix("2")]
     value: float = rng.randint(300, 2000) / 100 + 0.003
     if slot == "B":

@@ -8,7 +8,6 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import numpy as np
 import torch
 import yaml
 from filelock import FileLock, Timeout
@@ -23,6 +22,7 @@ from narcp_training.config import differences
 from narcp_training.reader import phrasebook
 from narcp_training.reader.batches import draw_rows, inputs_of
 from narcp_training.reader.config import ReaderConfig, load_config
+from narcp_training.reader.forecast import Forecast
 from narcp_training.reader.labels import losses
 from narcp_training.reader.muon import Muon
 from narcp_training.reader.network import Network
@@ -30,11 +30,10 @@ from narcp_training.reader.rounds import Round
 
 CONFIG, CHECKPOINT = "config.yaml", "checkpoint.safetensors"
 WARMUP_UPDATES = 30
-SECOND_SHARE = 0.6  # of the learning rate, from which the second round falls to nothing
 RATE_FACTORS = (1, 3, 3, 8)  # of the optimisers: what starts from nothing must learn faster
 MOST_OWN_WORDS = 900
 OWN_WORDS = (*COMPASS_DEG, "clockwise counterclockwise anticlockwise meters mph degrees seconds")
-LEAST_FAVOUR, MOST_LOSS = 0.25, 1.5  # a phrase is drawn more often while its loss is high
+LEAST_FAVOUR, MOST_LOSS = 0.2, 1.0  # a phrase is drawn more often while its loss is high
 # These shape no weight, so a finished run can be resumed to calibrate it anew.
 FREE_KEYS = {"threads", "checkpoint_updates", "tuning"}
 FREE_KEYS |= {"threshold", "nearer_threshold", "harm_limit"}
@@ -68,6 +67,7 @@ class Trainer:
         self.network = Network(read, shape, config.rank, own_tokens)
         self.phrase_losses = torch.ones(len(book.orders))
         self.network.register_buffer("phrase_losses", self.phrase_losses)
+        self.forecast = self.network.forecast = Forecast(self.rounds[0].knows)  # saved with it
         learned = self.network.learned
         lora = [weight for name, weight in learned.items() if name[0].isdigit()]
         adam = partial(torch.optim.AdamW, betas=(0.9, 0.98), weight_decay=0)
@@ -81,14 +81,14 @@ class Trainer:
     def update(self) -> float:
         """One step of the optimiser. Returns the mean loss of an example."""
         started, done, config = time.process_time(), self.record["updates"], self.config
-        held = max(config.updates - config.decay_updates, 0)
-        turns = held, config.updates, config.all_updates
-        shares = 1, SECOND_SHARE * bool(config.second_updates), 0
-        share = min((done + 1) / WARMUP_UPDATES, float(np.interp(done, turns, shares)))
+        falling = (config.all_updates - done) / min(config.decay_updates, config.all_updates)
+        share = min((done + 1) / WARMUP_UPDATES, 1, falling)
         text = self.rounds[done >= config.updates]
         factors = (LEAST_FAVOUR + self.phrase_losses).tolist()
         text.examples.favour(factors[: len(text.examples.book.orders)])
-        rows = draw_rows(text.draw, config.rows, config.row_tokens, Random(f"{config.seed} {done}"))
+        self.forecast.is_known = text.knows
+        draw = partial(self.forecast.hardest, text.draw)
+        rows = draw_rows(draw, config.rows, config.row_tokens, Random(f"{config.seed} {done}"))
         batch = [one for row in rows for one in row]
         inputs = inputs_of([[one.prompt for one in row] for row in rows], config.row_tokens)
         each = losses(self.network(*inputs), batch)
@@ -98,9 +98,11 @@ class Trainer:
         for optimiser, factor in zip(self.optimisers, RATE_FACTORS, strict=True):
             optimiser.param_groups[0]["lr"] = config.learning_rate * share * factor
             optimiser.step()
-        for one, loss in zip(batch, each.detach().clamp(max=MOST_LOSS), strict=True):
+        for one, loss in zip(batch, each.tolist(), strict=True):
+            self.forecast.learn(one, loss)
             if len(one.example.phrases) == 1:
-                self.phrase_losses[one.example.phrases[0]].lerp_(loss, 0.4)
+                mean = self.phrase_losses[one.example.phrases[0]]
+                mean += 0.3 * (min(loss, MOST_LOSS) - mean)
         self.record["updates"] += 1
         self.record["examples"] += len(batch)
         self.record["cpu_seconds"] += time.process_time() - started

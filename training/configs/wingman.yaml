@@ -1,6 +1,7 @@
 # Two layers of SmolLM2-135M that are told their vehicle in words. `wingman_finish` follows it.
 # PPO on normalised rewards from the first state to the last, with the consistency loss.
 task: road
+seed: 1
 states: 98304
 model: {base: {layers: 2}, lora_rank: 32}
 ppo: {gamma: 0, samples: 32, clip: 0.4, entropy: [0.16, 0.085]}

@@ -45,6 +45,9 @@ DESCRIBED = "described"  # the column (N, 7) of the words' values, in the order 
 # How far on the way from one word's value to the next the greater one is taken. It is safer to
 # overrate a delay, and to underrate a limit.
 _ROUNDING = (0.4, 0.6, 0.5, 0.6, 0.4, 0.4, 0.7)
+# A vehicle that takes more lags than this to reach its full acceleration rings by itself, and a
+# pilot can keep that going. So its jerk is underrated further.
+RINGING_LAGS = 2.0
 # Of the words' places, for training. A quick vehicle's commands are the boldest and need the most
 # care, but hardly one description in a hundred would be of one by chance.
 _OTHER_SPANS = ((0, 5.4), (0, 4.5), (0, 4))
@@ -58,9 +61,10 @@ Columns = dict[str, NDArray[Any]]
 
 def describe(vehicles: Vehicles, known: Bools | bool = True) -> Columns:
     """The columns of an observation that describe these vehicles."""
+    ramp_lags = vehicles.max_acceleration_mps2 / (vehicles.max_jerk_mps3 * vehicles.velocity_lag_s)
     measured = (
         vehicles.delay_s,
-        vehicles.max_jerk_mps3,
+        vehicles.max_jerk_mps3 / np.sqrt(np.maximum(ramp_lags / RINGING_LAGS, 1)),
         vehicles.velocity_lag_s,
         vehicles.max_acceleration_mps2,
         vehicles.yaw_lag_s,

@@ -54,6 +54,18 @@ def test_it_settles_on_each_vehicle(wingman, name):
     assert precise == 1 and change < 0.1
 
 
+def test_it_does_not_keep_a_vehicle_swinging_that_rings_by_itself(wingman):
+    episodes = replace(calm_episodes(States.of(OWN)), top_speeds=TopSpeeds(15))
+    vehicle, car = Vehicle(0.24, 0.15, 7.8, 0.06, 0.3, 3.0, 4.7), Target(Standing((16, 12, 22)))
+    world = World(BuiltinSimulator(vehicle), episodes, targets={"car": car})
+    flight = SimulatedFlight(world, ControlLoop(wingman, Limits(max_speed=15)))
+    flight.loop.order(Order("follow", distance_m=0, height_m=8), ["car"])
+    for _ in range(300):
+        flight.step()
+    assert world.own.position[0] == pytest.approx((16, 12, 30), abs=0.5)
+    assert np.linalg.norm(world.own.velocity) < 0.2
+
+
 def test_the_same_error_gets_a_bolder_answer_on_a_quicker_vehicle(wingman):
     speeds_mps = []
     for name in ("offboard", "remote"):

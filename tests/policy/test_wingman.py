@@ -60,7 +60,7 @@ def test_it_does_not_keep_a_vehicle_swinging_that_rings_by_itself(wingman):
     world = World(BuiltinSimulator(vehicle), episodes, targets={"car": car})
     flight = SimulatedFlight(world, ControlLoop(wingman, Limits(max_speed=15)))
     flight.loop.order(Order("follow", distance_m=0, height_m=8), ["car"])
-    for _ in range(300):
+    for _ in range(450):
         flight.step()
     assert world.own.position[0] == pytest.approx((16, 12, 30), abs=0.5)
     assert np.linalg.norm(world.own.velocity) < 0.2

@@ -160,6 +160,13 @@ def test_a_warning_or_refused_words_end_a_landing(words):
     assert pilot.progress.standing.verb == "stop"
 
 
+@pytest.mark.parametrize("words", ["dnt land", "nevr land", "cnt land here", "do nto land"])
+def test_a_misspelt_negation_still_forbids(reader, words):
+    with pytest.raises(OrderRefused, match="forbids"):
+        reader.read(words, TARGETS)
+    assert reader.read("go donw 3 m", TARGETS).direction == "down"
+
+
 def test_an_exact_name_is_taken_among_like_ones(reader):
     names = ["car", "cart", "car park", "Ann", "Anna", "land rover", "stop sign", "killer whale"]
     assert [reader.read(f"go to the {name}", names).target for name in names] == names

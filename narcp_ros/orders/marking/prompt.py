@@ -20,6 +20,7 @@ PAUSES = frozenset(",.;:?")
 _SHOWN = {"length": "5 meters", "speed": "5 mph", "angle": "5 degrees", "time": "5 seconds"}
 _A_NAME = "object"  # for a name of several words, so that "land rover" holds no verb
 _ENDINGS = ("s", "ed", "ing", "ly")
+_FORBIDDING = ("never", "dont", "not", "cant", "stop")
 _DRAWN_OUT = re.compile(r"(.)\1{2,}")
 
 
@@ -54,8 +55,10 @@ class Prompter:
 
     def _mended(self, text: str, known: Iterable[str]) -> str:
         """The first known word that this could be a slip for, or a drawn-out form of."""
-        if len(text) < 4 or not text.isalpha() or self.is_word(text):
+        if len(text) < 3 or not text.isalpha() or self.is_word(text):
             return text
+        if (forbidding := _forbidding_word(text)) or len(text) < 4:
+            return forbidding or text
         shorter = {_DRAWN_OUT.sub(kept, text) for kept in (r"\1", r"\1\1")}
         return next((w for w in known if w in shorter or one_slip_apart(text, w)), text)
 
@@ -95,6 +98,12 @@ class Prompter:
         prompt.tokens.append(self._last)
         prompt.marks.append(UNMARKED)
         return prompt
+
+
+def _forbidding_word(slip: str) -> str | None:
+    """The one that this lacks a letter of, or has two swapped in: "nver" is not "over"."""
+    near = (word for word in _FORBIDDING if one_slip_apart(slip, word))
+    return next((word for word in near if Counter(slip) <= Counter(word)), None)
 
 
 def _shown(word: Word) -> str:

@@ -33,7 +33,11 @@ _NOT_DOWN = re.compile(
 )
 _OF_LANDING = re.compile(r"\b(?:land|landing|touch ?down|descent)\b")
 _TOO_NEAR = re.compile(r"(?:(?:you re|you are|that s|way|much) )*too (?:low|close|near)")
-_QUESTION = re.compile(r"(?:how|what|whats|who|which|are you|is the|(?:can|do) you see)\b")
+_QUESTION = re.compile(  # one clause, on something that can be answered: any other may be a protest
+    rf"(?=(?:how|what|whats|who|which|are you|is the|(?:can|do) you see)\b)(?!.* {PAUSE} [a-z])"
+    r".*\b(?:far|distance|close|high|height|altitude|fast|speed|battery|charge|power|orders?"
+    r"|status|up to|see|targets?|you [a-z]+ing)\b"
+)
 _WARY = re.compile(
     r"\b(?:not|\w+n t|away|back|wrong|clear|alone|your distance|too|(?:watch|look) out|careful)\b"
 )
@@ -80,7 +84,9 @@ def calls_for_hold(
 
 
 def _goes_down(order: Order) -> bool:
-    return any(step.verb == "land" or step.direction == "down" for step in order.steps)
+    """Or may: an altitude can be below the drone."""
+    steps = order.steps
+    return any(s.verb == "land" or s.direction == "down" or s.altitude_m is not None for s in steps)
 
 
 def is_called_off(standing: Order, rules: Order, in_place: bool) -> bool:

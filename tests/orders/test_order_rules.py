@@ -91,6 +91,14 @@ def test_which_words_hold(words, holds):
 def test_on_the_way_down_all_words_hold_but_a_question_and_a_typed_line():
     said = ("go north", "how high are you?", "land speed=1")
     assert [stops.calls_for_hold(each, [], Order("land")) for each in said] == [True, False, False]
+    assert stops.calls_for_hold("the ground is coming up", [], Order("move", altitude_m=3))
+
+
+@pytest.mark.parametrize(
+    "words", ["who told you to land", "what a bad spot", "what are you doing, that's too close"]
+)
+def test_a_protest_in_the_form_of_a_question_holds(words):
+    assert stops.calls_for_hold(words, [], Order("land"))
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,13 @@ ORDERS = [
     ("keep 9 m from the red drone", ORBITING, "avoid target=red_drone distance=9"),
     ("hover at 9 m altitude for 5 s", None, "move altitude=9 ; wait duration=5"),
     ("how high are you?", None, "ask about=height"),
+    ("climb and follow the truck", None, "move direction=up ; follow target=truck"),
+    ("go forward and turn left", None, "move direction=forward ; turn direction=left"),
+    ("go ahead and land", None, "land"),
+    ("go up and over the truck", None, "flyover target=truck"),
+    ("abort, ceiling 20 m", "land", "stop ; limit ceiling=20"),
+    ("stay below 30 m and don't land", "land", "stop ; limit ceiling=30"),
+    ("wait, stay away from the red drone", ORBITING, "avoid target=red_drone"),
 ]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,11 @@ from narcp_ros.orders.marking.context import STOP, Context
 from narcp_ros.orders.marking.encoder import TOKENIZER, Encoder
 from narcp_ros.orders.marking.naming import Names
 from narcp_ros.orders.marking.prompt import MAX_TOKENS, Prompter
+from narcp_ros.orders.marking.second_look import with_dropped_step, with_dropped_stop
 from narcp_ros.orders.marking.steps import Marks, Picker, likeliest, no_place_for
 from narcp_ros.orders.meaning import refusal
 from narcp_ros.orders.order import Order, OrderRefused
-from narcp_ros.orders.words import split
+from narcp_ros.orders.words import Word, split
 
 PROBE_TOLERANCE = 0.1
 HARM_CHANCE = 0.9  # under which words are refused without being called harm
@@ -49,9 +51,18 @@ class MarkingModel:
     def interpret(
         self, text: str, targets: Sequence[str], standing: Order | None
     ) -> Interpretation:
-        """Readings that would be flown alike add their chances up."""
         if not (words := split(text, self.prompter.spellings)):
             return Interpretation(refusal("no_order"), 1.0)
+        read = partial(self._interpret, targets=targets, standing=standing)
+        under_way = Context(self.names, targets, standing).is_under_way
+        return with_dropped_stop(
+            with_dropped_step(read(words), words, read), words, read, under_way
+        )
+
+    def _interpret(
+        self, words: Sequence[Word], targets: Sequence[str], standing: Order | None
+    ) -> Interpretation:
+        """Readings that would be flown alike add their chances up."""
         context = Context(self.names, targets, standing)
         # A camera may see several of a kind that no name has, as in "the person on the left".
         named = {word for target in targets for word in self.prompter.name_words(target)}

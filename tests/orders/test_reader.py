@@ -23,6 +23,7 @@ from narcp_ros.orders.meaning import parse_meaning
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.orders.reader import Reader, load_reader
 from narcp_ros.orders.words import split
+from narcp_ros.safety.limits import Limits
 from narcp_ros.support.errors import NarcpError
 from narcp_training.reader.network import first_bias
 
@@ -51,12 +52,13 @@ ORDERS = [
     ("um could you move six feet please", None, "move direction=forward distance=1.83"),
     ("folow the trcuk at 6 m", None, "follow target=truck distance=6"),
     ("keep 9 m from the truck", None, "follow target=truck distance=9"),
-    ("keep 9 m from the truck", ORBITING, "change distance=9"),
+    ("keep 9 m from the truck", "follow target=truck distance=5", "change distance=9"),
     ("keep 9 m from the red drone", ORBITING, "avoid target=red_drone distance=9"),
     ("hover at 9 m altitude for 5 s", None, "move altitude=9 ; wait duration=5"),
     ("how high are you?", None, "ask about=height"),
     ("climb and follow the truck", None, "move direction=up ; follow target=truck"),
     ("go forward and turn left", None, "move direction=forward ; turn direction=left"),
+    ("continue to hold", ORBITING, "stop"),
     ("go ahead and land", None, "land"),
     ("go up and over the truck", None, "flyover target=truck"),
     ("abort, ceiling 20 m", "land", "stop ; limit ceiling=20"),
@@ -89,7 +91,6 @@ def test_it_reads_an_order(reader, case):
         ("what a lovely day", "no_order"),
         ("do a backflip", "unsupported"),
         ("follow the giraffe", "unknown_target"),
-        ("follow the van", "unknown_target"),
         ("follow the green drone", "unknown_target"),
         ("follow the drone", "ambiguous"),
         ("go forward 2 km", "unsupported"),
@@ -146,7 +147,7 @@ def test_a_forbidden_landing_is_not_flown_whatever_the_model_says(reader, monkey
 @pytest.mark.parametrize(
     "words",
     [
-        *("if it doesn't stop, land", "follow the truck's trailer", "continue to hold"),
+        *("if it doesn't stop, land", "follow the truck's trailer"),
         *("by no means come to 3 m from the truck", "the last thing I want is a landing"),
         *("too high? no", "we will land in a bit"),
     ],
@@ -161,6 +162,7 @@ def test_words_that_turn_an_order_round_are_not_dropped(reader, words):
 )
 def test_a_warning_or_refused_words_end_a_landing(words):
     pilot = load_pilot("classical")
+    pilot.limits = Limits()  # with no separation, a rule would be refused
     pilot.order("land target=truck", TARGETS)
     with suppress(OrderRefused):
         pilot.order(words, TARGETS)
@@ -172,6 +174,11 @@ def test_a_misspelt_negation_still_forbids(reader, words):
     with pytest.raises(OrderRefused, match="forbids"):
         reader.read(words, TARGETS)
     assert reader.read("go donw 3 m", TARGETS).direction == "down"
+
+
+def test_an_absent_thing_is_not_taken_for_a_like_one(reader):
+    with pytest.raises(OrderRefused, match="'van'"):
+        reader.read("follow the van", TARGETS)
 
 
 def test_an_exact_name_is_taken_among_like_ones(reader):

@@ -122,6 +122,16 @@ def test_a_near_guess_that_says_something_else_makes_the_words_unsure(best, seco
     assert sure_guesses(guessed(best, second, under=3.0), TARGETS) == [best]
 
 
+def test_the_same_number_in_words_is_no_rival():
+    texts = ("Go up 1.5 meters.", "Go up one and a half meters.")
+    assert sure_guesses(guessed(*texts), TARGETS) == [texts[0]]
+
+
+def test_and_clockwise_may_have_been_its_opposite():
+    with pytest.raises(OrderRefused, match="Circle it anticlockwise"):
+        sure_guesses(guessed("Circle it and to clockwise."), TARGETS)
+
+
 def test_a_name_is_taken_for_a_word_that_sounds_like_it_and_not_for_one_that_is_only_near():
     for said, name, taken in (
         ("Kathrin", "Katharyn", 1),

@@ -1,8 +1,9 @@
 """Decides which of Whisper's words were really said. It writes something for any sound at all."""
 
 import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from narcp_ros.inference.tensors import Singles
@@ -28,6 +29,8 @@ MIN_LIKENESS, MIN_LENGTH = 0.5, 0.75  # of the letters heard with hints, to thos
 # that only words it otherwise is worth reading.
 RIVAL, WORTH_READING = 2.0, 3.5
 MAX_GUESSES = 3
+# Whisper is often sure of this where the opposite was said.
+_ANTI = re.compile(r"\band(?: to| the)? clockwise", re.IGNORECASE)
 UNPLACED = ("no_order", "unsupported", "unsure")  # never harm, or a target that is not there
 # Whisper goes on in the style of its hints. None of them takes the drone lower.
 HINTS = (
@@ -100,6 +103,7 @@ def sure_guesses(heard: Heard, targets: Sequence[str]) -> list[str]:
     vocabulary = Vocabulary(targets)
     near = [other for other in others if other.score > best.score - RIVAL]
     best = next((other for other in near if vocabulary.spells_name(best.text, other.text)), best)
+    near.append(replace(best, text=_ANTI.sub("anticlockwise", best.text)))
     rivals = [other for other in near if vocabulary.contradict(best.text, other.text)]
     if best.least_word_chance >= MIN_WORD_CHANCE and not rivals:
         seconds = (

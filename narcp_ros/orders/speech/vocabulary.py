@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from narcp_ros.orders.meaning import STOP_WORDS
 from narcp_ros.orders.speech.whisper import words_in
-from narcp_ros.orders.words import SPELLED
+from narcp_ros.orders.words import SPELLED, split
 
 STRANGE = 2.5  # taken from a guess's log chance for each word that is not here
 # Words that forbid or harm are here too, or they would be heard as an order that can be flown.
@@ -83,10 +83,9 @@ class Vocabulary:
     def contradict(self, first: str, second: str) -> bool:
         """Whether one has a negation that the other lacks, or another number, way or name."""
         ours, theirs = _plain(first), _plain(second)
-        kinds = (*map(str.split, CONTRASTS), self._named, filter(_is_number, ours | theirs))
-        return bool((ours ^ theirs) & NEGATIONS) or any(
-            kind & (ours - theirs) and kind & (theirs - ours) for kind in map(set, kinds)
-        )
+        kinds = map(set, (*map(str.split, CONTRASTS), self._named))
+        pairs = [(_values(first), _values(second)), *((k & ours, k & theirs) for k in kinds)]
+        return bool((ours ^ theirs) & NEGATIONS) or any(a - b and b - a for a, b in pairs)
 
     def only_rewords(self, first: str, second: str) -> bool:
         """Whether the second may stand in: it changes a word or two, but none that counts."""
@@ -98,6 +97,11 @@ class Vocabulary:
 
 def _plain(text: str) -> set[str]:
     return {_DIGITS.get(word) or _SAME.get(word, word) for word in words_in(text)}
+
+
+def _values(text: str) -> set[str]:
+    """As the reader takes them, so that "1.5" is "one and a half"."""
+    return {f"{word.value / word.scale:.6g}" for word in split(text) if word.kind}
 
 
 def _consonants(word: str) -> str:

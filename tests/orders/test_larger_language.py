@@ -265,7 +265,8 @@ def test_a_floor_calls_off_a_landing(pilot):
 
 
 def test_what_is_unsaid_is_fitted_to_a_rule(pilot):
-    pilot.order("avoid target=red_van distance=15")
+    assert pilot.order("avoid target=red_van distance=15").verb == "stop"  # it was closing
+    pilot.order("follow target=red_van")
     lines = ("follow target=red_van", "change height=+2", "home after=5")
     assert {pilot.check(line).distance_m for line in lines} == {15}
 

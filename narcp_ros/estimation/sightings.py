@@ -104,8 +104,14 @@ class SeenTargets:
                 gone[in_use] = fault or Fault(Reason.STATE_STALE, f"The camera has lost {in_use}.")
         targets = (*scene.targets, *names)[:MAX_TARGETS]
         lost |= {name: why for name, why in gone.items() if name in targets or name in tracks}
-        scene = replace(scene, camera=last.view, camera_fault=fault)
-        return replace(scene, tracks=named | tracks, targets=targets, lost=lost)
+        return replace(
+            scene,
+            tracks=named | tracks,
+            targets=targets,
+            lost=lost,
+            camera=last.view,
+            camera_fault=fault,
+        )
 
     def _calmed(self, name: str, track: Track, scene: Scene) -> Track:
         """Each jump in a followed state would tilt the drone, and its camera with it."""

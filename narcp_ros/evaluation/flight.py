@@ -9,13 +9,13 @@ import numpy as np
 
 from narcp_ros.control.deciding import Answer
 from narcp_ros.control.loop import ControlLoop
+from narcp_ros.control.order_desk import Reply
 from narcp_ros.control.period import Period
 from narcp_ros.core.faults import Fault
 from narcp_ros.core.scene import Scene
 from narcp_ros.core.state import Bools, Commands, Floats, States
 from narcp_ros.core.vehicle import substeps
 from narcp_ros.evaluation.feeds import Feed, Sensed
-from narcp_ros.guidance.guidance import QUESTION
 from narcp_ros.guidance.progress import news
 from narcp_ros.orders.order import OrderRefused
 from narcp_ros.policy.pilot import Pilot
@@ -243,4 +243,4 @@ def _answer(loop: ControlLoop, words: str, names: list[str]) -> str:
     try:
         return loop.order(words, names).readback
     except OrderRefused as refusal:
-        return str(refusal) if refusal.reason == QUESTION else f"Refused: {refusal}"
+        return Reply.refusing(refusal).text
